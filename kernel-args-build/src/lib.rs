@@ -1,0 +1,1 @@
+//! Compiles CUDA sources and generates typed bindings.

@@ -1,0 +1,3 @@
+//! The `kernel-args` command.
+
+fn main() {}

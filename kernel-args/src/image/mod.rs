@@ -1,0 +1,1 @@
+//! Reads kernel signatures from cubins, fatbins and PTX, and checks layouts against them.

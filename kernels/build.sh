@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Rebuilds kernels/prebuilt from the sources beside this script: all of them, or those named.
+#
+#   kernels/build.sh [NAME...]
+#
+# Each source gives a fatbin for every architecture, an sm_90 cubin, PTX for the oldest
+# architecture, and a list of hashes by which a test notices stale images.
+set -euo pipefail
+cd "$(dirname "$0")"
+# shellcheck source=tests/toolkit.sh
+source ../tests/toolkit.sh
+
+gencode=()
+for sm in 75 80 90 100 120; do gencode+=(-gencode "arch=compute_$sm,code=sm_$sm"); done
+
+sources=("${@/%/.cu}")
+[ $# -gt 0 ] || sources=(*.cu)
+for source in "${sources[@]}"; do
+    out=prebuilt/${source%.cu}
+    "$NVCC" -std=c++17 -fatbin --compress-mode=size "${gencode[@]}" \
+        -gencode arch=compute_75,code=compute_75 -o "$out.fatbin" "$source"
+    "$NVCC" -std=c++17 -cubin -arch=sm_90 -o "$out.sm_90.cubin" "$source"
+    "$NVCC" -std=c++17 -ptx -arch=compute_75 -o "$out.ptx" "$source"
+    sha256sum "$source" "$out".{fatbin,sm_90.cubin,ptx} >"$out.sha256"
+done

@@ -1,0 +1,11 @@
+# shellcheck shell=bash
+# Source this to export NVCC and CUOBJDUMP. Unless they are set already, a pinned toolkit is
+# installed under target/. It stays off PATH, where it would change how cudarc builds.
+
+toolkit=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/target/cuda
+export NVCC=${NVCC:-$toolkit/nvidia/cu13/bin/nvcc}
+export CUOBJDUMP=${CUOBJDUMP:-$toolkit/nvidia/cu13/bin/cuobjdump}
+if ! command -v "$NVCC" >/dev/null || ! command -v "$CUOBJDUMP" >/dev/null; then
+    python3 -m pip install --quiet --upgrade --target "$toolkit" \
+        'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.0.3' 'nvidia-cuda-cuobjdump==13.5.76'
+fi
