@@ -1,1 +1,56 @@
-//! Derive macros for `kernel-args`.
+//! Derive macros for `kernel-args`. Use them through that crate.
+//!
+//! Each derive parses its item (`ast`, `attr`), validates it (`valid`) and expands it (`expand`).
+//! The output only lists the fields: `kernel-args` computes the layout from their types. After an
+//! error there is still an impl, so that one mistake gives one message.
+
+mod ast;
+mod attr;
+mod bounds;
+mod expand;
+mod spelling;
+mod valid;
+
+use proc_macro::TokenStream;
+
+use ast::Derive;
+
+/// Makes a struct a kernel's parameter list: one field per parameter, in order.
+///
+/// | attribute | on | effect |
+/// |---|---|---|
+/// | `#[kernel_args(skip)]` | a field | The kernel does not take this field. |
+/// | `#[kernel_args(crate = path)]` | the item | Names `kernel_args`, if it is renamed or re-exported. |
+#[proc_macro_derive(KernelArgs, attributes(kernel_args))]
+pub fn derive_kernel_args(input: TokenStream) -> TokenStream {
+    derive(Derive::Args, input)
+}
+
+/// Makes a struct a C struct that kernels take by value. It keeps its tail padding, and follows
+/// `#[repr(packed(N))]` and `#[repr(align(N))]`.
+///
+/// A `Copy`, `#[repr(C)]` struct whose fields are all buffer elements becomes an `Element` too, so
+/// zeroed memory can be read as one. The attributes are those of [`KernelArgs`].
+#[proc_macro_derive(KernelStruct, attributes(kernel_args))]
+pub fn derive_kernel_struct(input: TokenStream) -> TokenStream {
+    derive(Derive::Struct, input)
+}
+
+/// Makes a fieldless enum a C enum, whose underlying type is its integer `#[repr]`.
+///
+/// A `Copy` enum with a variant that is zero becomes an `Element` too. It takes
+/// `#[kernel_args(crate = path)]`, as [`KernelArgs`] does.
+#[proc_macro_derive(KernelEnum, attributes(kernel_args))]
+pub fn derive_kernel_enum(input: TokenStream) -> TokenStream {
+    derive(Derive::Enum, input)
+}
+
+fn derive(derive: Derive, input: TokenStream) -> TokenStream {
+    let input = syn::parse_macro_input!(input as syn::DeriveInput);
+    let mut errors = Vec::new();
+    let mut item = ast::Item::parse(derive, &input, &mut errors);
+    valid::validate(&mut item, &mut errors);
+    let mut output = expand::expand(&item);
+    output.extend(errors.into_iter().map(syn::Error::into_compile_error));
+    output.into()
+}

@@ -1,15 +1,30 @@
 //! Parameter types, their C layout, and packing. Nothing here knows of a driver.
 
+mod addr;
+mod assert;
+mod condition;
+mod hint;
 mod kind;
+mod primitives;
+mod rules;
 mod table;
 mod traits;
+pub mod types;
 
+pub use addr::DeviceAddr;
+pub use kernel_args_derive::{KernelArgs, KernelEnum, KernelStruct};
 pub use table::{Layout, Param};
 pub use traits::{Element, KernelArgs, KernelParam, KernelStruct};
 
 /// What generated code calls. Not part of the public API.
 #[doc(hidden)]
 pub mod __private {
+    pub use super::addr::Pointee;
+    pub use super::assert::{assert_offset, assert_total};
+    pub use super::condition::{Holds, True, any};
+    pub use super::hint::{Character, HostData, HostPointer, Marker, Packed, Text};
     pub use super::kind::{Constness, Kind, Type};
+    pub use super::rules::{check_member, check_packed_member, check_param};
+    pub use super::table::place;
     pub use super::traits::Found;
 }

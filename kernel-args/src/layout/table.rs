@@ -1,6 +1,6 @@
 //! The constant that describes a parameter list or a struct.
 
-use super::kind::Type;
+use super::kind::{Kind, Type};
 
 /// Where C puts each field of a parameter list or of a by-value struct.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +9,7 @@ pub struct Layout {
     params: &'static [Param],
     size: usize,
     align: usize,
+    pointers: usize,
 }
 
 /// One field of a [`Layout`].
@@ -22,55 +23,145 @@ pub struct Param {
 
 impl Layout {
     /// The name of the Rust struct.
+    #[inline]
     pub const fn name(&self) -> &'static str {
         self.name
     }
 
     /// The fields, in order.
+    #[inline]
     pub const fn params(&self) -> &'static [Param] {
         self.params
     }
 
     /// The size in bytes. A parameter list ends with its last parameter; a struct keeps its tail
     /// padding.
+    #[inline]
     pub const fn size(&self) -> usize {
         self.size
     }
 
     /// The largest alignment.
+    #[inline]
     pub const fn align(&self) -> usize {
         self.align
     }
 
     /// Whether a field is aligned above 16, which makes the real offsets depend on the GPU
     /// architecture.
+    #[inline]
     pub const fn is_over_aligned(&self) -> bool {
         self.align > 16
     }
+
+    /// How many values, at any depth, only get their bytes at launch.
+    #[inline]
+    pub(crate) const fn pointers(&self) -> usize {
+        self.pointers
+    }
+}
+
+#[doc(hidden)]
+impl Layout {
+    /// The layout of a parameter list, from fields that [`place`] has placed.
+    pub const fn __list(name: &'static str, params: &'static [Param]) -> Self {
+        let mut layout = Self { name, params, size: 0, align: 1, pointers: 0 };
+        let mut rest = params;
+        while let [Param { offset, ty, .. }, tail @ ..] = rest {
+            layout.size = *offset + ty.size;
+            layout.align = max(layout.align, ty.align);
+            layout.pointers += ty.pointers;
+            rest = tail;
+        }
+        layout
+    }
+
+    /// The layout of a struct that is aligned to `align` at least.
+    pub const fn __struct(name: &'static str, members: &'static [Param], align: usize) -> Self {
+        let mut layout = Self::__list(name, members);
+        layout.align = max(layout.align, align);
+        layout.size = max(layout.size, 1).next_multiple_of(layout.align);
+        layout
+    }
+
+    /// This struct as a field of another.
+    pub const fn __type(&self) -> Type {
+        let mut filled = 0;
+        let mut rest = self.params;
+        while let [Param { ty, .. }, tail @ ..] = rest {
+            filled += if ty.dense { ty.size } else { 0 };
+            rest = tail;
+        }
+        let Self { size, align, pointers, .. } = *self;
+        Type { size, align, kind: Kind::Struct, pointers, dense: filled == size }
+    }
+
+    #[inline]
+    pub const fn __offset(&self, index: usize) -> usize {
+        self.params[index].offset
+    }
+
+    /// The bytes of field `index`. Slicing to the whole size first leaves one bounds check for
+    /// all fields once they are inlined.
+    #[inline]
+    pub fn __slot<'o>(&self, index: usize, out: &'o mut [u8]) -> &'o mut [u8] {
+        &mut out[..self.size][self.__offset(index)..]
+    }
+}
+
+/// Gives each `(name, type name, type)` its C offset, with alignments capped at `pack`.
+pub const fn place<const N: usize>(
+    fields: [(&'static str, &'static str, Type); N],
+    pack: usize,
+) -> [Param; N] {
+    let unplaced = Param { name: "", type_name: "", offset: 0, ty: Type::plain::<()>(Kind::Void) };
+    let mut params = [unplaced; N];
+    let (mut index, mut end) = (0, 0usize);
+    while index < N {
+        let (name, type_name, mut ty) = fields[index];
+        if ty.align > pack {
+            ty.align = pack;
+        }
+        let offset = end.next_multiple_of(ty.align);
+        params[index] = Param { name, type_name, offset, ty };
+        end = offset + ty.size;
+        index += 1;
+    }
+    params
+}
+
+// `Ord::max` is not const.
+const fn max(a: usize, b: usize) -> usize {
+    if a > b { a } else { b }
 }
 
 impl Param {
     /// The field's name, or its index in a tuple struct.
+    #[inline]
     pub const fn name(&self) -> &'static str {
         self.name
     }
 
     /// The field's type, as written in the struct.
+    #[inline]
     pub const fn type_name(&self) -> &'static str {
         self.type_name
     }
 
     /// The offset in bytes.
+    #[inline]
     pub const fn offset(&self) -> usize {
         self.offset
     }
 
     /// The size in bytes.
+    #[inline]
     pub const fn size(&self) -> usize {
         self.ty.size
     }
 
     /// The alignment in bytes.
+    #[inline]
     pub const fn align(&self) -> usize {
         self.ty.align
     }

@@ -3,19 +3,57 @@
 use std::any::Any;
 
 use super::kind::{Kind, Type};
+use super::rules::check_packable;
 use super::table::Layout;
 
 /// Receives each value that only gets its bytes at launch, with its offset in the C layout. The
 /// runtime knows the types behind the `Any`.
 pub type Found<'f, 's> = dyn FnMut(usize, &'s mut dyn Any) + 'f;
 
-/// A kernel's parameter list.
+/// A kernel's parameter list. Implement it with [the derive](macro@crate::KernelArgs).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a kernel's parameter list",
+    note = "declare a struct with one field per parameter, and add `#[derive(KernelArgs)]`"
+)]
 pub trait KernelArgs {
     /// The C layout of the parameters, without trailing padding.
     const LAYOUT: Layout;
 
     /// This struct with every lifetime set to `'static`: the key of a stored kernel handle.
-    type Static: KernelArgs;
+    type Static: KernelArgs<Static = Self::Static>;
+
+    /// The parameters as the driver's `CU_LAUNCH_PARAM_BUFFER_POINTER` takes them, with zero
+    /// padding. It is for launchers other than this crate's.
+    ///
+    /// ```
+    /// use kernel_args::KernelArgs;
+    ///
+    /// #[derive(KernelArgs)]
+    /// struct Fill(u8, u32, u8);
+    ///
+    /// assert_eq!(Fill(1, 2, 3).pack(), [1, 0, 0, 0, 2, 0, 0, 0, 3]);
+    /// ```
+    ///
+    /// A call fails the build (but not `cargo check`) if the struct holds pointer arguments such as
+    /// `In`, which have no address before a launch, or if it is
+    /// [over-aligned](Layout::is_over_aligned), in which case `Signature::pack` knows the offsets.
+    #[inline]
+    fn pack(&self) -> Vec<u8> {
+        let mut bytes = vec![0; const { check_packable(&Self::LAYOUT) }];
+        self.__write(&mut bytes);
+        bytes
+    }
+
+    /// Like [`pack`](Self::pack), into the start of `buffer`. Returns the packed part, or `None` if
+    /// `buffer` is shorter than `LAYOUT.size()`.
+    #[inline]
+    #[must_use]
+    fn pack_into<'b>(&self, buffer: &'b mut [u8]) -> Option<&'b mut [u8]> {
+        let bytes = buffer.get_mut(..const { check_packable(&Self::LAYOUT) })?;
+        bytes.fill(0);
+        self.__write(bytes);
+        Some(bytes)
+    }
 
     /// Writes every plain value into `out`, which is zeroed and at least `LAYOUT.size()` long.
     #[doc(hidden)]
@@ -25,13 +63,26 @@ pub trait KernelArgs {
     fn __pointers<'s>(&'s mut self, found: &mut Found<'_, 's>);
 }
 
-/// A C struct that is passed by value.
+/// A C struct that is passed by value. Implement it with [the derive](macro@crate::KernelStruct).
 pub trait KernelStruct: KernelParam {
     /// The C layout of the members, with tail padding.
     const LAYOUT: Layout;
 }
 
 /// A type that can be a field of a [`KernelArgs`] or [`KernelStruct`] struct.
+///
+/// This crate and its derives implement it: for numbers, `bool`, arrays, [`DeviceAddr`], pointer
+/// arguments, everything in [`types`], and your own structs and enums.
+///
+/// [`DeviceAddr`]: crate::DeviceAddr
+/// [`types`]: crate::types
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a kernel",
+    label = "not a kernel parameter type",
+    note = "for a type of your own, derive `KernelStruct` or `KernelEnum`",
+    note = "for a pointer, use `In`, `Out`, `InOut` or `DeviceAddr`",
+    note = "if the kernel does not take this field, mark it `#[kernel_args(skip)]`"
+)]
 pub trait KernelParam {
     /// The same as `__TYPE.kind`, but usable from a pointer inside the type itself.
     #[doc(hidden)]
@@ -52,8 +103,17 @@ pub trait KernelParam {
 
 /// Plain data that buffers can hold.
 ///
+/// The derives implement it where it is sound: for a `Copy`, `#[repr(C)]` [`KernelStruct`] whose
+/// fields are all elements, and for a `Copy` [`KernelEnum`](crate::KernelEnum) with a zero variant.
+///
 /// # Safety
 ///
-/// The type has the same size, alignment and member offsets on the host as on the device, is not
-/// zero-sized, and all zero bytes are a valid value of it.
+/// The type has the same size, alignment and member offsets on the host as on the device, and all
+/// zero bytes are a valid value of it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an element of a device buffer",
+    note = "a struct needs `#[derive(Clone, Copy, KernelStruct)]`, `#[repr(C)]`, and fields that \
+            are all elements, none skipped",
+    note = "an enum needs `#[derive(Clone, Copy, KernelEnum)]` and a variant that is zero"
+)]
 pub unsafe trait Element: KernelParam + Copy + Send + Sync + 'static {}

@@ -1,0 +1,54 @@
+//! The parts of an item that the derives use.
+
+use syn::{Data, DeriveInput, Error, Ident, Member, Path, Type};
+
+use crate::attr::{self, Repr};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Derive {
+    Args,
+    Struct,
+    Enum,
+}
+
+pub struct Item<'a> {
+    pub derive: Derive,
+    pub input: &'a DeriveInput,
+    /// The path of the `kernel_args` crate.
+    pub krate: Path,
+    pub repr: Repr,
+    /// The fields that the kernel takes.
+    pub fields: Vec<Field<'a>>,
+    /// The fields that it does not.
+    pub skipped: Vec<Field<'a>>,
+    pub variants: Vec<&'a Ident>,
+}
+
+pub struct Field<'a> {
+    pub member: Member,
+    pub ty: &'a Type,
+}
+
+impl<'a> Item<'a> {
+    pub fn parse(derive: Derive, input: &'a DeriveInput, errors: &mut Vec<Error>) -> Self {
+        let (mut fields, mut skipped, mut variants) = (Vec::new(), Vec::new(), Vec::new());
+        let krate = attr::krate(&input.attrs, errors);
+        match &input.data {
+            Data::Struct(data) if derive != Derive::Enum => {
+                for (field, member) in data.fields.iter().zip(data.fields.members()) {
+                    let skip = attr::skip(&field.attrs, errors);
+                    let list = if skip { &mut skipped } else { &mut fields };
+                    list.push(Field { member, ty: &field.ty });
+                }
+            }
+            Data::Enum(data) if derive == Derive::Enum => {
+                for variant in &data.variants {
+                    attr::none(&variant.attrs, errors);
+                    variants.push(&variant.ident);
+                }
+            }
+            _ => {}
+        }
+        Self { derive, input, krate, repr: Repr::parse(&input.attrs), fields, skipped, variants }
+    }
+}

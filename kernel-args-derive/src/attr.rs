@@ -1,0 +1,88 @@
+//! `#[kernel_args(...)]` and `#[repr(...)]`.
+
+use proc_macro2::Span;
+use syn::meta::ParseNestedMeta;
+use syn::{Attribute, Error, Ident, LitInt, Path, Result, parenthesized, parse_quote, token};
+
+/// The item's `crate = path`.
+pub fn krate(attrs: &[Attribute], errors: &mut Vec<Error>) -> Path {
+    let mut krate = None;
+    options(attrs, errors, |meta| {
+        if !meta.path.is_ident("crate") {
+            return Err(meta.error("expected `crate = path`; `skip` goes on a field"));
+        }
+        let path = meta.value()?.call(Path::parse_mod_style).map_err(|error| {
+            Error::new(error.span(), "expected a path without quotes, as in `crate = ::my_name`")
+        })?;
+        match krate.replace(path) {
+            Some(_) => Err(meta.error("`crate` is given twice: remove one")),
+            None => Ok(()),
+        }
+    });
+    krate.unwrap_or_else(|| parse_quote!(::kernel_args))
+}
+
+/// Whether a field has `skip`. A misspelt option counts, to spare the field a second error.
+pub fn skip(attrs: &[Attribute], errors: &mut Vec<Error>) -> bool {
+    let mut skip = false;
+    options(attrs, errors, |meta| {
+        skip = true;
+        if meta.path.is_ident("skip") && (meta.input.is_empty() || meta.input.peek(token::Comma)) {
+            return Ok(());
+        }
+        Err(meta.error("expected `skip`, the only option of a field"))
+    });
+    skip
+}
+
+/// Refuses any option on a variant.
+pub fn none(attrs: &[Attribute], errors: &mut Vec<Error>) {
+    options(attrs, errors, |meta| Err(meta.error("a variant takes no options: remove this")));
+}
+
+fn options(
+    attrs: &[Attribute],
+    errors: &mut Vec<Error>,
+    mut option: impl FnMut(ParseNestedMeta) -> Result<()>,
+) {
+    let ours = attrs.iter().filter(|attr| attr.path().is_ident("kernel_args"));
+    errors.extend(ours.filter_map(|attr| attr.parse_nested_meta(&mut option).err()));
+}
+
+#[derive(Default)]
+pub struct Repr {
+    /// `C` or `transparent`: the host lays the fields out as the device does.
+    pub c: bool,
+    pub packed: Option<(usize, Span)>,
+    pub align: Option<usize>,
+    pub integer: Option<Ident>,
+}
+
+impl Repr {
+    pub fn parse(attrs: &[Attribute]) -> Self {
+        let mut repr = Self::default();
+        for attr in attrs.iter().filter(|attr| attr.path().is_ident("repr")) {
+            // The compiler reports a malformed `repr` itself.
+            let _ = attr.parse_nested_meta(|meta| repr.add(&meta));
+        }
+        repr
+    }
+
+    fn add(&mut self, meta: &ParseNestedMeta) -> Result<()> {
+        let name = meta.path.require_ident()?;
+        let mut bytes = 1;
+        if meta.input.peek(token::Paren) {
+            let content;
+            parenthesized!(content in meta.input);
+            bytes = content.parse::<LitInt>()?.base10_parse::<usize>()?.max(1);
+        }
+        match name.to_string().as_str() {
+            "C" | "transparent" => self.c = true,
+            "packed" => self.packed = Some((bytes, name.span())),
+            "align" => self.align = self.align.max(Some(bytes)),
+            other if other.starts_with(['i', 'u']) => self.integer = Some(name.clone()),
+            _ => {}
+        }
+        Ok(())
+    }
+}

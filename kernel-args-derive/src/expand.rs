@@ -1,0 +1,236 @@
+//! The impls.
+
+use proc_macro2::{Literal, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{GenericParam, Member};
+
+use crate::ast::{Derive, Field, Item};
+use crate::{bounds, spelling};
+
+pub fn expand(item: &Item) -> TokenStream {
+    match item.derive {
+        Derive::Args => kernel_args(item),
+        Derive::Struct => kernel_struct(item),
+        Derive::Enum => kernel_enum(item),
+    }
+}
+
+fn kernel_args(item: &Item) -> TokenStream {
+    let krate = &item.krate;
+    let this = quote!(#krate::KernelArgs);
+    let header = header(item, &this, &bounds::for_fields(item));
+    let (layout, write, visits) = (layout(item), write(item, &this), visits(item, None));
+    let static_type = bounds::static_type(item);
+    let evaluate = evaluate(item, &this);
+    quote! {
+        #[automatically_derived]
+        #header {
+            #layout
+            type Static = #static_type;
+            #write
+
+            #[inline]
+            fn __pointers<'__s>(&'__s mut self, __found: &mut #krate::__private::Found<'_, '__s>) {
+                let __layout = &<Self as #this>::LAYOUT;
+                #visits
+            }
+        }
+        #evaluate
+    }
+}
+
+fn kernel_struct(item: &Item) -> TokenStream {
+    let krate = &item.krate;
+    let this = quote!(#krate::KernelStruct);
+    let bounds = bounds::for_fields(item);
+    let struct_header = header(item, &this, &bounds);
+    let param_header = header(item, &quote!(#krate::KernelParam), &bounds);
+    let (layout, write) = (layout(item), write(item, &this));
+    let visits = item.repr.packed.is_none().then(|| visits(item, Some(quote!(__at+))));
+    let evaluate = evaluate(item, &this);
+    // SAFETY (of the impl): `repr(C)` places elements as the device does, and each can be zero.
+    let plain = item.repr.c && item.skipped.is_empty();
+    let element = (plain && item.input.generics.lifetimes().next().is_none())
+        .then(|| element(item, bounds::for_element(item)));
+    quote! {
+        #[automatically_derived]
+        #struct_header {
+            #layout
+        }
+
+        #[automatically_derived]
+        #[diagnostic::do_not_recommend]
+        #param_header {
+            const __KIND: #krate::__private::Kind = #krate::__private::Kind::Struct;
+            const __TYPE: #krate::__private::Type = <Self as #this>::LAYOUT.__type();
+            #write
+
+            #[inline]
+            fn __pointers<'__s>(
+                &'__s mut self,
+                __at: ::core::primitive::usize,
+                __found: &mut #krate::__private::Found<'_, '__s>,
+            ) {
+                let __layout = &<Self as #this>::LAYOUT;
+                #visits
+            }
+        }
+        #element
+        #evaluate
+    }
+}
+
+fn kernel_enum(item: &Item) -> TokenStream {
+    let Item { krate, variants, .. } = item;
+    let name = &item.input.ident;
+    let integer = item.repr.integer.clone().unwrap_or_else(|| format_ident!("i32"));
+    let integer = quote!(::core::primitive::#integer);
+    let header = header(item, &quote!(#krate::KernelParam), &[]);
+    // Only an enum that has an error already is left without variants.
+    let write = (!variants.is_empty()).then(|| {
+        quote! {
+            let __value = match self { #(Self::#variants => Self::#variants as #integer,)* };
+            #krate::KernelParam::__write(&__value, __out);
+        }
+    });
+    // SAFETY (of the impl): The enum is laid out as its integer, and the bound finds a zero variant.
+    let has_zero = quote! {
+        for<'__any> #krate::__private::Holds<{
+            #krate::__private::any(&[#(#name::#variants as #integer == 0),*])
+        }>: #krate::__private::True
+    };
+    let element = element(item, [has_zero].into_iter());
+    quote! {
+        #[automatically_derived]
+        #[diagnostic::do_not_recommend]
+        #[allow(deprecated)]
+        #header {
+            const __KIND: #krate::__private::Kind =
+                #krate::__private::Kind::Enum { bytes: ::core::mem::size_of::<#integer>() as _ };
+            const __TYPE: #krate::__private::Type =
+                #krate::__private::Type::plain::<#integer>(<Self as #krate::KernelParam>::__KIND);
+
+            #[inline]
+            fn __write(&self, __out: &mut [::core::primitive::u8]) {
+                #write
+            }
+        }
+        #element
+    }
+}
+
+/// `impl Trait for Item where ...`, with the item's own generics and then `bounds`.
+fn header(item: &Item, this: &TokenStream, bounds: &[TokenStream]) -> TokenStream {
+    let name = &item.input.ident;
+    let (params, arguments, clause) = item.input.generics.split_for_impl();
+    let own = clause.iter().flat_map(|clause| &clause.predicates);
+    quote!(impl #params #this for #name #arguments where #(#own,)* #(#bounds,)*)
+}
+
+/// An `Element` impl that applies if the type is `Copy` and `conditions` hold.
+fn element(item: &Item, conditions: impl Iterator<Item = TokenStream>) -> TokenStream {
+    let krate = &item.krate;
+    let supertraits = quote! {
+        for<'__any> Self: #krate::KernelParam
+            + ::core::marker::Copy + ::core::marker::Send + ::core::marker::Sync + 'static
+    };
+    let bounds: Vec<_> = conditions.chain([supertraits]).collect();
+    let header = header(item, &quote!(#krate::Element), &bounds);
+    quote! {
+        #[automatically_derived]
+        #[diagnostic::do_not_recommend]
+        unsafe #header {}
+    }
+}
+
+/// The `LAYOUT` constant, which checks each field as it is evaluated.
+fn layout(item: &Item) -> TokenStream {
+    let krate = &item.krate;
+    let name = item.input.ident.unraw().to_string();
+    let fields = item.fields.iter().map(|field| {
+        let name = match &field.member {
+            Member::Named(ident) => ident.unraw().to_string(),
+            Member::Unnamed(index) => index.index.to_string(),
+        };
+        let (type_name, param) = (spelling::name(field.ty), as_param(item, field));
+        quote!((#name, #type_name, #param::__TYPE))
+    });
+    let pack = match item.repr.packed {
+        Some((pack, _)) => quote!(#pack),
+        None => quote!(::core::primitive::usize::MAX),
+    };
+    let placed = quote!(&#krate::__private::place([#(#fields),*], #pack));
+    let align = item.repr.align.unwrap_or(1);
+    let (layout, check) = match (item.derive, item.repr.packed) {
+        (Derive::Args, _) => (quote!(__list(#name, #placed)), quote!(check_param)),
+        (_, None) => (quote!(__struct(#name, #placed, #align)), quote!(check_member)),
+        (_, Some(_)) => (quote!(__struct(#name, #placed, #align)), quote!(check_packed_member)),
+    };
+    let checks = indexed(item).map(|(index, field)| {
+        let span = Span::call_site().located_at(field.ty.span());
+        quote_spanned!(span=> __check(&__layout, #index);)
+    });
+    quote! {
+        const LAYOUT: #krate::Layout = {
+            let __layout = #krate::Layout::#layout;
+            let __check = #krate::__private::#check;
+            #(#checks)*
+            __layout
+        };
+    }
+}
+
+fn write(item: &Item, this: &TokenStream) -> TokenStream {
+    let writes = indexed(item).map(|(index, field)| {
+        let (param, member) = (as_param(item, field), &field.member);
+        // A packed field may be misaligned, so it is copied before it is borrowed.
+        let value = match item.repr.packed {
+            Some(_) => quote!({ self.#member }),
+            None => quote!(self.#member),
+        };
+        quote!(#param::__write(&#value, __layout.__slot(#index, __out));)
+    });
+    quote! {
+        #[inline]
+        fn __write(&self, __out: &mut [::core::primitive::u8]) {
+            let __layout = &<Self as #this>::LAYOUT;
+            #(#writes)*
+        }
+    }
+}
+
+/// Forwards `__pointers` to each field, at `base` plus its offset.
+fn visits(item: &Item, base: Option<TokenStream>) -> TokenStream {
+    let visits = indexed(item).map(|(index, field)| {
+        let (param, member) = (as_param(item, field), &field.member);
+        quote!(#param::__pointers(&mut self.#member, #base __layout.__offset(#index), __found);)
+    });
+    visits.collect()
+}
+
+/// Evaluates `LAYOUT` where it has one value, so that `cargo check` runs its checks.
+fn evaluate(item: &Item, this: &TokenStream) -> Option<TokenStream> {
+    let (krate, ty) = (&item.krate, bounds::static_type(item));
+    let mut params = item.input.generics.params.iter();
+    let concrete = params.all(|param| matches!(param, GenericParam::Lifetime(_)));
+    concrete.then(|| quote!(const _: #krate::Layout = <#ty as #this>::LAYOUT;))
+}
+
+/// `<Type as KernelParam>`. Every use of a field goes through this one form, so the compiler
+/// merges the errors of a wrong type into one.
+fn as_param(item: &Item, field: &Field) -> TokenStream {
+    let (krate, ty) = (&item.krate, field.ty);
+    match spelling::hint(ty).or(item.repr.packed.map(|_| "Packed")) {
+        Some(hint) => {
+            let hint = format_ident!("{hint}");
+            quote!(<#ty as #krate::__private::#hint>)
+        }
+        None => quote!(<#ty as #krate::KernelParam>),
+    }
+}
+
+fn indexed<'i>(item: &'i Item) -> impl Iterator<Item = (Literal, &'i Field<'i>)> {
+    (0..).map(Literal::usize_unsuffixed).zip(&item.fields)
+}

@@ -1,0 +1,16 @@
+//! Texture and surface handles, which C declares as 64-bit integers.
+
+use super::plain::plain;
+
+/// `cudaTextureObject_t`: a handle from `cuTexObjectCreate`. It does not own the texture.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(C)]
+pub struct TextureObject(pub u64);
+
+/// `cudaSurfaceObject_t`: a handle from `cuSurfObjectCreate`. It does not own the surface.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(C)]
+pub struct SurfaceObject(pub u64);
+
+plain!(TextureObject, u64::__KIND, [0]);
+plain!(SurfaceObject, u64::__KIND, [0]);
