@@ -61,7 +61,6 @@ fn kernel_struct(item: &Item) -> TokenStream {
         }
 
         #[automatically_derived]
-        #[diagnostic::do_not_recommend]
         #param_header {
             const __KIND: #krate::__private::Kind = #krate::__private::Kind::Struct;
             const __TYPE: #krate::__private::Type = <Self as #this>::LAYOUT.__type();
@@ -104,7 +103,6 @@ fn kernel_enum(item: &Item) -> TokenStream {
     let element = element(item, [has_zero].into_iter());
     quote! {
         #[automatically_derived]
-        #[diagnostic::do_not_recommend]
         #[allow(deprecated)]
         #header {
             const __KIND: #krate::__private::Kind =
@@ -140,7 +138,6 @@ fn element(item: &Item, conditions: impl Iterator<Item = TokenStream>) -> TokenS
     let header = header(item, &quote!(#krate::Element), &bounds);
     quote! {
         #[automatically_derived]
-        #[diagnostic::do_not_recommend]
         unsafe #header {}
     }
 }

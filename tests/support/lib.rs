@@ -1,5 +1,7 @@
 //! What the integration tests, the examples and the benchmark share.
 
+pub mod signatures;
+
 use std::path::PathBuf;
 
 /// The bytes of a file in `kernels/prebuilt`, embedded so that binaries can travel.

@@ -5,6 +5,10 @@
 pub struct Holds<const CONDITION: bool>;
 
 /// See [`Holds`].
+#[diagnostic::on_unimplemented(
+    message = "an enum with no zero variant cannot be an element of a device buffer",
+    note = "device memory may be zeroed: add a variant that is zero, or store the integer"
+)]
 pub trait True {}
 
 impl True for Holds<true> {}

@@ -5,6 +5,7 @@ use std::any::Any;
 use super::kind::{Kind, Type};
 use super::rules::check_packable;
 use super::table::Layout;
+use crate::{Error, ErrorKind, Result};
 
 /// Receives each value that only gets its bytes at launch, with its offset in the C layout. The
 /// runtime knows the types behind the `Any`.
@@ -44,15 +45,22 @@ pub trait KernelArgs {
         bytes
     }
 
-    /// Like [`pack`](Self::pack), into the start of `buffer`. Returns the packed part, or `None` if
+    /// Like [`pack`](Self::pack), into the start of `buffer`. Returns the packed part.
+    ///
+    /// # Errors
+    ///
     /// `buffer` is shorter than `LAYOUT.size()`.
     #[inline]
-    #[must_use]
-    fn pack_into<'b>(&self, buffer: &'b mut [u8]) -> Option<&'b mut [u8]> {
-        let bytes = buffer.get_mut(..const { check_packable(&Self::LAYOUT) })?;
+    fn pack_into<'b>(&self, buffer: &'b mut [u8]) -> Result<&'b mut [u8]> {
+        let (name, length) = (Self::LAYOUT.name(), buffer.len());
+        let size = const { check_packable(&Self::LAYOUT) };
+        let Some(bytes) = buffer.get_mut(..size) else {
+            let message = format!("`{name}` packs to {size} bytes, and the buffer has {length}");
+            return Err(Error::new(ErrorKind::InvalidValue, message));
+        };
         bytes.fill(0);
         self.__write(bytes);
-        Some(bytes)
+        Ok(bytes)
     }
 
     /// Writes every plain value into `out`, which is zeroed and at least `LAYOUT.size()` long.

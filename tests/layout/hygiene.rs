@@ -1,0 +1,89 @@
+use kernel_args::KernelArgs;
+
+#[no_implicit_prelude]
+#[allow(dead_code, non_camel_case_types, non_upper_case_globals, unused_macros)]
+mod shadowed {
+    struct Option;
+    struct Some;
+    struct None;
+    struct Result;
+    struct Layout;
+    struct usize;
+    struct u8;
+    struct i16;
+    struct bool;
+    trait Copy {}
+    trait Send {}
+    trait Sync {}
+    trait KernelParam {}
+    mod core {}
+    mod std {}
+    mod kernel_args {}
+    const out: () = ();
+    const layout: () = ();
+    macro_rules! stringify {
+        () => {};
+    }
+
+    #[derive(::kernel_args::KernelEnum)]
+    #[repr(i16)]
+    pub enum Mode {
+        Fast = 3,
+    }
+
+    #[derive(::kernel_args::KernelStruct)]
+    #[repr(C)]
+    pub struct Vec<T>(pub T, pub T);
+
+    #[derive(::kernel_args::KernelStruct)]
+    pub struct String(pub i8);
+
+    #[derive(::kernel_args::KernelArgs)]
+    pub struct Args<T>(pub Mode, pub Vec<T>, pub String);
+
+    ::kernel_args::assert_layout!(Args<i8>, size = 5, offsets = { 2: 4 });
+}
+
+#[test]
+fn the_derives_work_with_the_prelude_shadowed() {
+    use shadowed::{Args, Mode, String, Vec};
+    assert_eq!(Args(Mode::Fast, Vec(4i8, 5), String(6)).pack(), [3, 0, 4, 5, 6]);
+}
+
+#[deny(warnings, private_bounds, private_interfaces)]
+pub mod public {
+    #[derive(Clone, Copy, Default, kernel_args::KernelStruct)]
+    #[repr(C)]
+    struct Private<T>(T);
+
+    #[derive(Clone, Copy, Default, kernel_args::KernelStruct)]
+    #[repr(C)]
+    pub struct Wrapper(Private<u16>);
+
+    #[derive(Default, kernel_args::KernelArgs)]
+    pub struct Args<T>(Private<T>, Wrapper);
+}
+
+#[test]
+fn a_public_struct_may_have_private_field_types() {
+    assert_eq!(public::Args::<u8>::default().pack(), [0; 4]);
+}
+
+#[test]
+fn the_derives_work_inside_a_macro() {
+    macro_rules! args {
+        ($name:ident, $($field:ident: $ty:ty),*) => {
+            #[derive(KernelArgs)]
+            struct $name { $($field: $ty),* }
+        };
+    }
+    args!(Args, a: u8, b: u16);
+    assert_eq!(Args { a: 1, b: 2 }.pack(), [1, 0, 2, 0]);
+}
+
+#[test]
+fn a_field_that_is_configured_out_is_no_parameter() {
+    #[derive(KernelArgs)]
+    struct Args(#[cfg(any())] u64, u8);
+    assert_eq!(Args(1).pack(), [1]);
+}
