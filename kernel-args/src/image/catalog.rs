@@ -1,0 +1,172 @@
+//! All the signatures of one file, by kernel.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::arch::Arch;
+use super::names::{self, Index};
+use super::read::{self, Contents};
+use super::signature::Signature;
+use crate::{Error, ErrorKind, KernelArgs, Result};
+
+/// The kernel signatures in a cubin, a fatbin, PTX, or a host object, library or executable.
+///
+/// It needs no driver and no toolkit, so a plain test can hold a struct against its kernel:
+///
+/// ```
+/// use kernel_args::{DeviceAddr, Image, KernelArgs};
+///
+/// #[derive(KernelArgs)]
+/// struct Fill { out: DeviceAddr<f32>, value: f32 }
+///
+/// let ptx = ".version 8.0 .target sm_75 .entry fill(.param .u64 out, .param .f32 value) { ret; }";
+/// Image::parse(ptx.as_bytes())?.check::<Fill>("fill")?;
+/// # Ok::<(), kernel_args::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Image {
+    /// Its signatures are sorted by symbol.
+    pub(super) contents: Contents,
+    /// Made on the first lookup that needs it, since demangling a whole library is slow.
+    index: OnceLock<Index>,
+}
+
+/// A part of an [`Image`] in a form that this crate cannot read, such as LTO IR.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnreadEntry {
+    pub(super) sm: Option<u32>,
+    pub(super) description: String,
+}
+
+impl Image {
+    /// Reads every signature in a file's bytes. Time and memory are linear in their length.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidImage`] if the file is cut, damaged or foreign, if one entry unpacks to
+    /// more than 1 GiB, or if all together unpack to more than 1 GiB plus 64 times the file.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let mut contents = read::file(bytes)?;
+        contents.signatures.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+        for kernel in contents.signatures.chunk_by_mut(|a, b| a.symbol == b.symbol) {
+            let symbol = Arc::clone(&kernel[0].symbol);
+            let types = names::Types::of(&symbol);
+            for signature in kernel {
+                signature.symbol = Arc::clone(&symbol);
+                types.annotate(&mut signature.params);
+            }
+        }
+        Ok(Self { contents, index: OnceLock::new() })
+    }
+
+    /// One signature per kernel and piece of code, sorted by symbol and then in the file's order.
+    pub fn signatures(&self) -> &[Signature] {
+        &self.contents.signatures
+    }
+
+    /// The entries that could not be read. Their kernels are missing from
+    /// [`signatures`](Self::signatures).
+    pub fn unread(&self) -> &[UnreadEntry] {
+        &self.contents.unread
+    }
+
+    /// The signatures of one kernel, at least one.
+    ///
+    /// `name` is a symbol or a C++ name such as `ns::scale<float>`. Parameter types pick an
+    /// overload: `fill(int*)`. Namespaces and template arguments can be left out as long as only
+    /// one kernel fits.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::UnknownKernel`] with the near names, [`ErrorKind::AmbiguousKernel`] with the
+    /// candidates, or [`ErrorKind::Unverifiable`] if the kernel may be in an unread entry.
+    pub fn find(&self, name: &str) -> Result<&[Signature]> {
+        let exact = self.with_symbol(name);
+        if !exact.is_empty() {
+            return Ok(exact);
+        }
+        let index = self.index.get_or_init(|| {
+            let kernels = self.signatures().chunk_by(|a, b| a.symbol == b.symbol);
+            Index::new(kernels.map(|kernel| &kernel[0].symbol))
+        });
+        match (index.resolve(name), self.unread().first()) {
+            (Ok(symbol), _) => Ok(self.with_symbol(symbol)),
+            (Err(error), Some(entry)) if error.kind() == ErrorKind::UnknownKernel => {
+                let message = format!("{error}\nit may be in what could not be read: {entry}");
+                Err(Error::new(ErrorKind::Unverifiable, message))
+            }
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    /// Checks `T` against a kernel, on every architecture in the image.
+    ///
+    /// Offsets and sizes are always compared; float against integer where there is PTX; scalar,
+    /// pointer and pointee types and constness where the name is mangled. Nothing tells two
+    /// swapped fields of one type apart, or looks inside a struct.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`find`](Self::find); [`ErrorKind::Mismatch`], with both sides in a table;
+    /// [`ErrorKind::Unverifiable`] if some architecture has only code that could not be read.
+    pub fn check<T: KernelArgs>(&self, name: &str) -> Result<()> {
+        let kernel = self.find(name)?;
+        kernel.iter().try_for_each(Signature::check::<T>)?;
+        let checked: std::collections::HashSet<_> =
+            kernel.iter().map(|s| Some(s.arch.sm)).collect();
+        match self.unread().iter().find(|entry| !checked.contains(&entry.sm)) {
+            None => Ok(()),
+            Some(entry) => {
+                let message = format!(
+                    "`{}` matches kernel `{}` on {}, but part of the image could not be read: \
+                     {entry}; `Signature::check` checks one architecture",
+                    T::LAYOUT.name(),
+                    kernel[0].name(),
+                    list(kernel.iter().map(Signature::arch)),
+                );
+                Err(Error::new(ErrorKind::Unverifiable, message))
+            }
+        }
+    }
+
+    pub(super) fn with_symbol(&self, symbol: &str) -> &[Signature] {
+        let all = self.signatures();
+        let from = &all[all.partition_point(|s| *s.symbol < *symbol)..];
+        &from[..from.partition_point(|s| *s.symbol == *symbol)]
+    }
+}
+
+/// Each architecture once, cubins first.
+pub(super) fn list(archs: impl Iterator<Item = Arch>) -> String {
+    let mut archs: Vec<_> = archs.collect();
+    archs.sort_by_key(|arch| (arch.is_ptx(), arch.sm, arch.suffix));
+    let mut names: Vec<_> = archs.iter().map(Arch::to_string).collect();
+    names.dedup();
+    names.join(", ")
+}
+
+impl fmt::Debug for Image {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Image")
+            .field("architectures", &list(self.contents.code.iter().copied()))
+            .field("signatures", &self.signatures().len())
+            .field("unread", &self.unread())
+            .finish()
+    }
+}
+
+impl UnreadEntry {
+    /// The compute capability that the entry is for, if its header says.
+    pub fn sm(&self) -> Option<u32> {
+        self.sm
+    }
+}
+
+/// Says where the entry is and why it could not be read, in one line.
+impl fmt::Display for UnreadEntry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.description)
+    }
+}
+
+static_assertions::assert_impl_all!(Image: Send, Sync);

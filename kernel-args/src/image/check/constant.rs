@@ -1,0 +1,74 @@
+//! The check at compile time.
+
+use super::difference::Difference;
+use super::text::Text;
+use crate::Layout;
+use crate::image::Slot;
+
+/// A kernel's signature as a constant, for [`assert_signature!`](crate::assert_signature).
+/// `kernel-args-build` generates one for each kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConstSignature {
+    name: &'static str,
+    sm: u32,
+    params: &'static [Slot],
+}
+
+impl ConstSignature {
+    /// `params` have the offsets of architecture `sm`, such as 90.
+    #[doc(hidden)]
+    pub const fn __new(name: &'static str, sm: u32, params: &'static [Slot]) -> Self {
+        Self { name, sm, params }
+    }
+
+    /// The kernel's name.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The parameters, in order.
+    pub const fn params(&self) -> &'static [Slot] {
+        self.params
+    }
+
+    #[doc(hidden)]
+    #[track_caller]
+    pub const fn __assert(&self, layout: &Layout) {
+        if let Some(difference) = Difference::first(layout.params(), self.params, self.sm) {
+            // A template's name can fill the whole message, and the reason matters more.
+            let name = self.name.split_at(self.name.floor_char_boundary(200)).0;
+            let mut text = Text::new();
+            text.str("`").str(layout.name()).str("` does not match kernel `").str(name).str("`: ");
+            difference.explain(layout, self.params, &mut text);
+            panic!("{}", text.as_str());
+        }
+    }
+}
+
+/// Fails the build unless a struct matches a kernel's [`ConstSignature`].
+///
+/// The rules are those of [`Image::check`](crate::Image::check). A signature from source also has
+/// parameter names: a field may be called anything, except what the kernel calls another
+/// parameter, which catches swapped pointers. The error names the field and both values.
+///
+/// ```
+/// use kernel_args::{DeviceAddr, KernelArgs, assert_signature};
+/// # use kernel_args::{ConstSignature, Slot, __signature::Known};
+/// # const FILL: ConstSignature = ConstSignature::__new("fill", 90, &[
+/// #     Slot::__new(Some("out"), 0, 8, Some(8), Known::POINTER),
+/// #     Slot::__new(Some("n"), 8, 4, Some(4), Known::Integral),
+/// # ]);
+///
+/// #[derive(KernelArgs)]
+/// struct Fill { out: DeviceAddr<f32>, n: i32 }
+///
+/// // `FILL` comes from the build step.
+/// assert_signature!(Fill, FILL);
+/// ```
+#[macro_export]
+macro_rules! assert_signature {
+    ($args:ty, $signature:expr $(,)?) => {
+        const _: () =
+            $crate::ConstSignature::__assert(&$signature, &<$args as $crate::KernelArgs>::LAYOUT);
+    };
+}

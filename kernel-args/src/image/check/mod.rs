@@ -1,0 +1,14 @@
+//! The comparison of a layout with a kernel's parameters. It is all `const`, so that
+//! `assert_signature!` and the checks at run time follow the same rules and use the same words.
+
+mod constant;
+mod difference;
+mod offsets;
+mod table;
+mod text;
+mod types;
+
+pub use constant::ConstSignature;
+pub(super) use offsets::lay_out;
+pub(super) use table::compare;
+pub use types::Known;

@@ -1,0 +1,74 @@
+//! The check at run time, which shows both sides of a mismatch.
+
+use std::fmt::Write;
+
+use super::difference::Difference;
+use super::offsets::Placement;
+use super::text::Text;
+use crate::image::{Arch, Slot, names};
+use crate::{Error, ErrorKind, Layout, Result};
+
+/// How many rows are shown on each side of the first difference.
+const CONTEXT: usize = 24;
+
+pub(in crate::image) fn compare(
+    layout: &Layout,
+    symbol: Option<&str>,
+    arch: Arch,
+    slots: &[Slot],
+) -> Result<()> {
+    let Some(difference) = Difference::first(layout.params(), slots, arch.sm) else {
+        return Ok(());
+    };
+    let mut reason = Text::new();
+    difference.explain(layout, slots, &mut reason);
+    let message = format!(
+        "`{}` does not match {} ({arch})\n\n{}\n{}",
+        layout.name(),
+        names::subject(symbol),
+        table(layout, slots, arch.sm, difference.index),
+        reason.as_str(),
+    );
+    Err(Error::new(ErrorKind::Mismatch, message))
+}
+
+fn table(layout: &Layout, slots: &[Slot], sm: u32, marked: usize) -> String {
+    let extent = |size, offset| {
+        String::from(Text::new().count(size, "byte").str(" at ").number(offset).as_str())
+    };
+    let fields = layout.params();
+    let placement = Placement::closest(fields, slots, sm);
+    let count = fields.len().max(slots.len());
+    let shown = marked.saturating_sub(CONTEXT)..count.min(marked + CONTEXT + 1);
+    let gap = || ["", "...", "", ""].map(String::from);
+
+    let mut rows = vec![["", "field", "Rust", "kernel"].map(String::from)];
+    rows.extend((shown.start > 0).then(gap));
+    let marked_row = rows.len() + marked - shown.start;
+    let mut end = 0;
+    for index in 0..shown.end {
+        let mut row = [index.to_string(), "-".into(), "-".into(), "-".into()];
+        if let Some(field) = fields.get(index) {
+            let offset = placement.offset(field, end);
+            end = offset + field.size();
+            row[1] = format!("{}: {}", field.name(), field.type_name());
+            row[2] = extent(field.size(), offset);
+        }
+        if let Some(slot) = slots.get(index) {
+            row[3] = extent(slot.size, slot.offset);
+            row[3].extend(slot.type_name().map(|name| format!(", {name}")));
+        }
+        rows.extend(shown.contains(&index).then_some(row));
+    }
+    rows.extend((shown.end < count).then(gap));
+
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let [a, b, c, d] = [0, 1, 2, 3].map(|column| width(column).unwrap_or(0));
+    let mut table = String::new();
+    for (number, [index, field, rust, kernel]) in rows.iter().enumerate() {
+        let mark = if number == marked_row { "<- first difference" } else { "" };
+        let line = format!("  {index:>a$}  {field:b$}   {rust:c$}   {kernel:d$}    {mark}");
+        _ = writeln!(table, "{}", line.trim_end());
+    }
+    table
+}

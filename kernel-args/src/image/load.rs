@@ -1,0 +1,184 @@
+//! What the runtime asks of an image: whether this GPU can run it, and where a kernel's
+//! parameters are there.
+
+use super::arch::{Arch, Suffix};
+use super::catalog::{Image, list};
+use super::check::{self, Known};
+use super::names::{self, Types};
+use super::read;
+use super::signature::{Signature, Slot};
+use crate::{Error, ErrorKind, Layout, Result};
+
+/// A GPU and its driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Target {
+    /// 90 for compute capability 9.0.
+    pub sm: u32,
+    /// As `cuDriverGetVersion` gives it: 13000 for CUDA 13.0.
+    pub driver_version: u32,
+}
+
+impl Target {
+    /// Whether the GPU can run the code, given a driver that is new enough.
+    fn suits(self, code: Arch) -> bool {
+        match code.suffix {
+            Suffix::Exact => code.sm == self.sm,
+            Suffix::None if code.is_ptx() => code.sm <= self.sm,
+            _ => code.sm <= self.sm && code.sm / 10 == self.sm / 10,
+        }
+    }
+
+    fn runs(self, code: Arch) -> bool {
+        self.suits(code) && code.isa.is_none_or(|isa| first_driver(isa) <= self.driver_version)
+    }
+}
+
+/// The oldest driver that reads a PTX ISA version. Since PTX 7.0 and CUDA 11.0 the two have moved
+/// in step, and the ISA has at most fallen behind, so this never asks too much of a future driver.
+fn first_driver((major, minor): (u32, u32)) -> u32 {
+    let cuda_minor = match (major, minor) {
+        (..=6, _) => 0,
+        (8, 6..) => minor + 1,
+        _ => minor,
+    };
+    (major + 4) * 1000 + cuda_minor.min(99) * 10
+}
+
+/// Validates an image for `target`, and copies it into the aligned, NUL-ended form that
+/// `cuModuleLoadData` needs, since that takes no length.
+pub(crate) fn prepare(bytes: &[u8], target: Target) -> Result<(Image, Vec<u64>)> {
+    let image = Image::parse(bytes)?;
+    if let Some(what) = image.contents.unloadable {
+        let message = format!(
+            "this is {what}, but the driver loads only one cubin, fatbin or PTX file; build the \
+             kernels with `nvcc -fatbin`"
+        );
+        return Err(Error::new(ErrorKind::InvalidImage, message));
+    }
+    image.require_code_for(target)?;
+
+    let (words, rest) = read::without_bom(bytes).as_chunks();
+    let mut last = [0; 8];
+    last[..rest.len()].copy_from_slice(rest);
+    let copy = words.iter().chain([&last]).map(|word| u64::from_ne_bytes(*word)).collect();
+    Ok((image, copy))
+}
+
+impl Image {
+    /// The symbol of a kernel, by its symbol or C++ name.
+    pub(crate) fn symbol(&self, name: &str) -> Result<&str> {
+        Ok(self.find(name)?[0].symbol())
+    }
+
+    /// The signature that the driver would run: the closest cubin, or else the closest PTX.
+    pub(crate) fn signature_for(&self, symbol: &str, target: Target) -> Option<&Signature> {
+        let runnable = self.with_symbol(symbol).iter().filter(|s| target.runs(s.arch));
+        runnable.max_by_key(|s| (!s.arch.is_ptx(), s.arch.sm, s.arch.suffix))
+    }
+
+    fn require_code_for(&self, target: Target) -> Result<()> {
+        let code = || self.contents.code.iter().copied();
+        let unread_may_run = self.unread().iter().any(|entry| {
+            // What is known to be a cubin or PTX is judged as one.
+            entry.sm.is_none_or(|sm| sm <= target.sm && code().all(|arch| arch.sm != sm))
+        });
+        if code().any(|arch| target.runs(arch)) || unread_may_run {
+            return Ok(());
+        }
+        let sm = target.sm;
+        let cuda = |version: u32| format!("{}.{}", version / 1000, version % 1000 / 10);
+        let message = match code().filter(|arch| target.suits(*arch)).filter_map(|a| a.isa).min() {
+            Some(isa) => format!(
+                "the image's PTX is version {}.{}, which needs a driver for CUDA {}, but this \
+                 driver is for CUDA {}; build a cubin for this GPU (`nvcc -cubin -arch=sm_{sm}`), \
+                 or update the driver",
+                isa.0,
+                isa.1,
+                cuda(first_driver(isa)),
+                cuda(target.driver_version),
+            ),
+            None => format!(
+                "this GPU is sm_{sm}, but the image has {}; build it with `-gencode \
+                 arch=compute_{sm},code=sm_{sm}`",
+                match (code().next(), self.unread().first()) {
+                    (Some(_), _) => format!("code only for {}", list(code())),
+                    (None, Some(entry)) => format!("no code for it ({entry})"),
+                    (None, None) => "no code at all".into(),
+                },
+            ),
+        };
+        Err(Error::new(ErrorKind::IncompatibleImage, message))
+    }
+}
+
+impl Signature {
+    /// The only block size that the kernel accepts.
+    pub(crate) fn required_block(&self) -> Option<[u32; 3]> {
+        self.required_block
+    }
+
+    /// Whether the kernel was declared with `__block_size__`.
+    pub(crate) fn blocks_are_clusters(&self) -> bool {
+        self.blocks_are_clusters
+    }
+}
+
+/// Checks `layout` against all that is known of a kernel, and returns the offset of each parameter
+/// on `target`. `from_driver` holds the offsets and sizes of `cuFuncGetParamInfo`.
+pub(crate) fn place(
+    layout: &Layout,
+    symbol: Option<&str>,
+    image: Option<&Image>,
+    from_driver: Option<&[(usize, usize)]>,
+    target: Target,
+) -> Result<Vec<usize>> {
+    let kernel = image.zip(symbol);
+    let chosen = kernel.and_then(|(image, symbol)| image.signature_for(symbol, target));
+    let unverifiable = |reason: &str| {
+        let kernel = names::subject(symbol);
+        let message = format!("`{}` cannot be checked against {kernel}: {reason}", layout.name());
+        Error::new(ErrorKind::Unverifiable, message)
+    };
+    let gpu = Arch { sm: target.sm, suffix: Suffix::None, isa: None };
+
+    // The image first: it knows more, and so explains a mismatch better.
+    if let Some(signature) = chosen {
+        check::compare(layout, symbol, signature.arch, &signature.params)?;
+    }
+    let mut slots = match (from_driver, chosen) {
+        (Some(table), _) => {
+            let slot = |&(offset, size)| Slot::__new(None, offset, size, None, Known::Nothing);
+            table.iter().map(slot).collect()
+        }
+        (None, Some(signature)) => {
+            let mut slots = signature.params.clone();
+            if signature.arch.is_ptx() && !check::lay_out(&mut slots, target.sm) {
+                return Err(unverifiable(&format!(
+                    "a parameter is aligned above 16, PTX records no offsets, and neither this \
+                     driver nor this crate knows them for {gpu}; load a cubin"
+                )));
+            }
+            slots
+        }
+        (None, None) => {
+            return Err(unverifiable(
+                "the driver cannot list parameters (that needs CUDA 12.4), and there is no \
+                 readable cubin or PTX of the kernel for this GPU",
+            ));
+        }
+    };
+
+    // Code for any architecture can tell floats from integers, if it has the same parameters.
+    for other in kernel.map_or(&[][..], |(image, symbol)| image.with_symbol(symbol)) {
+        if other.params.iter().map(Slot::size).eq(slots.iter().map(Slot::size)) {
+            for (slot, from) in slots.iter_mut().zip(&other.params) {
+                slot.known = slot.known.or(from.known);
+            }
+        }
+    }
+    if let Some(symbol) = symbol {
+        Types::of(symbol).annotate(&mut slots);
+    }
+    check::compare(layout, symbol, gpu, &slots)?;
+    Ok(slots.iter().map(Slot::offset).collect())
+}

@@ -1,0 +1,52 @@
+//! Symbols as C++ spells them.
+
+use std::fmt;
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// How many times longer than its symbol a name may be. Substitutions can double it at each step.
+const GROWTH: usize = 128;
+
+/// The qualified name with its template arguments, or else the symbol.
+pub(in crate::image) fn name(symbol: &str) -> String {
+    demangle(symbol, DemangleOptions::new().no_params()).unwrap_or_else(|| symbol.into())
+}
+
+/// The name with its parameter types, or else the symbol.
+pub(in crate::image) fn declaration(symbol: &str) -> String {
+    demangle(symbol, DemangleOptions::new()).unwrap_or_else(|| symbol.into())
+}
+
+/// How a message refers to a kernel.
+pub(in crate::image) fn subject(symbol: Option<&str>) -> String {
+    symbol.map_or("the kernel".into(), |symbol| format!("kernel `{}`", name(symbol)))
+}
+
+/// The mangled name in a symbol. With `-rdc`, that of a static kernel comes after
+/// `__nv_static_<length>_<file id>_`.
+pub(super) fn mangled(symbol: &str) -> Option<&str> {
+    let without_file = || {
+        let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
+        rest.get(length.parse().ok()?..)?.strip_prefix('_')
+    };
+    Some(without_file().unwrap_or(symbol)).filter(|name| name.starts_with("_Z"))
+}
+
+fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {
+    let options = options.no_return_type().hide_expression_literal_types();
+    let mut out = Bounded { text: String::new(), limit: symbol.len() * GROWTH };
+    Symbol::new(mangled(symbol)?).ok()?.structured_demangle(&mut out, &options).ok()?;
+    Some(out.text)
+}
+
+struct Bounded {
+    text: String,
+    limit: usize,
+}
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, piece: &str) -> fmt::Result {
+        self.text.push_str(piece);
+        if self.text.len() > self.limit { Err(fmt::Error) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,147 @@
+//! Finds a kernel by its C++ name, and suggests names when that fails.
+
+use std::sync::Arc;
+
+use super::demangle::{declaration, name};
+use crate::{Error, ErrorKind, Result};
+
+const MOST_CANDIDATES: usize = 20;
+const MOST_SUGGESTIONS: usize = 8;
+/// Edit distance is quadratic, so it looks at no more of a name than this.
+const COMPARED: usize = 96;
+
+/// The kernels of an image, by name.
+#[derive(Clone)]
+pub(in crate::image) struct Index(Vec<Kernel>);
+
+#[derive(Clone)]
+struct Kernel {
+    symbol: Arc<str>,
+    name: Name,
+}
+
+/// A name in a form that does not depend on how it was spaced.
+#[derive(Clone)]
+struct Name {
+    /// `ns::scale`
+    path: String,
+    /// `<float>`, or empty.
+    arguments: String,
+}
+
+impl Index {
+    pub(in crate::image) fn new<'a>(symbols: impl Iterator<Item = &'a Arc<str>>) -> Self {
+        let kernel = |symbol: &Arc<str>| Kernel {
+            symbol: Arc::clone(symbol),
+            name: Name::split(&name(symbol)).0,
+        };
+        Self(symbols.map(kernel).collect())
+    }
+
+    /// The symbol of the one kernel that `query` names.
+    pub(in crate::image) fn resolve(&self, query: &str) -> Result<&str> {
+        let (wanted, params) = Name::split(query);
+        let mut fits: Vec<_> = self.0.iter().filter(|k| wanted.abbreviates(&k.name)).collect();
+        if !params.is_empty() {
+            fits.retain(|kernel| Name::split(&declaration(&kernel.symbol)).1 == params);
+        }
+        // A name in full wins over the longer ones that it abbreviates.
+        let in_full =
+            |k: &&Kernel| k.name.path == wanted.path && k.name.arguments == wanted.arguments;
+        if fits.iter().any(in_full) {
+            fits.retain(in_full);
+        }
+        let query = query.escape_debug();
+        match fits[..] {
+            [kernel] => Ok(&kernel.symbol),
+            [] => {
+                let message = format!("no kernel is named `{query}`; {}", self.suggest(&wanted));
+                Err(Error::new(ErrorKind::UnknownKernel, message))
+            }
+            _ => {
+                let (count, list) = (fits.len(), list(&fits, MOST_CANDIDATES));
+                let message = format!("`{query}` names {count} kernels; choose one:{list}");
+                Err(Error::new(ErrorKind::AmbiguousKernel, message))
+            }
+        }
+    }
+
+    fn suggest(&self, wanted: &Name) -> String {
+        let stem = wanted.stem();
+        let distance = |kernel: &Kernel| {
+            let other = kernel.name.stem();
+            let edits = strsim::osa_distance(&stem, &other);
+            let related = edits <= stem.len().div_ceil(3) || other.contains(&stem);
+            related.then_some((edits, kernel.name.arguments != wanted.arguments))
+        };
+        let mut near: Vec<_> = self.0.iter().filter_map(|k| Some((distance(k)?, k))).collect();
+        near.sort_by_key(|(distance, _)| *distance);
+        let near: Vec<_> = near.into_iter().map(|(_, kernel)| kernel).collect();
+        if !near.is_empty() {
+            format!("the nearest are:{}", list(&near, MOST_SUGGESTIONS))
+        } else if self.0.is_empty() {
+            "the image lists no kernels".into()
+        } else {
+            format!("the image has:{}", list(&self.0.iter().collect::<Vec<_>>(), MOST_SUGGESTIONS))
+        }
+    }
+}
+
+/// One kernel a line, each spelled so that it can be pasted as a name.
+fn list(kernels: &[&Kernel], most: usize) -> String {
+    let shown = &kernels[..kernels.len().min(most)];
+    let spellings: Vec<_> = shown.iter().map(|kernel| declaration(&kernel.symbol)).collect();
+    let mut list = String::new();
+    for (kernel, spelling) in shown.iter().zip(&spellings) {
+        let unique = spellings.iter().filter(|other| *other == spelling).count() == 1;
+        list += "\n  ";
+        list += if unique { spelling } else { &kernel.symbol };
+    }
+    if kernels.len() > most {
+        list += &format!("\n  and {} more", kernels.len() - most);
+    }
+    list
+}
+
+impl Name {
+    /// The name in `text`, and the parameter list after it, if any.
+    fn split(text: &str) -> (Self, String) {
+        let is_word = |c: char| c.is_alphanumeric() || c == '_';
+        let mut path = String::new();
+        for piece in text.replace("(anonymous namespace)::", "").split_whitespace() {
+            if path.ends_with(is_word) && piece.starts_with(is_word) {
+                path.push(' ');
+            }
+            path.push_str(piece);
+        }
+        let params = take_group(&mut path, b'(', b')');
+        let arguments = take_group(&mut path, b'<', b'>');
+        (Self { path: path.trim_start_matches("::").into(), arguments }, params)
+    }
+
+    /// Whether this is `full`, perhaps without its outer namespaces or its template arguments.
+    fn abbreviates(&self, full: &Self) -> bool {
+        let outer = full.path.strip_suffix(&self.path);
+        outer.is_some_and(|outer| outer.is_empty() || outer.ends_with("::"))
+            && (self.arguments.is_empty() || self.arguments == full.arguments)
+    }
+
+    /// The function's own name, for comparing loosely.
+    fn stem(&self) -> String {
+        let own = self.path.rsplit("::").next().unwrap_or_default();
+        own.chars().take(COMPARED).flat_map(char::to_lowercase).collect()
+    }
+}
+
+/// Removes and returns the bracketed group that ends `text`, if one does.
+fn take_group(text: &mut String, open: u8, close: u8) -> String {
+    let mut depth = 0;
+    let start = text.bytes().rposition(|byte| {
+        depth += i64::from(byte == close) - i64::from(byte == open);
+        depth <= 0
+    });
+    match start {
+        Some(start) if text.as_bytes()[start] == open => text.split_off(start),
+        _ => String::new(),
+    }
+}

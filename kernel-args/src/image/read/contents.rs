@@ -1,0 +1,136 @@
+//! Tells the formats apart, and collects what their readers find.
+
+use std::fmt::Display;
+
+use super::{cubin, fatbin, host, ptx, unpack};
+use crate::image::{Arch, Signature, UnreadEntry};
+use crate::{Error, ErrorKind, Result};
+
+/// The most memory that signatures may take, beyond [`RETAINED_PER_BYTE`] for each byte of the
+/// file. Without it, a few kilobytes could unpack to a hundred million kernels.
+const RETAINED: usize = 256 << 20;
+const RETAINED_PER_BYTE: usize = 16;
+
+/// What a file holds.
+#[derive(Clone)]
+pub(in crate::image) struct Contents {
+    /// What the file is, unless it is the one cubin, fatbin or PTX text that a driver loads.
+    pub unloadable: Option<&'static str>,
+    pub signatures: Vec<Signature>,
+    /// The architecture of every cubin and PTX text, with or without kernels.
+    pub code: Vec<Arch>,
+    pub unread: Vec<UnreadEntry>,
+    retained: usize,
+    limit: usize,
+}
+
+pub(in crate::image) fn file(bytes: &[u8]) -> Result<Contents> {
+    let mut contents = Contents {
+        unloadable: None,
+        signatures: Vec::new(),
+        code: Vec::new(),
+        unread: Vec::new(),
+        retained: 0,
+        limit: bytes.len().saturating_mul(RETAINED_PER_BYTE).saturating_add(RETAINED),
+    };
+    let mut entries = Vec::new();
+    if cubin::is_cubin(bytes) {
+        let outcome = cubin::read(bytes, &mut contents);
+        contents.settle(outcome, "the cubin", None)?;
+    } else if bytes.starts_with(&fatbin::MAGIC) {
+        if fatbin::list(bytes, 0, &mut entries)? > 1 {
+            contents.unloadable = Some("several fatbins in a row");
+        }
+    } else if host::is_host_file(bytes) {
+        contents.unloadable = Some("a host object, library or executable");
+        host::list(bytes, &mut entries, &mut contents)?;
+    } else if ptx::is_ptx(bytes) {
+        let outcome = ptx::read(bytes, &mut contents);
+        contents.settle(outcome, "the PTX", None)?;
+    } else if bytes.is_empty() {
+        return Err(damaged("the image is empty"));
+    } else {
+        return Err(damaged(format!(
+            "not a cubin, a fatbin, PTX (UTF-8 text that starts with `.version`) or an ELF host \
+             file: it starts with \"{}\"",
+            bytes[..bytes.len().min(16)].escape_ascii()
+        )));
+    }
+    unpack::read_all(&entries, bytes.len(), &mut contents)?;
+    Ok(contents)
+}
+
+impl Contents {
+    pub(super) fn add(&mut self, signature: Signature) -> Result<()> {
+        let params = size_of_val(signature.params.as_slice());
+        self.retain(size_of::<Signature>() + signature.symbol.len() + params)?;
+        self.signatures.push(signature);
+        Ok(())
+    }
+
+    /// Notes a part that is [`unreadable`] and goes on, or says where the damage is.
+    pub(super) fn settle(
+        &mut self,
+        outcome: Result<()>,
+        part: impl Display,
+        sm: Option<u32>,
+    ) -> Result<()> {
+        let Err(error) = outcome else { return Ok(()) };
+        let description = format!("{part}: {error}");
+        if error.kind() != ErrorKind::Unverifiable {
+            return Err(damaged(description));
+        }
+        self.retain(size_of::<UnreadEntry>() + description.len())?;
+        self.unread.push(UnreadEntry { sm, description });
+        Ok(())
+    }
+
+    fn retain(&mut self, bytes: usize) -> Result<()> {
+        self.retained += bytes;
+        if self.retained > self.limit {
+            let limit = self.limit;
+            return Err(damaged(format!("the signatures pass the limit of {limit} bytes")));
+        }
+        Ok(())
+    }
+}
+
+/// The file is cut, contradicts itself or passes a limit. Reading stops.
+pub(super) fn damaged(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidImage, message)
+}
+
+/// A part may well be sound, but is in a form that is not known here. Reading goes on.
+pub(super) fn unreadable(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Unverifiable, message)
+}
+
+/// The `size` bytes of `what` at `offset`.
+pub(super) fn span<'a>(bytes: &'a [u8], offset: u64, size: u64, what: &str) -> Result<&'a [u8]> {
+    let end = offset.saturating_add(size);
+    if end > bytes.len() as u64 {
+        let len = bytes.len();
+        return Err(damaged(format!("cut short: {what} ends at byte {end}, but there are {len}")));
+    }
+    Ok(&bytes[offset as usize..end as usize])
+}
+
+/// The little-endian number in `bytes`, of which there are at most 8.
+pub(super) fn number(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+}
+
+/// Bounds the bytes that a file's tables lead to. They can all point at the same ones, which
+/// would take quadratic time.
+pub(super) struct Visits(usize);
+
+impl Visits {
+    pub(super) fn of(file: &[u8]) -> Self {
+        Self(file.len().saturating_mul(4))
+    }
+
+    pub(super) fn count<'a>(&mut self, bytes: &'a [u8]) -> Result<&'a [u8]> {
+        self.0 = self.0.checked_sub(bytes.len()).ok_or_else(|| damaged("its tables overlap"))?;
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,174 @@
+//! Cubins: ELF files whose `.nv.info.<kernel>` sections record the parameters.
+
+use std::collections::HashMap;
+
+use object::LittleEndian as LE;
+use object::elf::FileHeader64;
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
+
+use super::contents::{Contents, Visits, damaged, number, span, unreadable};
+use crate::Result;
+use crate::image::arch::{Arch, Suffix};
+use crate::image::check::Known;
+use crate::image::{Signature, Slot};
+
+pub(super) const ELF_MAGIC: &[u8] = b"\x7fELF";
+const EM_CUDA: [u8; 2] = [190, 0];
+const SHT_CUDA_INFO: u32 = 0x7000_0000;
+const STO_CUDA_ENTRY: u8 = 0x10;
+
+const REQNTID: u8 = 0x10;
+const KPARAM_INFO: u8 = 0x17;
+const CBANK_PARAM_SIZE: u8 = 0x19;
+const KPARAM_INFO_V2: u8 = 0x45;
+const BLOCKS_ARE_CLUSTERS: u8 = 0x5b;
+/// In `.nv.compat`: whether the target has the `a` suffix.
+const ACCELERATED: u8 = 0x09;
+
+type Sections<'a> = SectionTable<'a, FileHeader64<LE>>;
+
+pub(super) fn is_cubin(bytes: &[u8]) -> bool {
+    bytes.starts_with(ELF_MAGIC) && bytes.get(18..20) == Some(&EM_CUDA)
+}
+
+pub(super) fn read(bytes: &[u8], contents: &mut Contents) -> Result<()> {
+    let (header, sections) = open(bytes)?;
+    for segment in header.program_headers(LE, bytes).map_err(malformed)? {
+        span(bytes, segment.p_offset(LE), segment.p_filesz(LE), "a segment")?;
+    }
+
+    let mut visits = Visits::of(bytes);
+    let mut infos = HashMap::new();
+    let mut compat = &[][..];
+    for section in sections.iter() {
+        let name = visits.count(sections.section_name(LE, section).map_err(malformed)?)?;
+        let kind = section.sh_type(LE).0;
+        // Some of CUDA's own section types have a size but, like `.bss`, no bytes.
+        if kind > SHT_CUDA_INFO && name != b".nv.compat" {
+            continue;
+        }
+        let Some((offset, size)) = section.file_range(LE) else { continue };
+        let data = span(bytes, offset, size, "a section")?;
+        if let Some(symbol) = name.strip_prefix(b".nv.info.") {
+            infos.insert(symbol, data);
+        } else if name == b".nv.compat" {
+            compat = data;
+        }
+    }
+    let arch = arch(bytes, compat)?;
+    contents.code.push(arch);
+
+    let symbols = sections.symbols(LE, bytes, object::elf::SHT_SYMTAB).map_err(malformed)?;
+    for symbol in symbols.iter() {
+        let is_entry = symbol.st_other().0 & STO_CUDA_ENTRY != 0;
+        if symbol.st_type() != object::elf::STT_FUNC || !is_entry || symbol.is_undefined(LE) {
+            continue;
+        }
+        let name = visits.count(symbols.symbol_name(LE, symbol).map_err(malformed)?)?;
+        let outcome = match infos.get(name) {
+            Some(info) => kernel(name, arch, visits.count(info)?).and_then(|s| contents.add(s)),
+            None => Err(damaged("it has no `.nv.info` section")),
+        };
+        contents.settle(
+            outcome,
+            format_args!("kernel `{}` ({arch})", name.escape_ascii()),
+            None,
+        )?;
+    }
+    Ok(())
+}
+
+/// The header and the section table of a cubin or a host file.
+pub(super) fn open(bytes: &[u8]) -> Result<(&FileHeader64<LE>, Sections<'_>)> {
+    span(bytes, 0, 64, "the ELF header")?;
+    if bytes[4..6] != [2, 1] {
+        return Err(damaged("not a 64-bit little-endian ELF file"));
+    }
+    let header = FileHeader64::<LE>::parse(bytes).map_err(malformed)?;
+    // The tables come last, so they are what a cut file lacks.
+    span(bytes, header.e_shoff(LE), number(&bytes[60..62]) * 64, "the section table")?;
+    span(bytes, header.e_phoff(LE), number(&bytes[56..58]) * 56, "the segment table")?;
+    Ok((header, header.sections(LE, bytes).map_err(malformed)?))
+}
+
+pub(super) fn malformed(error: object::Error) -> crate::Error {
+    damaged(format!("cut short or damaged: {error}"))
+}
+
+/// A family target (`sm_100f`) runs wherever the plain one does, and is recorded as that.
+fn arch(header: &[u8], compat: &[u8]) -> Result<Arch> {
+    let flags = number(&header[48..52]) as u32;
+    let (sm, mut exact) = match header[8] {
+        7 => (flags & 0xff, flags & 0x800 != 0),
+        8 => (flags >> 8 & 0xff, flags & 0x8 != 0),
+        abi => return Err(unreadable(format!("its ELF ABI version is {abi}, not 7 or 8"))),
+    };
+    each_record(compat, |attribute, value| {
+        exact |= attribute == ACCELERATED && value.first() == Some(&1);
+        Ok(())
+    })?;
+    Ok(Arch { sm, suffix: if exact { Suffix::Exact } else { Suffix::None }, isa: None })
+}
+
+/// Visits the attribute and the value of each record in a section.
+fn each_record(mut rest: &[u8], mut visit: impl FnMut(u8, &[u8]) -> Result<()>) -> Result<()> {
+    while !rest.is_empty() {
+        let head = span(rest, 0, 4, "a record")?;
+        let (value, length) = match head[0] {
+            1..=3 => (&head[2..], 4),
+            4 => span(rest, 4, number(&head[2..]), "a record").map(|v| (v, 4 + v.len()))?,
+            format => return Err(unreadable(format!("a record has unknown format {format}"))),
+        };
+        visit(head[1], value)?;
+        rest = &rest[length..];
+    }
+    Ok(())
+}
+
+fn kernel(name: &[u8], arch: Arch, info: &[u8]) -> Result<Signature> {
+    // Symbols end up in terminals and in generated code.
+    let symbol = str::from_utf8(name).ok().filter(|_| name.iter().all(u8::is_ascii_graphic));
+    let symbol = symbol.ok_or_else(|| unreadable("its name is not printable ASCII"))?;
+    let mut signature = Signature::new(symbol, arch);
+    let mut params = Vec::new();
+    each_record(info, |attribute, value| {
+        match (attribute, value.len()) {
+            (KPARAM_INFO | KPARAM_INFO_V2, 12) => {
+                let word = number(&value[8..]) as usize;
+                let (size, space) = match attribute {
+                    KPARAM_INFO => (word >> 18, word >> 8 & 0xf),
+                    _ => (word & 0xffff, word >> 24 & 0xf),
+                };
+                let known = if space != 0 && size == 8 { Known::POINTER } else { Known::Nothing };
+                let slot = Slot::__new(None, number(&value[6..8]) as usize, size, None, known);
+                params.push((number(&value[4..6]) as usize, slot));
+            }
+            (CBANK_PARAM_SIZE, 2) => signature.size = number(value) as usize,
+            (REQNTID, 12) => {
+                let sides = [0, 4, 8].map(|at| number(&value[at..at + 4]) as u32);
+                signature.required_block = Some(sides);
+            }
+            (BLOCKS_ARE_CLUSTERS, _) => signature.blocks_are_clusters = true,
+            (KPARAM_INFO | KPARAM_INFO_V2 | CBANK_PARAM_SIZE, length) => {
+                return Err(unreadable(format!("record {attribute:#x} has {length} bytes")));
+            }
+            _ => {}
+        }
+        Ok(())
+    })?;
+
+    params.sort_unstable_by_key(|(ordinal, _)| *ordinal);
+    let mut end = 0;
+    for (index, (ordinal, slot)) in params.iter().enumerate() {
+        if *ordinal != index || slot.offset < end {
+            return Err(damaged(format!("parameter {index} is missing or overlaps another")));
+        }
+        end = slot.end();
+    }
+    if end != signature.size {
+        let size = signature.size;
+        return Err(damaged(format!("its parameters end at {end}, but their total is {size}")));
+    }
+    signature.params = params.iter().map(|(_, slot)| *slot).collect();
+    Ok(signature)
+}

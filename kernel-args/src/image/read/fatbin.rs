@@ -1,0 +1,139 @@
+//! The headers of fatbins and of their entries.
+
+use std::fmt;
+
+use super::contents::{damaged, number, span, unreadable};
+use crate::Result;
+
+pub(super) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
+const FILE_HEADER: u64 = 16;
+const ENTRY_HEADER: u64 = 64;
+
+const LZ4: u64 = 0x2000;
+const ZSTD: u64 = 0x8000;
+
+/// One piece of code in a fatbin, or a group of them.
+pub(super) struct Entry<'a> {
+    pub kind: EntryKind,
+    pub sm: Option<u32>,
+    pub packing: Packing,
+    pub payload: &'a [u8],
+    header: &'a [u8],
+    /// Where it is in the file.
+    position: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum EntryKind {
+    Ptx,
+    Cubin,
+    LtoIr,
+    /// Entries that `nvcc --concat` compressed together.
+    Group,
+    Unknown(u64),
+}
+
+/// How a payload is compressed, and its size once it is not.
+#[derive(Clone, Copy)]
+pub(super) enum Packing {
+    Plain,
+    Lz4(u64),
+    Zstd(u64),
+    Unknown,
+}
+
+/// Lists the entries of the fatbins that fill `bytes`, and returns how many fatbins there are.
+/// `origin` is where `bytes` start in the file.
+pub(super) fn list<'a>(bytes: &'a [u8], origin: u64, out: &mut Vec<Entry<'a>>) -> Result<usize> {
+    let (mut at, mut count) = (0, 0);
+    // Linkers pad between fatbins with zeros.
+    while let Some(padding) = bytes[at as usize..].iter().position(|&byte| byte != 0) {
+        at += padding as u64;
+        if !bytes[at as usize..].starts_with(&MAGIC) {
+            return Err(damaged(format!("expected a fatbin or the end at byte {}", origin + at)));
+        }
+        let header = span(bytes, at, FILE_HEADER, "the fatbin's header")?;
+        let (version, header_size) = (number(&header[4..6]), number(&header[6..8]));
+        if version != 1 || header_size < FILE_HEADER {
+            return Err(damaged(format!(
+                "the fatbin has version {version} and a header of {header_size} bytes, not 1 and 16"
+            )));
+        }
+        at += header_size;
+        let end = at + span(bytes, at, number(&header[8..]), "the fatbin")?.len() as u64;
+        let fatbin = &bytes[..end as usize];
+        while at < end {
+            let header_size = number(&span(fatbin, at, ENTRY_HEADER, "an entry's header")?[4..8]);
+            if header_size < ENTRY_HEADER {
+                return Err(damaged(format!(
+                    "the entry at byte {} has a header of {header_size} bytes, less than 64",
+                    origin + at
+                )));
+            }
+            let header = span(fatbin, at, header_size, "an entry's header")?;
+            let payload = span(fatbin, at + header_size, number(&header[8..16]), "an entry")?;
+            out.push(Entry::new(header, payload, origin + at)?);
+            at += header_size + payload.len() as u64;
+        }
+        count += 1;
+    }
+    Ok(count)
+}
+
+impl<'a> Entry<'a> {
+    fn new(header: &'a [u8], payload: &'a [u8], position: u64) -> Result<Self> {
+        let kind = match number(&header[..2]) {
+            1 => EntryKind::Ptx,
+            2 => EntryKind::Cubin,
+            8 => EntryKind::LtoIr,
+            0x100 => EntryKind::Group,
+            other => EntryKind::Unknown(other),
+        };
+        let (packed, unpacked) = (number(&header[16..20]), number(&header[56..64]));
+        let packing = match number(&header[40..48]) & (LZ4 | ZSTD) {
+            // Other kinds carry these flags without being in these formats.
+            _ if matches!(kind, EntryKind::LtoIr | EntryKind::Unknown(_)) => Packing::Plain,
+            0 if packed == 0 => Packing::Plain,
+            LZ4 => Packing::Lz4(unpacked),
+            ZSTD => Packing::Zstd(unpacked),
+            _ => Packing::Unknown,
+        };
+        let payload = match packing {
+            Packing::Plain => payload,
+            _ => span(payload, 0, packed, "an entry's compressed data")?,
+        };
+        let sm = Some(number(&header[28..32]) as u32).filter(|&sm| sm != 0);
+        Ok(Self { kind, sm, packing, payload, header, position })
+    }
+
+    /// The entries of a group, given its unpacked payload.
+    pub(super) fn members<'b>(&'b self, payload: &'b [u8]) -> Result<Vec<Entry<'b>>> {
+        let counts = span(self.header, ENTRY_HEADER, 8, "the group's table")?;
+        let (count, size) = (number(&counts[..4]), number(&counts[4..]));
+        if size != count * ENTRY_HEADER {
+            return Err(unreadable(format!("its table has {size} bytes for {count} entries")));
+        }
+        let table = span(self.header, ENTRY_HEADER + 8, size, "the group's table")?;
+        let mut end = 0;
+        let member = |header: &'b [u8]| {
+            let offset = number(&header[4..8]);
+            if offset < end {
+                return Err(damaged("its entries overlap"));
+            }
+            let data = span(payload, offset, number(&header[8..16]), "an entry of the group")?;
+            end = offset + data.len() as u64;
+            Entry::new(header, data, self.position)
+        };
+        table.chunks_exact(ENTRY_HEADER as usize).map(member).collect()
+    }
+}
+
+impl fmt::Display for Entry<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the fatbin entry")?;
+        if let Some(sm) = self.sm {
+            write!(f, " for sm_{sm}")?;
+        }
+        write!(f, " at byte {}", self.position)
+    }
+}

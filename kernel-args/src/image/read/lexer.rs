@@ -1,0 +1,107 @@
+//! Splits PTX into tokens. It works on bytes, since comments and file names may be in any encoding.
+
+use super::contents::damaged;
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub(super) struct Lexer<'a> {
+    text: &'a [u8],
+    at: usize,
+}
+
+fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'%')
+}
+
+impl<'a> Lexer<'a> {
+    pub(super) fn new(text: &'a [u8]) -> Self {
+        Self { text, at: 0 }
+    }
+
+    /// The next directive, name, number, string or sign. Empty at the end of the text.
+    pub(super) fn next(&mut self) -> &'a [u8] {
+        while let Some(&first) = self.text.get(self.at) {
+            let start = self.at;
+            self.at += 1;
+            match first {
+                _ if first.is_ascii_whitespace() => continue,
+                b'/' | b'#' if self.skip_comment(first) => continue,
+                b'"' => self.skip_string(),
+                b'0'..=b'9' => self.skip_while(|byte| is_word(byte) || byte == b'.'),
+                _ if first == b'.' || is_word(first) => self.skip_while(is_word),
+                _ => {}
+            }
+            return &self.text[start..self.at];
+        }
+        b""
+    }
+
+    /// Takes the next token if it is `token`.
+    pub(super) fn eat(&mut self, token: &[u8]) -> bool {
+        let mut ahead = self.clone();
+        let found = ahead.next() == token;
+        if found {
+            *self = ahead;
+        }
+        found
+    }
+
+    /// Takes an integer literal.
+    pub(super) fn integer(&mut self) -> Option<u32> {
+        let token = str::from_utf8(self.next()).ok()?.trim_end_matches('U');
+        let (digits, radix) = match token.as_bytes() {
+            [b'0', b'x' | b'X', ..] => (&token[2..], 16),
+            [b'0', b'b' | b'B', ..] => (&token[2..], 2),
+            [b'0', ..] => (token, 8),
+            _ => (token, 10),
+        };
+        u32::from_str_radix(digits, radix).ok()
+    }
+
+    /// Skips to the end of a block whose `{` was just taken. Nearly all of a file is skipped here.
+    pub(super) fn skip_block(&mut self) -> Result<()> {
+        let mut depth = 1_usize;
+        while depth > 0 {
+            self.skip_while(|byte| !matches!(byte, b'{' | b'}' | b'/' | b'"'));
+            let &sign = self.text.get(self.at).ok_or_else(|| self.cut())?;
+            self.at += 1;
+            match sign {
+                b'{' => depth += 1,
+                b'}' => depth -= 1,
+                b'"' => self.skip_string(),
+                _ => _ = self.skip_comment(sign),
+            }
+        }
+        Ok(())
+    }
+
+    /// The error for a text that ends too early.
+    pub(super) fn cut(&self) -> Error {
+        let line = 1 + self.text.iter().filter(|&&byte| byte == b'\n').count();
+        damaged(format!("cut short: it ends inside a declaration, at line {line}"))
+    }
+
+    fn skip_while(&mut self, skip: impl Fn(u8) -> bool) {
+        let rest = &self.text[self.at..];
+        self.at += rest.iter().position(|&byte| !skip(byte)).unwrap_or(rest.len());
+    }
+
+    /// Skips a comment or a preprocessor line, if the byte just taken starts one.
+    fn skip_comment(&mut self, first: u8) -> bool {
+        match (first, &self.text[self.at..]) {
+            (b'#', _) | (_, [b'/', ..]) => self.skip_while(|byte| !matches!(byte, b'\n' | b'\r')),
+            (_, [b'*', rest @ ..]) => {
+                let length = rest.windows(2).position(|pair| pair == b"*/");
+                self.at += 1 + length.map_or(rest.len(), |length| length + 2);
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// PTX strings have no escapes: a Windows path may end in a backslash.
+    fn skip_string(&mut self) {
+        self.skip_while(|byte| !matches!(byte, b'"' | b'\n'));
+        self.at = self.text.len().min(self.at + 1);
+    }
+}

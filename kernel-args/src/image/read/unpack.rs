@@ -1,0 +1,98 @@
+//! Decompresses fatbin entries, within limits, and hands each to its reader.
+
+use ruzstd::decoding::FrameDecoder;
+
+use super::contents::{Contents, damaged, unreadable};
+use super::fatbin::{Entry, EntryKind, Packing};
+use super::{cubin, ptx};
+use crate::Result;
+
+/// The most that one entry may unpack to. Only one is held at a time.
+const ENTRY_LIMIT: u64 = 1 << 30;
+/// All entries together may unpack to [`ENTRY_LIMIT`] plus this many times the file.
+const RATIO_LIMIT: u64 = 64;
+
+pub(super) fn read_all(entries: &[Entry], file_size: usize, contents: &mut Contents) -> Result<()> {
+    enforce_limits(entries, file_size)?;
+    let mut unpacker = Unpacker { zstd: FrameDecoder::new(), buffer: Vec::new() };
+    unpacker.zstd.set_max_window_size(ENTRY_LIMIT);
+    for entry in entries {
+        let outcome = unpacker.unpack(entry).and_then(|payload| match entry.kind {
+            EntryKind::Group => read_group(entry, payload, contents),
+            _ => read(entry.kind, payload, contents),
+        });
+        contents.settle(outcome, entry, entry.sm)?;
+    }
+    Ok(())
+}
+
+fn enforce_limits(entries: &[Entry], file_size: usize) -> Result<()> {
+    let mut total = 0;
+    for entry in entries {
+        if let Packing::Lz4(size) | Packing::Zstd(size) = entry.packing {
+            if size > ENTRY_LIMIT {
+                let excess = format!("{size} bytes, but the limit is {ENTRY_LIMIT}");
+                return Err(damaged(format!("{entry} unpacks to {excess}")));
+            }
+            total += size;
+        }
+    }
+    let limit = ENTRY_LIMIT + RATIO_LIMIT * file_size as u64;
+    if total > limit {
+        return Err(damaged(format!(
+            "the entries unpack to {total} bytes, but the limit for a file of {file_size} bytes \
+             is {limit}"
+        )));
+    }
+    Ok(())
+}
+
+fn read_group(group: &Entry, payload: &[u8], contents: &mut Contents) -> Result<()> {
+    for member in group.members(payload)? {
+        let outcome = match member.packing {
+            Packing::Plain => read(member.kind, member.payload, contents),
+            _ => Err(unreadable("it is compressed twice")),
+        };
+        contents.settle(outcome, &member, member.sm)?;
+    }
+    Ok(())
+}
+
+fn read(kind: EntryKind, payload: &[u8], contents: &mut Contents) -> Result<()> {
+    match kind {
+        EntryKind::Cubin if cubin::is_cubin(payload) => cubin::read(payload, contents),
+        EntryKind::Cubin => Err(damaged("it should be a cubin, but is not")),
+        EntryKind::Ptx => ptx::read(payload, contents),
+        EntryKind::LtoIr => Err(unreadable("it is LTO IR, which has no parameter records")),
+        EntryKind::Group => Err(unreadable("it is a group inside a group")),
+        EntryKind::Unknown(kind) => Err(unreadable(format!("it is of unknown kind {kind:#x}"))),
+    }
+}
+
+struct Unpacker {
+    zstd: FrameDecoder,
+    buffer: Vec<u8>,
+}
+
+impl Unpacker {
+    fn unpack<'a>(&'a mut self, entry: &Entry<'a>) -> Result<&'a [u8]> {
+        let size = match entry.packing {
+            Packing::Plain => return Ok(entry.payload),
+            Packing::Unknown => return Err(unreadable("it is compressed in an unknown way")),
+            Packing::Lz4(size) | Packing::Zstd(size) => size as usize,
+        };
+        if self.buffer.len() < size {
+            // Fresh zeroed pages cost nothing until they are written, so a false size is cheap.
+            self.buffer = vec![0; size];
+        }
+        let out = &mut self.buffer[..size];
+        let written = match entry.packing {
+            Packing::Lz4(_) => lz4_flex::block::decompress_into(entry.payload, out).ok(),
+            _ => self.zstd.decode_all(entry.payload, out).ok(),
+        };
+        if written != Some(size) {
+            return Err(damaged(format!("it does not unpack to the {size} bytes that it states")));
+        }
+        Ok(out)
+    }
+}

@@ -1,0 +1,168 @@
+//! One kernel's parameters on one architecture.
+
+use std::sync::Arc;
+
+use super::arch::Arch;
+use super::check::{self, Known};
+use super::names;
+use crate::{Error, ErrorKind, KernelArgs, Result};
+
+/// The parameters of one kernel, as compiled for one architecture.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    pub(super) symbol: Arc<str>,
+    pub(super) arch: Arch,
+    pub(super) size: usize,
+    pub(super) params: Vec<Slot>,
+    pub(super) required_block: Option<[u32; 3]>,
+    pub(super) blocks_are_clusters: bool,
+}
+
+/// One parameter of a kernel: where it is, and what is known of its type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot {
+    pub(super) offset: usize,
+    pub(super) size: usize,
+    pub(super) align: Option<usize>,
+    pub(super) known: Known,
+    /// Only source code has names, so only a [`ConstSignature`](super::ConstSignature) does.
+    pub(super) name: Option<&'static str>,
+}
+
+impl Signature {
+    pub(super) fn new(symbol: &str, arch: Arch) -> Self {
+        Self {
+            symbol: symbol.into(),
+            arch,
+            size: 0,
+            params: Vec::new(),
+            required_block: None,
+            blocks_are_clusters: false,
+        }
+    }
+
+    /// The name that the driver knows the kernel by, such as `_Z5scaleIfEvPT_`. It is always
+    /// printable ASCII without spaces.
+    pub fn symbol(&self) -> &str {
+        &self.symbol
+    }
+
+    /// The C++ name, such as `scale<float>`, or the symbol if that is not mangled.
+    pub fn name(&self) -> String {
+        names::name(&self.symbol)
+    }
+
+    /// The C++ name with the parameter types, such as `scale<float>(float*)`, or the symbol if
+    /// that is not mangled.
+    pub fn declaration(&self) -> String {
+        names::declaration(&self.symbol)
+    }
+
+    /// The architecture of the code.
+    pub fn arch(&self) -> Arch {
+        self.arch
+    }
+
+    /// The size of the parameter buffer in bytes.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The parameters, in order. PTX records no offsets: its parameters are placed as on the
+    /// architecture that it names.
+    pub fn params(&self) -> &[Slot] {
+        &self.params
+    }
+
+    /// Checks `T` against this architecture's code alone.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Mismatch`], with both sides in a table.
+    pub fn check<T: KernelArgs>(&self) -> Result<()> {
+        check::compare(&T::LAYOUT, Some(&self.symbol), self.arch, &self.params)
+    }
+
+    /// Checks a struct of plain values, then packs it at this signature's offsets, which differ
+    /// from the C layout when a field is aligned above 16. Padding is zero.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`check`](Self::check); [`ErrorKind::InvalidValue`] if a field only gets its
+    /// address at launch; [`ErrorKind::Unverifiable`] for an over-aligned struct and PTX, whose
+    /// offsets depend on the GPU.
+    pub fn pack<T: KernelArgs>(&self, args: &T) -> Result<Vec<u8>> {
+        self.check::<T>()?;
+        let layout = T::LAYOUT;
+        if let Some(field) = layout.params().iter().find(|field| field.__type().pointers > 0) {
+            let message = format!(
+                "`{}` cannot be packed without a launch: `{}: {}` has no address until then; use \
+                 `DeviceAddr`",
+                layout.name(),
+                field.name(),
+                field.type_name(),
+            );
+            return Err(Error::new(ErrorKind::InvalidValue, message));
+        }
+        if layout.is_over_aligned() && self.arch.is_ptx() {
+            let message = format!(
+                "`{}` is aligned to {}, so its offsets depend on the GPU, and `{}` ({}) is PTX; \
+                 pack with the signature of a cubin",
+                layout.name(),
+                layout.align(),
+                self.name(),
+                self.arch,
+            );
+            return Err(Error::new(ErrorKind::Unverifiable, message));
+        }
+        let mut plain = vec![0; layout.size()];
+        args.__write(&mut plain);
+        let mut packed = vec![0; self.size];
+        for (field, slot) in layout.params().iter().zip(&self.params) {
+            packed[slot.offset..slot.end()].copy_from_slice(&plain[field.offset()..][..slot.size]);
+        }
+        Ok(packed)
+    }
+}
+
+impl Slot {
+    #[doc(hidden)]
+    pub const fn __new(
+        name: Option<&'static str>,
+        offset: usize,
+        size: usize,
+        align: Option<usize>,
+        known: Known,
+    ) -> Self {
+        Self { offset, size, align, known, name }
+    }
+
+    /// The offset in bytes.
+    pub const fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// The size in bytes.
+    pub const fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The alignment in bytes. PTX records it; a cubin does not.
+    pub const fn align(&self) -> Option<usize> {
+        self.align
+    }
+
+    /// What is known of the type, for people to read: `const float*`, `integer or pointer`.
+    pub fn type_name(&self) -> Option<String> {
+        self.known.describe()
+    }
+
+    #[doc(hidden)]
+    pub const fn __known(&self) -> Known {
+        self.known
+    }
+
+    pub(super) const fn end(&self) -> usize {
+        self.offset + self.size
+    }
+}
