@@ -23,7 +23,7 @@ fn kernel_args(item: &Item) -> TokenStream {
     let header = header(item, &this, &bounds::for_fields(item));
     let (layout, write, visits) = (layout(item), write(item, &this), visits(item, None));
     let static_type = bounds::static_type(item);
-    let evaluate = evaluate(item, &this);
+    let checks = eager_checks(item, &this);
     quote! {
         #[automatically_derived]
         #header {
@@ -37,7 +37,7 @@ fn kernel_args(item: &Item) -> TokenStream {
                 #visits
             }
         }
-        #evaluate
+        #checks
     }
 }
 
@@ -49,7 +49,7 @@ fn kernel_struct(item: &Item) -> TokenStream {
     let param_header = header(item, &quote!(#krate::KernelParam), &bounds);
     let (layout, write) = (layout(item), write(item, &this));
     let visits = item.repr.packed.is_none().then(|| visits(item, Some(quote!(__at+))));
-    let evaluate = evaluate(item, &this);
+    let checks = eager_checks(item, &this);
     // SAFETY (of the impl): `repr(C)` places elements as the device does, and each can be zero.
     let plain = item.repr.c && item.skipped.is_empty();
     let element = (plain && item.input.generics.lifetimes().next().is_none())
@@ -77,7 +77,7 @@ fn kernel_struct(item: &Item) -> TokenStream {
             }
         }
         #element
-        #evaluate
+        #checks
     }
 }
 
@@ -142,7 +142,7 @@ fn element(item: &Item, conditions: impl Iterator<Item = TokenStream>) -> TokenS
     }
 }
 
-/// The `LAYOUT` constant, which checks each field as it is evaluated.
+/// The `LAYOUT` constant, which checks the fields of a generic item as it is evaluated.
 fn layout(item: &Item) -> TokenStream {
     let krate = &item.krate;
     let name = item.input.ident.unraw().to_string();
@@ -160,23 +160,46 @@ fn layout(item: &Item) -> TokenStream {
     };
     let placed = quote!(&#krate::__private::place([#(#fields),*], #pack));
     let align = item.repr.align.unwrap_or(1);
-    let (layout, check) = match (item.derive, item.repr.packed) {
-        (Derive::Args, _) => (quote!(__list(#name, #placed)), quote!(check_param)),
-        (_, None) => (quote!(__struct(#name, #placed, #align)), quote!(check_member)),
-        (_, Some(_)) => (quote!(__struct(#name, #placed, #align)), quote!(check_packed_member)),
+    let layout = match item.derive {
+        Derive::Args => quote!(__list(#name, #placed)),
+        _ => quote!(__struct(#name, #placed, #align)),
     };
-    let checks = indexed(item).map(|(index, field)| {
-        let span = Span::call_site().located_at(field.ty.span());
-        quote_spanned!(span=> __check(&__layout, #index);)
-    });
+    let checks = is_generic(item).then(|| checks(item, quote!(__layout)).collect::<TokenStream>());
     quote! {
         const LAYOUT: #krate::Layout = {
             let __layout = #krate::Layout::#layout;
-            let __check = #krate::__private::#check;
-            #(#checks)*
+            #checks
             __layout
         };
     }
+}
+
+/// The checks of an item with one layout. As constants of their own they run under `cargo check`,
+/// and one's failure does not hide the next.
+fn eager_checks(item: &Item, this: &TokenStream) -> Option<TokenStream> {
+    let ty = bounds::static_type(item);
+    let checks = checks(item, quote!(<#ty as #this>::LAYOUT));
+    (!is_generic(item)).then(|| quote!(#(const _: () = #checks;)*))
+}
+
+/// A call for each field, which panics at that field's type if it breaks a rule.
+fn checks(item: &Item, layout: TokenStream) -> impl Iterator<Item = TokenStream> {
+    let krate = &item.krate;
+    let check = match (item.derive, item.repr.packed) {
+        (Derive::Args, _) => quote!(check_param),
+        (_, None) => quote!(check_member),
+        (_, Some(_)) => quote!(check_packed_member),
+    };
+    indexed(item).map(move |(index, field)| {
+        let span = Span::call_site().located_at(field.ty.span());
+        let call = quote_spanned!(span=> __check(&#layout, #index));
+        quote!({ let __check = #krate::__private::#check; #call })
+    })
+}
+
+/// Whether the layout depends on type or const arguments.
+fn is_generic(item: &Item) -> bool {
+    item.input.generics.params.iter().any(|param| !matches!(param, GenericParam::Lifetime(_)))
 }
 
 fn write(item: &Item, this: &TokenStream) -> TokenStream {
@@ -205,14 +228,6 @@ fn visits(item: &Item, base: Option<TokenStream>) -> TokenStream {
         quote!(#param::__pointers(&mut self.#member, #base __layout.__offset(#index), __found);)
     });
     visits.collect()
-}
-
-/// Evaluates `LAYOUT` where it has one value, so that `cargo check` runs its checks.
-fn evaluate(item: &Item, this: &TokenStream) -> Option<TokenStream> {
-    let (krate, ty) = (&item.krate, bounds::static_type(item));
-    let mut params = item.input.generics.params.iter();
-    let concrete = params.all(|param| matches!(param, GenericParam::Lifetime(_)));
-    concrete.then(|| quote!(const _: #krate::Layout = <#ty as #this>::LAYOUT;))
 }
 
 /// `<Type as KernelParam>`. Every use of a field goes through this one form, so the compiler

@@ -87,3 +87,31 @@ fn a_field_that_is_configured_out_is_no_parameter() {
     struct Args(#[cfg(any())] u64, u8);
     assert_eq!(Args(1).pack(), [1]);
 }
+
+#[test]
+fn a_renamed_crate_packs_without_the_runtime() {
+    let main = r#"
+        #![deny(warnings)]
+
+        #[derive(Clone, Copy, cuda::KernelEnum)]
+        #[kernel_args(crate = cuda)]
+        #[repr(u8)]
+        enum Mode { Fast = 1 }
+
+        #[derive(Clone, Copy, cuda::KernelStruct)]
+        #[kernel_args(crate = ::cuda)]
+        #[repr(C)]
+        struct Config(u16, Mode);
+
+        #[derive(cuda::KernelArgs)]
+        #[kernel_args(crate = cuda)]
+        struct Args<T>(Config, T);
+
+        cuda::assert_layout!(Args<u8>, size = 5, offsets = { 1: 4 });
+
+        fn main() {
+            print!("{:?}", cuda::KernelArgs::pack(&Args(Config(2, Mode::Fast), 3u8)));
+        }
+    "#;
+    assert_eq!(crate::scratch::Scratch::new("renamed").run("cuda", main), "[2, 0, 1, 0, 3]");
+}

@@ -2,10 +2,13 @@
 // Generated code has to be acceptable in such crates.
 #![forbid(unsafe_code)]
 
+mod corpus;
 mod elements;
 mod generics;
 mod hygiene;
 mod packing;
+mod random;
+mod scratch;
 mod tables;
 mod types;
 

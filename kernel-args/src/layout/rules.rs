@@ -18,6 +18,14 @@ pub const fn check_member(layout: &Layout, index: usize) {
         concat_panic!({}: "`", {}: member.name(), {}: "` is zero-sized, and no C type is: mark it \
             `#[kernel_args(skip)]`, or use `kernel_args::types::Empty` for an empty C++ struct");
     }
+    let mut kind = &member.__type().kind;
+    while let Kind::Array(element) = kind {
+        kind = element;
+    }
+    if matches!(kind, Kind::Opaque) && !member.__type().dense {
+        concat_panic!({}: "the size of the `Opaque` in `", {}: member.name(),
+            {}: "` is not a multiple of its alignment: use C's `sizeof`");
+    }
 }
 
 /// Checks a field of a packed struct, which can be copied out but not borrowed for a launch.

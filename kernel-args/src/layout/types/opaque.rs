@@ -3,8 +3,6 @@
 use std::fmt;
 use std::hash::Hash;
 
-use const_panic::concat_panic;
-
 use crate::layout::kind::{Kind, Type};
 use crate::layout::{Element, KernelParam};
 
@@ -64,13 +62,9 @@ where
     Align<ALIGN>: Alignment,
 {
     const __KIND: Kind = Kind::Opaque;
-    const __TYPE: Type = {
-        if !SIZE.is_multiple_of(ALIGN) {
-            concat_panic!({}: "the size of an `Opaque`, ", SIZE,
-                {}: ", must be a multiple of its alignment, ", ALIGN, {}: ": use C's `sizeof`");
-        }
-        Type::plain::<Self>(Self::__KIND)
-    };
+    // Not dense only if `SIZE` is no multiple of `ALIGN`, which the derives report at the field.
+    const __TYPE: Type =
+        Type { dense: SIZE == size_of::<Self>(), ..Type::plain::<Self>(Self::__KIND) };
 
     #[inline]
     fn __write(&self, out: &mut [u8]) {

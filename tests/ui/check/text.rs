@@ -1,0 +1,8 @@
+#[derive(kernel_args::KernelArgs)]
+struct Args<'a> {
+    owned: String,
+    borrowed: &'a str,
+    letter: char,
+}
+
+fn main() {}
