@@ -3,24 +3,23 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::visit_mut::VisitMut;
-use syn::{GenericParam, Generics, Ident, Lifetime, Type, TypeParam};
+use syn::{GenericParam, Generics, Ident, Lifetime, Type, TypeParam, TypeParamBound, TypePath};
 
 use crate::ast::{Derive, Item};
-use crate::spelling::{hint, mentions};
+use crate::spelling::{has_path, hint, mentions};
 
 /// What makes each generic field a parameter. Other fields get no bound: it would move their
 /// errors from the struct to its uses.
 pub fn for_fields(item: &Item) -> Vec<TokenStream> {
-    let krate = &item.krate;
+    let (krate, generics) = (&item.krate, &item.input.generics);
     let copy = item.repr.packed.map(|_| quote!(+ ::core::marker::Copy));
     let mut bounds = Vec::new();
     for ty in item.fields.iter().map(|field| field.ty) {
-        let mut params = type_params_in(&item.input.generics, ty).peekable();
-        // A bound on a pointer to the struct itself would be circular.
-        if params.peek().is_none() || points_to(&item.input.ident, ty) {
+        if is_settled(generics, ty) || is_recursive(&item.input.ident, ty) {
             continue;
         }
         if hint(ty).is_some() {
+            let params = type_params_in(generics, ty);
             bounds.extend(params.map(|param| quote!(#param: #krate::KernelParam #copy)));
         } else {
             let ty = for_all_lifetimes(ty);
@@ -53,10 +52,30 @@ pub fn static_type(item: &Item) -> TokenStream {
     quote!(#name<#(#arguments),*>)
 }
 
-fn points_to(name: &Ident, ty: &Type) -> bool {
-    let elsewhere =
-        matches!(ty, Type::Path(ty) if ty.path.segments.iter().any(|s| s.ident == *name));
-    !elsewhere && mentions(ty, &|ident| ident == name || ident == "Self")
+/// Whether `ty` depends on no type parameter but those that the user declared as `Element`s.
+/// Leaving such a field unbounded lets generic structs point to each other.
+fn is_settled(generics: &Generics, ty: &Type) -> bool {
+    let is_element = |bound: &TypeParamBound| {
+        matches!(bound, TypeParamBound::Trait(bound)
+            if bound.path.segments.last().is_some_and(|last| last.ident == "Element"))
+    };
+    let settled = |param: &TypeParam| param.bounds.iter().any(is_element);
+    let is_open = |path: &TypePath| {
+        let param = generics.type_params().find(|param| path.path.segments[0].ident == param.ident);
+        path.qself.is_some() || param.is_some_and(|p| path.path.segments.len() > 1 || !settled(p))
+    };
+    type_params_in(generics, ty).next().is_none()
+        || !(matches!(ty, Type::Macro(_)) || has_path(ty, is_open))
+}
+
+/// Whether `ty` refers to the item itself, which would make a bound on it circular.
+fn is_recursive(name: &Ident, ty: &Type) -> bool {
+    has_path(ty, |ty| {
+        ty.qself.is_none() && {
+            let segments = &ty.path.segments;
+            segments.len() == 1 && (segments[0].ident == *name || segments[0].ident == "Self")
+        }
+    })
 }
 
 fn type_params_in<'a>(

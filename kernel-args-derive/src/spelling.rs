@@ -2,7 +2,8 @@
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::Type;
+use syn::visit::{self, Visit};
+use syn::{Type, TypePath};
 
 /// The type without the parentheses, visible or not, around it.
 pub fn bare(ty: &Type) -> &Type {
@@ -41,6 +42,22 @@ pub fn mentions(tokens: &impl ToTokens, test: &impl Fn(&syn::Ident) -> bool) -> 
         TokenTree::Group(group) => mentions(&group.stream(), test),
         _ => false,
     })
+}
+
+/// Whether any type path in `ty`, at any depth, passes `test`.
+pub fn has_path(ty: &Type, test: impl Fn(&TypePath) -> bool) -> bool {
+    struct Search<F>(F, bool);
+
+    impl<F: Fn(&TypePath) -> bool> Visit<'_> for Search<F> {
+        fn visit_type_path(&mut self, path: &TypePath) {
+            self.1 |= self.0(path);
+            visit::visit_type_path(self, path);
+        }
+    }
+
+    let mut search = Search(test, false);
+    search.visit_type(ty);
+    search.1
 }
 
 /// The type as people write it: `In<'a, f32>`, where `to_string` gives `In < 'a , f32 >`.

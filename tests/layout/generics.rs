@@ -27,6 +27,12 @@ fn where_clauses_and_associated_types_are_kept() {
     impl Precision for Mixed {
         type Sum = f32;
     }
+    impl Precision for u8 {
+        type Sum = u16;
+    }
+    #[derive(KernelArgs)]
+    struct Sums<T: Element + Precision>(T::Sum, <T as Precision>::Sum);
+    assert_eq!(Sums::<u8>(1, 2).pack(), [1, 0, 2, 0]);
     #[derive(KernelArgs)]
     struct Args<P>(u8, P::Sum)
     where
@@ -76,10 +82,10 @@ fn structs_may_point_to_themselves_and_each_other() {
     #[repr(C)]
     struct Node<T>(T, DeviceAddr<Node<T>>, [DeviceAddr<Self>; 2]);
     #[derive(KernelStruct)]
-    struct Even(DeviceAddr<Odd>);
+    struct Even<T: Element>(DeviceAddr<Odd<T>>);
     #[derive(KernelStruct)]
-    struct Odd(Even, u8);
+    struct Odd<T: Element>(Even<T>, T);
     static_assertions::assert_impl_all!(Node<u8>: Element);
     assert_eq!(places(Node::<u8>::LAYOUT), [(0, 1), (8, 8), (16, 16)]);
-    assert_eq!(places(Odd::LAYOUT), [(0, 8), (8, 1)]);
+    assert_eq!(places(Odd::<u8>::LAYOUT), [(0, 8), (8, 1)]);
 }
