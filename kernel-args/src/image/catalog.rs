@@ -1,5 +1,6 @@
 //! All the signatures of one file, by kernel.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -34,8 +35,17 @@ pub struct Image {
 /// A part of an [`Image`] in a form that this crate cannot read, such as LTO IR.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UnreadEntry {
-    pub(super) sm: Option<u32>,
+    pub(super) scope: Scope,
     pub(super) description: String,
+}
+
+/// What an [`UnreadEntry`] may hide.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Scope {
+    /// Any kernel, for this compute capability if that is known.
+    Code(Option<u32>),
+    /// One kernel, in code that was otherwise read.
+    Kernel(Box<[u8]>),
 }
 
 impl Image {
@@ -112,9 +122,12 @@ impl Image {
     pub fn check<T: KernelArgs>(&self, name: &str) -> Result<()> {
         let kernel = self.find(name)?;
         kernel.iter().try_for_each(Signature::check::<T>)?;
-        let checked: std::collections::HashSet<_> =
-            kernel.iter().map(|s| Some(s.arch.sm)).collect();
-        match self.unread().iter().find(|entry| !checked.contains(&entry.sm)) {
+        let checked: HashSet<_> = kernel.iter().map(|signature| signature.arch.sm).collect();
+        let may_differ = |entry: &&UnreadEntry| match &entry.scope {
+            Scope::Code(sm) => sm.is_none_or(|sm| !checked.contains(&sm)),
+            Scope::Kernel(symbol) => **symbol == *kernel[0].symbol.as_bytes(),
+        };
+        match self.unread().iter().find(may_differ) {
             None => Ok(()),
             Some(entry) => {
                 let message = format!(
@@ -152,13 +165,6 @@ impl fmt::Debug for Image {
             .field("signatures", &self.signatures().len())
             .field("unread", &self.unread())
             .finish()
-    }
-}
-
-impl UnreadEntry {
-    /// The compute capability that the entry is for, if its header says.
-    pub fn sm(&self) -> Option<u32> {
-        self.sm
     }
 }
 

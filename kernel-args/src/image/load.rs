@@ -2,7 +2,7 @@
 //! parameters are there.
 
 use super::arch::{Arch, Suffix};
-use super::catalog::{Image, list};
+use super::catalog::{Image, Scope, list};
 use super::check::{self, Known};
 use super::names::{self, Types};
 use super::read;
@@ -78,9 +78,9 @@ impl Image {
 
     fn require_code_for(&self, target: Target) -> Result<()> {
         let code = || self.contents.code.iter().copied();
-        let unread_may_run = self.unread().iter().any(|entry| {
-            // What is known to be a cubin or PTX is judged as one.
-            entry.sm.is_none_or(|sm| sm <= target.sm && code().all(|arch| arch.sm != sm))
+        let unread_may_run = self.unread().iter().any(|entry| match entry.scope {
+            Scope::Code(sm) => sm.is_none_or(|sm| sm <= target.sm),
+            Scope::Kernel(_) => false,
         });
         if code().any(|arch| target.runs(arch)) || unread_may_run {
             return Ok(());
@@ -182,3 +182,6 @@ pub(crate) fn place(
     check::compare(layout, symbol, gpu, &slots)?;
     Ok(slots.iter().map(Slot::offset).collect())
 }
+
+#[cfg(test)]
+mod tests;

@@ -4,6 +4,8 @@ use std::fmt;
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
+use super::itanium;
+
 /// How many times longer than its symbol a name may be. Substitutions can double it at each step.
 const GROWTH: usize = 128;
 
@@ -14,6 +16,10 @@ pub(in crate::image) fn name(symbol: &str) -> String {
 
 /// The name with its parameter types, or else the symbol.
 pub(in crate::image) fn declaration(symbol: &str) -> String {
+    // The demangler prints `const T*...` as `float, int const*`, which is worse than nothing.
+    if mangled(symbol).is_some_and(|name| itanium::parse(name).expands_a_pattern()) {
+        return name(symbol) + "(...)";
+    }
     demangle(symbol, DemangleOptions::new()).unwrap_or_else(|| symbol.into())
 }
 

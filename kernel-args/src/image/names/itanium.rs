@@ -43,6 +43,16 @@ pub(super) struct Function<'a> {
     pub complete: bool,
 }
 
+impl Function<'_> {
+    /// Whether a parameter is a pack with something around each element, as in `const T*...`.
+    pub(super) fn expands_a_pattern(&self) -> bool {
+        self.params.iter().any(|&param| match self.nodes[param] {
+            Node::Expansion(pattern) => !matches!(self.nodes[pattern], Node::Parameter(_)),
+            _ => false,
+        })
+    }
+}
+
 const MAX_DEPTH: usize = 128;
 
 pub(super) fn parse(mangled: &str) -> Function<'_> {

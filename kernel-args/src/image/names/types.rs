@@ -15,7 +15,10 @@ const fn int(signed: bool, bytes: usize) -> Kind {
 /// Fundamental types by their codes, and the structs of CUDA's headers by their names.
 macro_rules! leaves {
     ($($code:literal => $kind:expr,)* ; $($name:ident)*) => {
-        &[$(Leaf::new($code, &$kind),)* $(Leaf::new(stringify!($name), &Kind::Named(stringify!($name))),)*]
+        &[
+            $(Leaf::new($code, &$kind),)*
+            $(Leaf::new(stringify!($name), &Kind::Named(stringify!($name))),)*
+        ]
     };
 }
 
@@ -45,10 +48,12 @@ const LEAVES: &[Leaf] = leaves! {
     char1 char2 char3 char4 uchar1 uchar2 uchar3 uchar4
     short1 short2 short3 short4 ushort1 ushort2 ushort3 ushort4
     int1 int2 int3 int4 uint1 uint2 uint3 uint4
+    long1 long2 long3 long4 long4_16a long4_32a ulong1 ulong2 ulong3 ulong4 ulong4_16a ulong4_32a
     longlong1 longlong2 longlong3 longlong4 longlong4_16a longlong4_32a
     ulonglong1 ulonglong2 ulonglong3 ulonglong4 ulonglong4_16a ulonglong4_32a
     float1 float2 float3 float4 double1 double2 double3 double4 double4_16a double4_32a
     dim3 CUtensorMap_st __half __half2 __nv_bfloat16 __nv_bfloat162 __nv_fp8_e4m3 __nv_fp8_e5m2
+    __nv_fp8x2_e4m3 __nv_fp8x2_e5m2 __nv_fp8x4_e4m3 __nv_fp8x4_e5m2
 };
 
 /// `Kind` points to its pointee with a `'static` reference, so the types that can be pointed to

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::{cubin, fatbin, host, ptx, unpack};
+use crate::image::catalog::Scope;
 use crate::image::{Arch, Signature, UnreadEntry};
 use crate::{Error, ErrorKind, Result};
 
@@ -36,7 +37,7 @@ pub(in crate::image) fn file(bytes: &[u8]) -> Result<Contents> {
     let mut entries = Vec::new();
     if cubin::is_cubin(bytes) {
         let outcome = cubin::read(bytes, &mut contents);
-        contents.settle(outcome, "the cubin", None)?;
+        contents.settle(outcome, "the cubin", || Scope::Code(None))?;
     } else if bytes.starts_with(&fatbin::MAGIC) {
         if fatbin::list(bytes, 0, &mut entries)? > 1 {
             contents.unloadable = Some("several fatbins in a row");
@@ -46,7 +47,7 @@ pub(in crate::image) fn file(bytes: &[u8]) -> Result<Contents> {
         host::list(bytes, &mut entries, &mut contents)?;
     } else if ptx::is_ptx(bytes) {
         let outcome = ptx::read(bytes, &mut contents);
-        contents.settle(outcome, "the PTX", None)?;
+        contents.settle(outcome, "the PTX", || Scope::Code(None))?;
     } else if bytes.is_empty() {
         return Err(damaged("the image is empty"));
     } else {
@@ -73,7 +74,7 @@ impl Contents {
         &mut self,
         outcome: Result<()>,
         part: impl Display,
-        sm: Option<u32>,
+        scope: impl FnOnce() -> Scope,
     ) -> Result<()> {
         let Err(error) = outcome else { return Ok(()) };
         let description = format!("{part}: {error}");
@@ -81,7 +82,7 @@ impl Contents {
             return Err(damaged(description));
         }
         self.retain(size_of::<UnreadEntry>() + description.len())?;
-        self.unread.push(UnreadEntry { sm, description });
+        self.unread.push(UnreadEntry { scope: scope(), description });
         Ok(())
     }
 

@@ -9,6 +9,7 @@ use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, 
 use super::contents::{Contents, Visits, damaged, number, span, unreadable};
 use crate::Result;
 use crate::image::arch::{Arch, Suffix};
+use crate::image::catalog::Scope;
 use crate::image::check::Known;
 use crate::image::{Signature, Slot};
 
@@ -69,11 +70,9 @@ pub(super) fn read(bytes: &[u8], contents: &mut Contents) -> Result<()> {
             Some(info) => kernel(name, arch, visits.count(info)?).and_then(|s| contents.add(s)),
             None => Err(damaged("it has no `.nv.info` section")),
         };
-        contents.settle(
-            outcome,
-            format_args!("kernel `{}` ({arch})", name.escape_ascii()),
-            None,
-        )?;
+        let shown = name.escape_ascii();
+        let part = format_args!("kernel `{shown}` ({arch})");
+        contents.settle(outcome, part, || Scope::Kernel(name.into()))?;
     }
     Ok(())
 }

@@ -109,23 +109,38 @@ impl<'a> Entry<'a> {
     /// The entries of a group, given its unpacked payload.
     pub(super) fn members<'b>(&'b self, payload: &'b [u8]) -> Result<Vec<Entry<'b>>> {
         let counts = span(self.header, ENTRY_HEADER, 8, "the group's table")?;
-        let (count, size) = (number(&counts[..4]), number(&counts[4..]));
-        if size != count * ENTRY_HEADER {
-            return Err(unreadable(format!("its table has {size} bytes for {count} entries")));
-        }
-        let table = span(self.header, ENTRY_HEADER + 8, size, "the group's table")?;
-        let mut end = 0;
-        let member = |header: &'b [u8]| {
+        let table = span(self.header, ENTRY_HEADER, number(&counts[4..]), "the group's table")?;
+        let unknown = || unreadable("its table has a form that is not known");
+        let mut table = table.get(counts.len()..).ok_or_else(unknown)?;
+        let (mut members, mut end) = (Vec::new(), 0);
+        for _ in 0..number(&counts[..4]) {
+            let size = member_header_size(table).ok_or_else(unknown)?;
+            let header = table.split_off(..size).ok_or_else(unknown)?;
             let offset = number(&header[4..8]);
             if offset < end {
                 return Err(damaged("its entries overlap"));
             }
             let data = span(payload, offset, number(&header[8..16]), "an entry of the group")?;
             end = offset + data.len() as u64;
-            Entry::new(header, data, self.position)
-        };
-        table.chunks_exact(ENTRY_HEADER as usize).map(member).collect()
+            members.push(Entry::new(header, data, self.position)?);
+        }
+        if table.is_empty() { Ok(members) } else { Err(unknown()) }
     }
+}
+
+/// In a group, the field for a header's size holds an offset instead. The header ends with the
+/// last string that it points to: its name, or the options for ptxas.
+fn member_header_size(header: &[u8]) -> Option<usize> {
+    let field = |at: u64| Some(number(header.get(usize::try_from(at).ok()?..)?.get(..4)?));
+    let string_end = |at: u64| match field(at)? {
+        0 => Some(0),
+        offset => Some((offset + field(at + 4)? + 1).next_multiple_of(8)),
+    };
+    let options = match field(20)? {
+        0 => 0,
+        at => string_end(at)?.max(at + 8),
+    };
+    ENTRY_HEADER.max(string_end(32)?).max(options).try_into().ok()
 }
 
 impl fmt::Display for Entry<'_> {

@@ -8,6 +8,7 @@ use super::contents::{Contents, Visits, damaged, span, unreadable};
 use super::cubin::{self, ELF_MAGIC, malformed};
 use super::fatbin::{self, Entry};
 use crate::Result;
+use crate::image::catalog::Scope;
 
 /// The second is for relocatable device code.
 const SECTIONS: [&[u8]; 2] = [b".nv_fatbin", b"__nv_relfatbin"];
@@ -70,7 +71,7 @@ fn archive<'a>(
         } else {
             Err(unreadable("it is not an ELF object"))
         };
-        contents.settle(outcome, format_args!("archive member `{name}`"), None)?;
+        contents.settle(outcome, format_args!("archive member `{name}`"), || Scope::Code(None))?;
     }
     Ok(())
 }

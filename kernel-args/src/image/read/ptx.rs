@@ -7,6 +7,7 @@ use super::lexer::Lexer;
 use crate::__private::Kind;
 use crate::Result;
 use crate::image::arch::{Arch, Suffix};
+use crate::image::catalog::Scope;
 use crate::image::check::{Known, lay_out};
 use crate::image::{Signature, Slot};
 
@@ -97,7 +98,7 @@ fn entry(lexer: &mut Lexer, arch: Arch, contents: &mut Contents) -> Result<()> {
         signature.size = signature.params.last().map_or(0, Slot::end);
         contents.add(signature)
     });
-    contents.settle(outcome, format_args!("kernel `{name}` ({arch})"), None)
+    contents.settle(outcome, format_args!("kernel `{name}` ({arch})"), || Scope::Kernel(name.as_bytes().into()))
 }
 
 fn block(lexer: &mut Lexer) -> Option<[u32; 3]> {

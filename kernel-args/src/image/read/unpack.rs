@@ -6,6 +6,7 @@ use super::contents::{Contents, damaged, unreadable};
 use super::fatbin::{Entry, EntryKind, Packing};
 use super::{cubin, ptx};
 use crate::Result;
+use crate::image::catalog::Scope;
 
 /// The most that one entry may unpack to. Only one is held at a time.
 const ENTRY_LIMIT: u64 = 1 << 30;
@@ -21,7 +22,7 @@ pub(super) fn read_all(entries: &[Entry], file_size: usize, contents: &mut Conte
             EntryKind::Group => read_group(entry, payload, contents),
             _ => read(entry.kind, payload, contents),
         });
-        contents.settle(outcome, entry, entry.sm)?;
+        contents.settle(outcome, entry, || Scope::Code(entry.sm))?;
     }
     Ok(())
 }
@@ -53,7 +54,7 @@ fn read_group(group: &Entry, payload: &[u8], contents: &mut Contents) -> Result<
             Packing::Plain => read(member.kind, member.payload, contents),
             _ => Err(unreadable("it is compressed twice")),
         };
-        contents.settle(outcome, &member, member.sm)?;
+        contents.settle(outcome, &member, || Scope::Code(member.sm))?;
     }
     Ok(())
 }

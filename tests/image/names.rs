@@ -1,0 +1,63 @@
+//! Finding a kernel by its symbol or its C++ name.
+
+use crate::*;
+
+#[test]
+fn a_kernel_is_found_however_its_name_is_spelled() {
+    let image = image("typed.fatbin");
+    let symbol = "_ZN2ns5scaleIfEEvPT_PKS1_S1_";
+    let full = "ns::scale<float>(float *, float const *, float)";
+    for name in [symbol, full, "ns::scale<float>", "::ns::scale< float >", "scale<float>"] {
+        let found = &image.find(name).unwrap()[0];
+        assert_eq!((found.symbol(), &*found.name()), (symbol, "ns::scale<float>"));
+    }
+    assert_eq!(image.find("ns::scale<double>").unwrap()[0].size(), 24);
+    assert_eq!(image.find("fill(int*)").unwrap()[0].symbol(), "_Z4fillPi");
+    assert_eq!(image.find("hidden").unwrap()[0].name(), "(anonymous namespace)::hidden");
+    image.find("dependent<short const,3,true>").unwrap();
+}
+
+#[test]
+fn every_name_that_is_shown_finds_its_kernel() {
+    let image = image("typed.fatbin");
+    for signature in image.signatures() {
+        assert_eq!(image.find(&signature.declaration()).unwrap()[0].symbol(), signature.symbol());
+    }
+}
+
+#[test]
+fn an_ambiguous_name_lists_the_candidates() {
+    let image = image("typed.fatbin");
+    let both = "\n  ns::scale<double>(double*, double const*, double)\n  ns::scale<float>(";
+    refused(image.find("scale"), ErrorKind::AmbiguousKernel, both);
+    refused(image.find("fill"), ErrorKind::AmbiguousKernel, "\n  fill(float*)\n  fill(int*)");
+}
+
+#[test]
+fn a_name_in_full_wins_over_those_that_it_abbreviates() {
+    let image = module(".entry _Z1kv() {} .entry _ZN2ns1kEv() {} .entry _Z1kIiEvv() {}").unwrap();
+    assert_eq!(image.find("k").unwrap()[0].symbol(), "_Z1kv");
+}
+
+#[test]
+fn kernels_that_cpp_spells_alike_are_listed_by_symbol() {
+    let symbols = ["_ZN12_GLOBAL__N_a1kEv", "_ZN12_GLOBAL__N_b1kEv"];
+    let image = module(&symbols.map(|symbol| format!(".entry {symbol}() {{}}")).concat()).unwrap();
+    refused(image.find("k"), ErrorKind::AmbiguousKernel, &symbols.join("\n  "));
+}
+
+#[test]
+fn an_unknown_name_lists_the_near_ones() {
+    let image = image("typed.fatbin");
+    for typo in ["scael", "ns::Scale<float>", "ns::scale<int>", "s::scale<float>"] {
+        let error = refused(image.find(typo), ErrorKind::UnknownKernel, "ns::scale<float>");
+        assert!(!error.to_string().contains("repeats"), "{error}");
+    }
+}
+
+#[test]
+fn a_name_near_to_none_lists_what_there_is() {
+    let expected = "no kernel is named `\\u{1b}zzz`; the image has:\n  fill\n  holds_map\n";
+    refused(image("cuda13.cubin").find("\x1bzzz"), ErrorKind::UnknownKernel, expected);
+    refused(image("typed.fatbin").find(""), ErrorKind::UnknownKernel, " more");
+}
