@@ -66,7 +66,10 @@ fn bad_input_fails_with_one_line() {
         (&["plain.cu"], "\"plain.cu\": not a cubin"),
         (&["no\nfile"], "\"no\\nfile\": "),
         (&["cuda12.cubin", "."], "\".\": "),
-        (&["cuda12.cubin", "--name", "absent"], "no kernel has \"absent\" in its name (6 searched)"),
+        (
+            &["cuda12.cubin", "--name", "absent"],
+            "no kernel has \"absent\" in its name (6 searched)",
+        ),
     ];
     for (arguments, expected) in cases {
         let output = inspect(arguments).output().unwrap();

@@ -20,7 +20,7 @@ fn an_over_aligned_struct_matches_on_every_architecture() {
 fn an_over_aligned_kernel_refuses_a_struct_that_is_not() {
     for file in PLAIN {
         let result = check!(image(file), "wide", u8, Opaque<32, 1>, u8);
-        refused(result, ErrorKind::Mismatch, "the kernel is over-aligned");
+        refused(result, ErrorKind::Mismatch, "over-aligned (above 16), and the field is not");
     }
 }
 
@@ -36,7 +36,10 @@ fn the_wrong_large_alignment_is_refused() {
 #[test]
 fn a_smaller_alignment_that_moves_a_field_is_refused() {
     let image = module(".entry k(.param .u32 a, .param .align 16 .b8 v[16]) {}").unwrap();
-    mismatch(check!(image, "k", u32, Opaque<16, 4>), "at offset 4, but the kernel's parameter 1 is at 16");
+    mismatch(
+        check!(image, "k", u32, Opaque<16, 4>),
+        "at offset 4, but the kernel's parameter 1 is at 16",
+    );
 }
 
 #[test]

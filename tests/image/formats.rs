@@ -8,7 +8,8 @@ use crate::*;
 fn the_fixtures_were_built_from_these_sources() {
     for line in String::from_utf8(fixture("hashes.sha256")).unwrap().lines() {
         let (hash, file) = line.split_once("  ").unwrap();
-        let actual: String = Sha256::digest(fixture(file)).iter().map(|b| format!("{b:02x}")).collect();
+        let actual: String =
+            Sha256::digest(fixture(file)).iter().map(|b| format!("{b:02x}")).collect();
         assert_eq!(actual, hash, "{file} has changed: run tests/image/fixtures/build.sh");
     }
 }
@@ -20,7 +21,8 @@ fn every_format_gives_every_kernel_on_every_architecture() {
     let archs = ["sm_90", "sm_90", "compute_80", "compute_80", fat, fat, concat, "sm_90"];
     for (file, archs) in PLAIN.into_iter().zip(archs) {
         let image = image(file);
-        let expected: Vec<_> = archs.split(' ').map(|a| format!("{a} 26 0:8,8:2,16:8,24:2")).collect();
+        let expected: Vec<_> =
+            archs.split(' ').map(|a| format!("{a} 26 0:8,8:2,16:8,24:2")).collect();
         assert_eq!(rows(&image, "pair"), expected, "{file}");
         assert_eq!(image.signatures().len(), 6 * expected.len(), "{file}");
         assert_eq!(image.unread(), [], "{file}");
@@ -73,7 +75,8 @@ fn a_symbol_in_two_translation_units_is_checked_in_each() {
 
 #[test]
 fn a_foreign_file_is_refused_with_the_cause() {
-    let invalid = |bytes: &[u8], cause| refused(Image::parse(bytes), ErrorKind::InvalidImage, cause);
+    let invalid =
+        |bytes: &[u8], cause| refused(Image::parse(bytes), ErrorKind::InvalidImage, cause);
     invalid(b"", "empty");
     invalid(b"\x89PNG\r\n\x1b[2J", r#"starts with "\x89PNG\r\n\x1b[2J""#);
     invalid(&fixture("plain.cu"), "not a cubin");

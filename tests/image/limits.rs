@@ -53,3 +53,18 @@ fn a_name_that_doubles_at_each_step_stays_mangled() {
     let image = module(&format!(".entry {symbol}() {{}}")).unwrap();
     assert_eq!(image.signatures()[0].declaration(), symbol);
 }
+
+#[test]
+fn a_file_large_enough_for_threads_keeps_its_order() {
+    // An LZ4 block of `text`, then its last byte some 4 MiB of times, then five more.
+    let padded = |text: &str| {
+        let repeats = [0xff; 1 << 14];
+        let start = [0xff, text.len() as u8 - 15];
+        let block = [&start, text.as_bytes(), &[1, 0], &repeats, &[0, 0x50], &[0; 5]].concat();
+        entry(1, &block, Some((text.len() + 19 + 255 * repeats.len() + 5) as u64))
+    };
+    let sms = [75, 120, 80, 100, 90];
+    let entries = sms.map(|sm| padded(&format!(".version 8.8 .target sm_{sm} .entry k() {{}}\0")));
+    let image = Image::parse(&fatbin(&entries)).unwrap();
+    assert!(image.signatures().iter().map(|signature| signature.arch().sm()).eq(sms));
+}

@@ -39,7 +39,10 @@ fn an_f64_for_a_last_float_is_refused_by_every_source() {
         x: f64,
     }
     for file in PLAIN {
-        mismatch(image(file).check::<Fill>("fill"), "`x` is 8 bytes, but the kernel's parameter 1 is 4");
+        mismatch(
+            image(file).check::<Fill>("fill"),
+            "`x` is 8 bytes, but the kernel's parameter 1 is 4",
+        );
     }
 }
 
@@ -60,7 +63,8 @@ fn a_pointer_swapped_with_an_integer_is_refused_by_size() {
 
 #[test]
 fn an_integer_for_a_float_passes_a_cubin_but_not_ptx() {
-    check!(saxpy(support::prebuilt!("saxpy.sm_90.cubin")), "saxpy", f32, i32, Floats, Floats).unwrap();
+    check!(saxpy(support::prebuilt!("saxpy.sm_90.cubin")), "saxpy", f32, i32, Floats, Floats)
+        .unwrap();
     for file in [support::prebuilt!("saxpy.ptx"), support::prebuilt!("saxpy.fatbin")] {
         mismatch(check!(saxpy(file), "saxpy", i32, i32, Floats, Floats), "parameter 1 is `float`");
         mismatch(check!(saxpy(file), "saxpy", f32, f32, Floats, Floats), "is `integer or pointer`");

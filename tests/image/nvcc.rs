@@ -53,7 +53,8 @@ fn relocatable_debug_code_has_the_same_kernels() {
 #[ignore = "needs nvcc"]
 fn ptx_of_random_signatures_is_placed_as_ptxas_places_it() {
     let dir = tempfile::tempdir().unwrap();
-    std::fs::write(dir.path().join("random.cu"), support::signatures::generate(7, 150).cuda).unwrap();
+    std::fs::write(dir.path().join("random.cu"), support::signatures::generate(7, 150).cuda)
+        .unwrap();
     for sm in [80, 90, 100] {
         let image = build(dir.path(), "random.fatbin", &format!("-fatbin -arch=sm_{sm} random.cu"));
         assert_eq!(image.signatures().len(), 300);

@@ -13,7 +13,8 @@ fn ptx_reads_the_same_however_it_was_saved() {
         text.replace(".param", "/* .entry x() { */ .param // ) }\n").into_bytes(),
         text.replace("ret;", "{ ret; } // }\n /* } */ .pragma \"}\";").into_bytes(),
         [b"// caf\xe9\n", text.as_bytes()].concat(),
-        format!("{text}\n.file 1 \"C:\\{{a}} // b\\\"\n.section .debug_str {{ .b8 0 }}").into_bytes(),
+        format!("{text}\n.file 1 \"C:\\{{a}} // b\\\"\n.section .debug_str {{ .b8 0 }}")
+            .into_bytes(),
     ];
     for bytes in variants {
         let read = Image::parse(&bytes).unwrap();
@@ -24,7 +25,8 @@ fn ptx_reads_the_same_however_it_was_saved() {
 #[test]
 fn a_ptr_attribute_marks_a_pointer_and_does_not_move_it() {
     for attribute in [".ptr", ".ptr .align 1", ".ptr .global .align 64", ".ptr.shared.align 32"] {
-        let image = module(&format!(".entry k(.param .u8 a, .param .u64 {attribute} p) {{}}")).unwrap();
+        let image =
+            module(&format!(".entry k(.param .u8 a, .param .u64 {attribute} p) {{}}")).unwrap();
         assert_eq!(rows(&image, "k"), ["compute_80 16 0:1,8:8"]);
         check!(image, "k", u8, DeviceAddr<f32>).unwrap();
         mismatch(check!(image, "k", u8, u64), "is `pointer`");

@@ -90,7 +90,10 @@ fn void_char_and_handles_take_what_c_would() {
 fn cuda_structs_are_compared_by_name() {
     check!(TYPED, "structs", Particle, P<Particle>, Float4, P<f16>).unwrap();
     mismatch(check!(TYPED, "structs", Particle, P<Particle>, Int4, P<f16>), "is `float4`");
-    mismatch(check!(TYPED, "structs", Particle, P<Particle>, Float4, P<half::bf16>), "`const __half*`");
+    mismatch(
+        check!(TYPED, "structs", Particle, P<Particle>, Float4, P<half::bf16>),
+        "`const __half*`",
+    );
     mismatch(check!(TYPED, "structs", P<Particle>, Particle, Float4, P<f16>), "is `user type`");
 }
 

@@ -96,11 +96,11 @@ impl Difference {
             Cause::Size => _ = text.str(" is ").count(slot.size, "byte"),
             Cause::Align(align) => {
                 text.str(" is aligned to ").number(align);
-                advise_on_alignment(field, align > PORTABLE_ALIGN, text);
+                advise_on_alignment(field, slot, slot.offset, text);
             }
             Cause::Offset { after, .. } => {
                 text.str(" is at ").number(slot.offset);
-                advise_on_alignment(field, slot.offset >= after + PORTABLE_ALIGN, text);
+                advise_on_alignment(field, slot, after, text);
             }
             Cause::Type => {
                 slot.known.write(text.str(" is `"));
@@ -134,13 +134,23 @@ const fn write_slot(index: usize, slots: &[Slot], text: &mut Text) {
     };
 }
 
-const fn advise_on_alignment(field: &Param, kernel_is_over_aligned: bool, text: &mut Text) {
-    text.str(if kernel_is_over_aligned && field.align() <= PORTABLE_ALIGN {
-        "; the kernel is over-aligned (above 16) and the struct is not, so give"
-    } else {
-        "; give"
-    });
-    text.str(" the field's type the alignment of the C type");
+/// `after` is where the parameter before `slot` ends.
+const fn advise_on_alignment(field: &Param, slot: &Slot, after: usize, text: &mut Text) {
+    let (certain, possible) = match slot.align {
+        Some(align) => (align > PORTABLE_ALIGN, false),
+        // A cubin shows alignment only through the gap that it leaves.
+        None => (
+            slot.offset >= after + PORTABLE_ALIGN,
+            slot.offset.is_multiple_of(PORTABLE_ALIGN)
+                && slot.size.is_multiple_of(2 * PORTABLE_ALIGN),
+        ),
+    };
+    text.str("; ");
+    if field.align() <= PORTABLE_ALIGN && (certain || possible) {
+        text.str(if certain { "the kernel is" } else { "the kernel may be" });
+        text.str(" over-aligned (above 16), and the field is not: ");
+    }
+    text.str("give the field's type the alignment of the C type");
 }
 
 const fn advise_on_constness(rust: &Kind, c: &Known, text: &mut Text) {

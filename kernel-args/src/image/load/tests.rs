@@ -58,9 +58,18 @@ fn what_the_driver_cannot_load_is_refused() {
 
 #[test]
 fn a_wrong_architecture_is_refused_with_both() {
-    let expected = "this GPU is sm_75, but the image has code only for sm_80, sm_90a, sm_100, compute_80";
-    refused(prepare(&fixture("cuda13-zstd.fatbin"), gpu(75)), ErrorKind::IncompatibleImage, expected);
-    refused(prepare(&fixture("cuda13.cubin"), gpu(100)), ErrorKind::IncompatibleImage, "only for sm_90");
+    let expected =
+        "this GPU is sm_75, but the image has code only for sm_80, sm_90a, sm_100, compute_80";
+    refused(
+        prepare(&fixture("cuda13-zstd.fatbin"), gpu(75)),
+        ErrorKind::IncompatibleImage,
+        expected,
+    );
+    refused(
+        prepare(&fixture("cuda13.cubin"), gpu(100)),
+        ErrorKind::IncompatibleImage,
+        "only for sm_90",
+    );
 }
 
 #[test]
@@ -89,7 +98,9 @@ fn ptx_newer_than_the_driver_is_refused_with_both_versions() {
                     12.4; build a cubin";
     refused(load("9.0", 12040), ErrorKind::IncompatibleImage, expected);
     refused(load("99.9", 13000), ErrorKind::IncompatibleImage, "99.9");
-    for (isa, driver) in [("7.8", 11080), ("8.5", 12050), ("8.8", 12090), ("9.4", 13040), ("10.1", 14010)] {
+    for (isa, driver) in
+        [("7.8", 11080), ("8.5", 12050), ("8.8", 12090), ("9.4", 13040), ("10.1", 14010)]
+    {
         assert!(load(isa, driver).is_ok() && load(isa, driver - 10).is_err(), "{isa}");
     }
 }
@@ -116,14 +127,19 @@ fn a_tensor_map_goes_where_either_toolkit_put_it() {
 fn over_aligned_ptx_on_an_unknown_gpu_needs_the_driver() {
     refused(place_in::<Tma>("cuda13.ptx", "tma", 130), ErrorKind::Unverifiable, "sm_130");
     assert_eq!(place_in::<Fill<f32>>("cuda13.ptx", "fill", 130).unwrap(), [0, 8]);
-    let (image, table) = (Image::parse(&fixture("cuda13.ptx")).unwrap(), [(0, 4), (96, 128), (224, 4)]);
+    let (image, table) =
+        (Image::parse(&fixture("cuda13.ptx")).unwrap(), [(0, 4), (96, 128), (224, 4)]);
     let placed = place(&Tma::LAYOUT, Some("tma"), Some(&image), Some(&table), gpu(130));
     assert_eq!(placed.unwrap(), [0, 96, 224]);
 }
 
 #[test]
 fn ptx_beside_the_cubin_tells_floats_from_integers() {
-    refused(place_in::<Fill<i32>>("cuda13-zstd.fatbin", "fill", 90), ErrorKind::Mismatch, "`float`");
+    refused(
+        place_in::<Fill<i32>>("cuda13-zstd.fatbin", "fill", 90),
+        ErrorKind::Mismatch,
+        "`float`",
+    );
 }
 
 #[test]
@@ -137,7 +153,8 @@ fn a_function_without_an_image_is_checked_by_the_driver_and_its_name() {
 
 #[test]
 fn a_required_block_is_read_from_ptx() {
-    let text = ".version 9.0 .target sm_90 .entry a() .reqntid 8, 4 .blocksareclusters {} .entry b() {}";
+    let text =
+        ".version 9.0 .target sm_90 .entry a() .reqntid 8, 4 .blocksareclusters {} .entry b() {}";
     let image = Image::parse(text.as_bytes()).unwrap();
     let read = image.signatures().iter().map(|s| (s.required_block(), s.blocks_are_clusters()));
     assert!(read.eq([(Some([8, 4, 1]), true), (None, false)]));

@@ -13,7 +13,7 @@ const RETAINED: usize = 256 << 20;
 const RETAINED_PER_BYTE: usize = 16;
 
 /// What a file holds.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(in crate::image) struct Contents {
     /// What the file is, unless it is the one cubin, fatbin or PTX text that a driver loads.
     pub unloadable: Option<&'static str>,
@@ -26,14 +26,8 @@ pub(in crate::image) struct Contents {
 }
 
 pub(in crate::image) fn file(bytes: &[u8]) -> Result<Contents> {
-    let mut contents = Contents {
-        unloadable: None,
-        signatures: Vec::new(),
-        code: Vec::new(),
-        unread: Vec::new(),
-        retained: 0,
-        limit: bytes.len().saturating_mul(RETAINED_PER_BYTE).saturating_add(RETAINED),
-    };
+    let limit = bytes.len().saturating_mul(RETAINED_PER_BYTE).saturating_add(RETAINED);
+    let mut contents = Contents { limit, ..Contents::default() };
     let mut entries = Vec::new();
     if cubin::is_cubin(bytes) {
         let outcome = cubin::read(bytes, &mut contents);
@@ -62,6 +56,19 @@ pub(in crate::image) fn file(bytes: &[u8]) -> Result<Contents> {
 }
 
 impl Contents {
+    /// An empty part of the same file, to be appended later.
+    pub(super) fn blank(&self) -> Self {
+        Self { limit: self.limit, ..Self::default() }
+    }
+
+    pub(super) fn append(&mut self, part: Self) -> Result<()> {
+        self.retain(part.retained)?;
+        self.signatures.extend(part.signatures);
+        self.code.extend(part.code);
+        self.unread.extend(part.unread);
+        Ok(())
+    }
+
     pub(super) fn add(&mut self, signature: Signature) -> Result<()> {
         let params = size_of_val(signature.params.as_slice());
         self.retain(size_of::<Signature>() + signature.symbol.len() + params)?;

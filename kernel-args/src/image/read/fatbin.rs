@@ -42,6 +42,16 @@ pub(super) enum Packing {
     Unknown,
 }
 
+impl Packing {
+    /// How many bytes decompression gives: none for a payload that needs none.
+    pub(super) fn unpacked_size(self) -> u64 {
+        match self {
+            Self::Lz4(size) | Self::Zstd(size) => size,
+            Self::Plain | Self::Unknown => 0,
+        }
+    }
+}
+
 /// Lists the entries of the fatbins that fill `bytes`, and returns how many fatbins there are.
 /// `origin` is where `bytes` start in the file.
 pub(super) fn list<'a>(bytes: &'a [u8], origin: u64, out: &mut Vec<Entry<'a>>) -> Result<usize> {

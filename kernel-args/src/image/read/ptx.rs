@@ -98,7 +98,9 @@ fn entry(lexer: &mut Lexer, arch: Arch, contents: &mut Contents) -> Result<()> {
         signature.size = signature.params.last().map_or(0, Slot::end);
         contents.add(signature)
     });
-    contents.settle(outcome, format_args!("kernel `{name}` ({arch})"), || Scope::Kernel(name.as_bytes().into()))
+    contents.settle(outcome, format_args!("kernel `{name}` ({arch})"), || {
+        Scope::Kernel(name.as_bytes().into())
+    })
 }
 
 fn block(lexer: &mut Lexer) -> Option<[u32; 3]> {

@@ -1,5 +1,8 @@
 //! Decompresses fatbin entries, within limits, and hands each to its reader.
 
+use std::panic::resume_unwind;
+use std::thread::{self, Builder};
+
 use ruzstd::decoding::FrameDecoder;
 
 use super::contents::{Contents, damaged, unreadable};
@@ -8,13 +11,47 @@ use super::{cubin, ptx};
 use crate::Result;
 use crate::image::catalog::Scope;
 
-/// The most that one entry may unpack to. Only one is held at a time.
+/// The most that one entry may unpack to. A thread holds one at a time.
 const ENTRY_LIMIT: u64 = 1 << 30;
 /// All entries together may unpack to [`ENTRY_LIMIT`] plus this many times the file.
 const RATIO_LIMIT: u64 = 64;
 
+/// Decompression is most of the time for a library, so each share of this size can have a thread.
+const SHARE: u64 = 8 << 20;
+const MOST_THREADS: u64 = 8;
+
 pub(super) fn read_all(entries: &[Entry], file_size: usize, contents: &mut Contents) -> Result<()> {
-    enforce_limits(entries, file_size)?;
+    let total = unpacked_size(entries, file_size)?;
+    if total < 2 * SHARE {
+        return read_in_turn(entries, contents);
+    }
+    let cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
+    let share = total.div_ceil(cores.min(MOST_THREADS)).max(SHARE);
+    let mut filled = 0;
+    let shares = entries.split_inclusive(|entry| {
+        filled += entry.packing.unpacked_size();
+        let full = filled >= share;
+        filled %= share;
+        full
+    });
+    let blank = contents.blank();
+    let read_share = |entries| {
+        let mut part = blank.clone();
+        read_in_turn(entries, &mut part).map(|()| part)
+    };
+    thread::scope(|scope| {
+        let start = |share| (share, Builder::new().spawn_scoped(scope, move || read_share(share)));
+        for (share, thread) in shares.map(start).collect::<Vec<_>>() {
+            contents.append(match thread {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic))?,
+                Err(_) => read_share(share)?,
+            })?;
+        }
+        Ok(())
+    })
+}
+
+fn read_in_turn(entries: &[Entry], contents: &mut Contents) -> Result<()> {
     let mut unpacker = Unpacker { zstd: FrameDecoder::new(), buffer: Vec::new() };
     unpacker.zstd.set_max_window_size(ENTRY_LIMIT);
     for entry in entries {
@@ -27,16 +64,16 @@ pub(super) fn read_all(entries: &[Entry], file_size: usize, contents: &mut Conte
     Ok(())
 }
 
-fn enforce_limits(entries: &[Entry], file_size: usize) -> Result<()> {
+/// What the compressed entries say that they unpack to, if that is within the limits.
+fn unpacked_size(entries: &[Entry], file_size: usize) -> Result<u64> {
     let mut total = 0;
     for entry in entries {
-        if let Packing::Lz4(size) | Packing::Zstd(size) = entry.packing {
-            if size > ENTRY_LIMIT {
-                let excess = format!("{size} bytes, but the limit is {ENTRY_LIMIT}");
-                return Err(damaged(format!("{entry} unpacks to {excess}")));
-            }
-            total += size;
+        let size = entry.packing.unpacked_size();
+        if size > ENTRY_LIMIT {
+            let excess = format!("{size} bytes, but the limit is {ENTRY_LIMIT}");
+            return Err(damaged(format!("{entry} unpacks to {excess}")));
         }
+        total += size;
     }
     let limit = ENTRY_LIMIT + RATIO_LIMIT * file_size as u64;
     if total > limit {
@@ -45,7 +82,7 @@ fn enforce_limits(entries: &[Entry], file_size: usize) -> Result<()> {
              is {limit}"
         )));
     }
-    Ok(())
+    Ok(total)
 }
 
 fn read_group(group: &Entry, payload: &[u8], contents: &mut Contents) -> Result<()> {
