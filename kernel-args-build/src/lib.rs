@@ -1,1 +1,27 @@
-//! Compiles CUDA sources and generates typed bindings.
+//! Compiles CUDA sources in a build script, and generates typed
+//! [`kernel-args`](kernel_args) bindings for their kernels. It needs nvcc, but no GPU.
+//!
+//! ```no_run
+//! // build.rs
+//! fn main() -> Result<(), kernel_args_build::Error> {
+//!     kernel_args_build::Build::new().file("saxpy.cu").archs(["sm_80", "sm_90"]).compile()
+//! }
+//! ```
+//!
+//! Each file becomes a module, for `include!(concat!(env!("OUT_DIR"), "/saxpy.rs"))`. It holds the
+//! image, a struct for each kernel, the types that those use, and a loader.
+#![allow(clippy::needless_doctest_main)]
+
+mod bindings;
+mod builder;
+mod c;
+mod error;
+mod nvcc;
+mod pipeline;
+mod probe;
+mod target;
+mod unit;
+
+pub use builder::Build;
+pub use error::Error;
+pub use target::Format;

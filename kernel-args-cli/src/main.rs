@@ -1,5 +1,6 @@
 //! The `kernel-args` command. Each subcommand has a file of its own.
 
+mod bind;
 mod inspect;
 
 use std::error::Error;
@@ -13,6 +14,7 @@ use clap::Parser;
 #[command(name = "kernel-args", version)]
 enum Command {
     Inspect(inspect::Inspect),
+    Bind(bind::Bind),
 }
 
 /// What a subcommand returns. An `io::Error` stands for a failure to write the output.
@@ -22,6 +24,7 @@ fn main() -> ExitCode {
     let mut out = BufWriter::new(io::stdout().lock());
     let outcome = match Command::parse() {
         Command::Inspect(command) => command.run(&mut out),
+        Command::Bind(command) => command.run(&mut out),
     };
     match outcome.and_then(|()| Ok(out.flush()?)) {
         Err(error) if !is_closed_pipe(&*error) => {

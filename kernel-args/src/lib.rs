@@ -9,6 +9,10 @@ pub use error::{Error, ErrorKind, Result};
 mod layout;
 pub use layout::*;
 
+#[doc(hidden)]
+#[path = "features.rs"]
+pub mod __features;
+
 mod image;
 #[allow(unused_imports)]
 pub use image::*;

@@ -1,0 +1,198 @@
+//! The user's choices, and whether each one found what it names.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use kernel_args::Signature;
+
+use crate::c::{split_outside_brackets, unqualified};
+use crate::error::{Result, bail};
+
+const MOST_SUGGESTIONS: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Nullable,
+    Output,
+    Address,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Rules {
+    /// Patterns of the kernels to bind. None at all means every kernel.
+    pub kernels: Vec<String>,
+    /// A kernel's pattern and its name.
+    pub renames: Vec<(String, String)>,
+    /// The pattern of a kernel or struct, and that of its pointer.
+    pub pointers: Vec<(String, String, Role)>,
+    /// A C type and the Rust type for it.
+    pub types: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Rule {
+    Kernel(usize),
+    Rename(usize),
+    Pointer(usize),
+    Type(usize),
+}
+
+/// Applies the rules to any number of files, and remembers what each rule came across.
+pub(crate) struct Usage<'r> {
+    rules: &'r Rules,
+    used: HashSet<Rule>,
+    /// For a pointer rule, the fields of the owners that it names, and why one was passed over.
+    fields: HashMap<usize, (BTreeSet<String>, Option<String>)>,
+    kernels: BTreeSet<String>,
+    owners: BTreeSet<String>,
+    types: BTreeSet<String>,
+}
+
+/// All that a kernel or a type may be called, with the usual name first.
+pub(super) struct Names(Vec<String>);
+
+impl Names {
+    pub fn of_type(name: &str) -> Self {
+        let own = unqualified(name);
+        let template = name.len() - own.len() + split_outside_brackets(own, "<")[0].len();
+        Self(
+            [name, own, &name[..template], unqualified(&name[..template])].map(String::from).into(),
+        )
+    }
+
+    pub fn of_kernel(signature: &Signature) -> Self {
+        let mut names = Self::of_type(&signature.name());
+        names.0.extend([signature.declaration(), signature.symbol().to_owned()]);
+        names
+    }
+
+    fn fit(&self, pattern: &str) -> bool {
+        self.0.iter().any(|name| fits(pattern, name))
+    }
+}
+
+impl<'r> Usage<'r> {
+    pub fn new(rules: &'r Rules) -> Result<Self> {
+        for (c, rust) in &rules.types {
+            if rust.contains(|c: char| c.is_control() || c == '/')
+                || syn::parse_str::<syn::Type>(rust).is_err()
+            {
+                bail!("{c:?} is mapped to {rust:?}, which is not a Rust type");
+            }
+        }
+        let (used, fields, kernels, owners, types) = Default::default();
+        Ok(Self { rules, used, fields, kernels, owners, types })
+    }
+
+    pub fn selects(&mut self, kernel: &Signature) -> bool {
+        let names = Names::of_kernel(kernel);
+        self.kernels.insert(kernel.name());
+        let fitting =
+            self.rules.kernels.iter().enumerate().filter(|(_, pattern)| names.fit(pattern));
+        let fitting: Vec<_> = fitting.map(|(index, _)| Rule::Kernel(index)).collect();
+        self.used.extend(&fitting);
+        self.rules.kernels.is_empty() || !fitting.is_empty()
+    }
+
+    pub(super) fn new_name(&mut self, kernel: &Names) -> Option<&'r str> {
+        self.owners.insert(kernel.0[0].clone());
+        let index = self.rules.renames.iter().position(|(pattern, _)| kernel.fit(pattern))?;
+        self.used.insert(Rule::Rename(index));
+        Some(&self.rules.renames[index].1)
+    }
+
+    /// The roles that the user gives a field. `refuse` says why it cannot take one.
+    pub(super) fn roles(
+        &mut self,
+        owner: &Names,
+        field: &str,
+        refuse: impl Fn(Role) -> Option<&'static str>,
+    ) -> Vec<Role> {
+        self.owners.insert(owner.0[0].clone());
+        let mut roles = Vec::new();
+        for (index, (owners, pattern, role)) in self.rules.pointers.iter().enumerate() {
+            if !owner.fit(owners) {
+                continue;
+            }
+            let (fields, passed_over) = self.fields.entry(index).or_default();
+            fields.insert(field.to_owned());
+            match (fits(pattern, field), refuse(*role)) {
+                (true, Some(why)) => {
+                    *passed_over = Some(format!("`{field}` of `{}` {why}", owner.0[0]))
+                }
+                (true, None) => {
+                    self.used.insert(Rule::Pointer(index));
+                    roles.push(*role);
+                }
+                (false, _) => {}
+            }
+        }
+        roles
+    }
+
+    /// The user's Rust type for a C type.
+    pub(super) fn mapped(&mut self, name: &str) -> Option<&'r str> {
+        self.types.insert(name.to_owned());
+        let names = Names::of_type(name);
+        let index = self.rules.types.iter().position(|(pattern, _)| names.fit(pattern))?;
+        self.used.insert(Rule::Type(index));
+        Some(&self.rules.types[index].1)
+    }
+
+    /// Refuses a rule that changed nothing, since it is most likely misspelt.
+    pub fn finish(self) -> Result<()> {
+        let Rules { kernels, renames, pointers, types } = self.rules;
+        let unused = |rule: fn(usize) -> Rule, count| {
+            (0..count).find(|&index| !self.used.contains(&rule(index)))
+        };
+        if let Some(pattern) = unused(Rule::Kernel, kernels.len()).map(|index| &kernels[index]) {
+            bail!("no kernel is named `{pattern}`{}", nearest(pattern, &self.kernels));
+        }
+        if let Some((pattern, _)) = unused(Rule::Rename, renames.len()).map(|index| &renames[index])
+        {
+            bail!("no kernel to rename is named `{pattern}`{}", nearest(pattern, &self.owners));
+        }
+        if let Some((c, _)) = unused(Rule::Type, types.len()).map(|index| &types[index]) {
+            bail!("no kernel uses a type named `{c}`{}", nearest(c, &self.types));
+        }
+        let Some(index) = unused(Rule::Pointer, pointers.len()) else { return Ok(()) };
+        let (owner, field, _) = &pointers[index];
+        match self.fields.get(&index) {
+            None => bail!(
+                "no kernel or by-value struct is named `{owner}`{}",
+                nearest(owner, &self.owners)
+            ),
+            Some((_, Some(passed_over))) => bail!("{passed_over}"),
+            Some((fields, None)) => bail!(
+                "`{owner}` has no parameter or member named `{field}`{}",
+                nearest(field, fields)
+            ),
+        }
+    }
+}
+
+/// Whether `name` fits `pattern`, in which `*` stands for any text and spaces do not count.
+fn fits(pattern: &str, name: &str) -> bool {
+    let (pattern, name) = (pattern.replace(' ', ""), name.replace(' ', ""));
+    // In `fill(int*)` and `scale<char*>`, it is a pointer.
+    let Some((first, rest)) = pattern.split_once('*').filter(|_| !pattern.ends_with([')', '>']))
+    else {
+        return pattern == name;
+    };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    inner
+        .and_then(|inner| {
+            middle.split('*').try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1))
+        })
+        .is_some()
+}
+
+fn nearest(wanted: &str, names: &BTreeSet<String>) -> String {
+    let mut names: Vec<_> = names.iter().collect();
+    names.sort_by_cached_key(|name| {
+        Names::of_type(name).0.iter().map(|name| strsim::osa_distance(wanted, name)).min()
+    });
+    let names: Vec<_> =
+        names.iter().take(MOST_SUGGESTIONS).map(|name| format!("`{name}`")).collect();
+    if names.is_empty() { String::new() } else { format!("; the nearest are {}", names.join(", ")) }
+}

@@ -1,0 +1,164 @@
+//! The options of a build.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::bindings::{Role, Rules};
+use crate::error::Error;
+use crate::nvcc::Options;
+use crate::pipeline;
+use crate::target::Format;
+
+/// Which files to compile, and how to bind their kernels.
+///
+/// Where a method takes the name of a kernel or a type, that is its C++ name, with or without its
+/// namespaces and template arguments. A kernel also goes by its symbol, and an overload by its
+/// parameter types: `fill(int*)`. In other names, `*` stands for any text. A name that fits
+/// nothing is an error.
+#[derive(Clone, Debug, Default)]
+pub struct Build {
+    pub(crate) files: Vec<PathBuf>,
+    pub(crate) archs: Vec<String>,
+    pub(crate) format: Format,
+    pub(crate) nvcc: Option<PathBuf>,
+    pub(crate) options: Options,
+    pub(crate) rules: Rules,
+    pub(crate) signatures_only: bool,
+    pub(crate) out_dir: Option<PathBuf>,
+}
+
+impl Build {
+    /// A build with no files yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a file. One that ends in `.cubin`, `.fatbin` or `.ptx` is bound as it is, with no
+    /// nvcc; any other is CUDA source.
+    pub fn file(&mut self, path: impl Into<PathBuf>) -> &mut Self {
+        self.files([path])
+    }
+
+    /// Adds several files. They are compiled in parallel, each on its own.
+    pub fn files(&mut self, paths: impl IntoIterator<Item: Into<PathBuf>>) -> &mut Self {
+        self.files.extend(paths.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds an architecture: `sm_90` for machine code, `compute_90` for PTX.
+    pub fn arch(&mut self, arch: impl Into<String>) -> &mut Self {
+        self.archs([arch])
+    }
+
+    /// Adds several architectures.
+    pub fn archs(&mut self, archs: impl IntoIterator<Item: Into<String>>) -> &mut Self {
+        self.archs.extend(archs.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets the kind of image. The default is a fatbin.
+    pub fn format(&mut self, format: Format) -> &mut Self {
+        self.format = format;
+        self
+    }
+
+    /// Adds a folder to search for headers.
+    pub fn include(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
+        self.options.includes.push(folder.into());
+        self
+    }
+
+    /// Defines a macro. The value reaches the preprocessor exactly as it is given.
+    pub fn define(&mut self, name: impl Into<String>, value: impl Into<String>) -> &mut Self {
+        self.options.defines.push((name.into(), value.into()));
+        self
+    }
+
+    /// Passes one argument to nvcc as it is. nvcc runs in a work folder, so a path in it must be
+    /// absolute.
+    pub fn flag(&mut self, flag: impl Into<OsString>) -> &mut Self {
+        self.options.flags.push(flag.into());
+        self
+    }
+
+    /// Uses this nvcc, and searches for no other.
+    pub fn nvcc(&mut self, path: impl Into<PathBuf>) -> &mut Self {
+        self.nvcc = Some(path.into());
+        self
+    }
+
+    /// Selects kernels to bind. If none is selected, all are bound. The image holds them all.
+    pub fn kernel(&mut self, name: impl Into<String>) -> &mut Self {
+        self.rules.kernels.push(name.into());
+        self
+    }
+
+    /// Names a kernel's struct, field and signature after `name`, each in its own case.
+    pub fn rename(&mut self, kernel: impl Into<String>, name: impl Into<String>) -> &mut Self {
+        self.rules.renames.push((kernel.into(), name.into()));
+        self
+    }
+
+    /// Makes a pointer an `Option`, whose `None` is null. `owner` is a kernel, or a struct that
+    /// a kernel takes by value.
+    pub fn nullable(&mut self, owner: impl Into<String>, pointer: impl Into<String>) -> &mut Self {
+        self.mark(owner.into(), pointer.into(), Role::Nullable)
+    }
+
+    /// Makes a pointer an `Out`, so that a host buffer is not copied to the device first.
+    pub fn output(&mut self, owner: impl Into<String>, pointer: impl Into<String>) -> &mut Self {
+        self.mark(owner.into(), pointer.into(), Role::Output)
+    }
+
+    /// Makes a pointer a bare `DeviceAddr`, for aliased arguments and foreign memory.
+    pub fn address(&mut self, owner: impl Into<String>, pointer: impl Into<String>) -> &mut Self {
+        self.mark(owner.into(), pointer.into(), Role::Address)
+    }
+
+    /// Uses a Rust type of your own, such as `crate::Vec3`, for a struct, enum, typedef or
+    /// built-in type. The module asserts its size and alignment. It must be `Debug`, and `Copy`
+    /// if a struct holds it. One that holds pointer arguments calls its lifetime `'a`.
+    pub fn map_type(&mut self, c: impl Into<String>, rust: impl Into<String>) -> &mut Self {
+        self.rules.types.push((c.into(), rust.into()));
+        self
+    }
+
+    /// Generates only the image and the signatures, for hand-written structs. Such a module needs
+    /// no feature of `kernel-args`.
+    pub fn signatures_only(&mut self, only: bool) -> &mut Self {
+        self.signatures_only = only;
+        self
+    }
+
+    /// Sets the folder that [`compile`](Self::compile) writes to. The default is `OUT_DIR`.
+    pub fn out_dir(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
+        self.out_dir = Some(folder.into());
+        self
+    }
+
+    /// Compiles what has changed, writes `NAME.rs` and its image for each file, and tells cargo
+    /// what to watch.
+    ///
+    /// # Errors
+    ///
+    /// If nvcc is missing, too old or fails; if an option is not valid or names nothing; or if no
+    /// one Rust struct fits a kernel.
+    pub fn compile(&self) -> Result<(), Error> {
+        pipeline::compile(self)
+    }
+
+    /// The bindings of the one file, as code to check in. It embeds no image, and nothing is
+    /// printed or left on disk.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`compile`](Self::compile), or if there is not exactly one file.
+    pub fn bindings(&self) -> Result<String, Error> {
+        pipeline::bindings(self)
+    }
+
+    fn mark(&mut self, owner: String, pointer: String, role: Role) -> &mut Self {
+        self.rules.pointers.push((owner, pointer, role));
+        self
+    }
+}

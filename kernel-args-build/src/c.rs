@@ -1,0 +1,193 @@
+//! Kernels and their types as C sees them: what the probe finds, and what bindings are made from.
+
+use std::collections::{BTreeMap, HashSet};
+
+use kernel_args::Signature;
+
+/// The kernels of one file, and the types that they use.
+pub(crate) struct Unit {
+    pub kernels: Vec<Kernel>,
+    pub definitions: Definitions,
+}
+
+pub(crate) struct Kernel {
+    /// Where the image has the parameters, on one of its architectures.
+    pub signature: Signature,
+    pub params: Vec<Param>,
+    /// Whether every architecture of the image has the kernel.
+    pub everywhere: bool,
+    pub is_from_source: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Param {
+    pub name: Option<String>,
+    /// The type as the source spells it, where that is known.
+    pub spelling: Option<String>,
+    pub ty: Type,
+    /// What an image does not tell about the type.
+    pub unknown: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Type {
+    Void,
+    Function,
+    Bool,
+    Int {
+        signed: bool,
+        bytes: usize,
+    },
+    Float {
+        bytes: usize,
+    },
+    LongDouble,
+    /// Something of which only the size and alignment carry over, and why.
+    Bytes {
+        size: usize,
+        align: usize,
+        why: &'static str,
+    },
+    /// A pointer or a reference.
+    Pointer {
+        to: Box<Type>,
+        constant: bool,
+    },
+    /// A pointer of which nothing more is known.
+    Address,
+    Array(Box<Type>, usize),
+    /// A typedef, or the name of a built-in type.
+    Alias(String, Box<Type>),
+    /// A key of [`Definitions`].
+    Defined(String),
+}
+
+/// Structs, unions and enums by their qualified names.
+pub(crate) type Definitions = BTreeMap<String, Definition>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Definition {
+    pub size: usize,
+    pub align: usize,
+    /// Whether nvcc reported `align`. Otherwise it is that of the members.
+    pub measured: bool,
+    pub shape: Shape,
+    /// In order, with those of bases and anonymous structs in line.
+    pub members: Vec<Member>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Shape {
+    Struct,
+    Enum {
+        signed: bool,
+        values: Vec<(String, i128)>,
+    },
+    /// Rust cannot mirror it, for this reason.
+    Opaque(&'static str),
+    /// It is declared and never defined.
+    Incomplete,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Member {
+    pub name: Option<String>,
+    pub offset: usize,
+    pub ty: Type,
+}
+
+impl Definition {
+    /// Whether it is a plain empty struct, such as a functor or a tag.
+    pub fn is_empty(&self) -> bool {
+        self.shape == Shape::Struct && self.members.is_empty() && self.size == 1
+    }
+}
+
+impl Member {
+    pub fn largest_alignment(members: &[Self], definitions: &Definitions) -> usize {
+        members.iter().map(|member| member.ty.extent(definitions).1).max().unwrap_or(1)
+    }
+}
+
+impl Type {
+    pub fn without_aliases(&self) -> &Self {
+        match self {
+            Self::Alias(_, ty) => ty.without_aliases(),
+            _ => self,
+        }
+    }
+
+    /// The size and the alignment.
+    pub fn extent(&self, definitions: &Definitions) -> (usize, usize) {
+        match self {
+            Self::Void | Self::Function => (0, 1),
+            Self::Bool => (1, 1),
+            Self::Int { bytes, .. } | Self::Float { bytes } => (*bytes, *bytes),
+            Self::LongDouble => (16, 16),
+            Self::Bytes { size, align, .. } => (*size, *align),
+            Self::Pointer { .. } | Self::Address => (8, 8),
+            Self::Array(item, len) => {
+                let (size, align) = item.extent(definitions);
+                (size * len, align)
+            }
+            Self::Alias(_, ty) => ty.extent(definitions),
+            Self::Defined(name) => (definitions[name].size, definitions[name].align),
+        }
+    }
+
+    /// Whether `test` is true of this type, or of one that it holds or points to.
+    pub fn reaches(&self, definitions: &Definitions, test: &impl Fn(&Self) -> bool) -> bool {
+        let (mut open, mut seen) = (vec![self], HashSet::new());
+        while let Some(ty) = open.pop() {
+            match ty {
+                _ if test(ty) => return true,
+                Self::Array(ty, _) | Self::Alias(_, ty) | Self::Pointer { to: ty, .. } => {
+                    open.push(ty)
+                }
+                Self::Defined(name) if seen.insert(name) => {
+                    open.extend(definitions[name].members.iter().map(|member| &member.ty));
+                }
+                _ => {}
+            }
+        }
+        false
+    }
+}
+
+/// A name without its namespaces and classes.
+pub(crate) fn unqualified(name: &str) -> &str {
+    split_outside_brackets(name, "::").pop().unwrap_or(name)
+}
+
+/// Splits C++ text at each `separator` that no bracket encloses.
+pub(crate) fn split_outside_brackets<'t>(text: &'t str, separator: &str) -> Vec<&'t str> {
+    let (mut parts, mut start, mut depth) = (Vec::new(), 0, 0);
+    for (at, c) in text.char_indices() {
+        if depth == 0 && at >= start && text[at..].starts_with(separator) {
+            parts.push(&text[start..at]);
+            start = at + separator.len();
+        }
+        match c {
+            '(' | '<' | '[' | '{' => depth += 1,
+            ')' | '>' | ']' | '}' => depth -= 1,
+            _ => {}
+        }
+    }
+    parts.push(&text[start..]);
+    parts
+}
+
+/// Splits C++ text into identifiers or numbers, and single characters between them.
+pub(crate) fn tokens(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let word = rest.find(|c| !is_word(c)).unwrap_or(rest.len());
+        let token;
+        (token, rest) = rest.split_at(word.max(rest.chars().next()?.len_utf8()));
+        Some(token)
+    })
+}
+
+pub(crate) fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || c == '$'
+}

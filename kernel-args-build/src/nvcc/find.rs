@@ -1,0 +1,123 @@
+//! Where nvcc is, and whether it is new enough.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::error::{Error, Result, bail};
+
+/// Older releases cannot name anonymous namespaces reproducibly, which the probe relies on.
+const OLDEST: (u32, u32) = (12, 9);
+
+const ROOT_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
+
+/// Folders that hold toolkits, and how a toolkit's name starts there.
+const USUAL_FOLDERS: [(&str, &str); 4] = [
+    ("/usr/local", "cuda"),
+    ("/opt", "cuda"),
+    ("/usr/lib", "cuda"),
+    (r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA", "v"),
+];
+
+const HOW_TO_GET: &str = "\
+Install the CUDA Toolkit, or get nvcc alone, which needs no GPU:
+    pip install --target cuda 'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.*'
+    export NVCC=$PWD/cuda/nvidia/cu13/bin/nvcc";
+
+#[derive(Debug)]
+pub(crate) struct Nvcc {
+    pub path: PathBuf,
+    /// All that `--version` printed.
+    pub version: String,
+    /// The environment variables that led to it.
+    pub variables: Vec<&'static str>,
+}
+
+impl Nvcc {
+    pub fn find(chosen: Option<&Path>) -> Result<Self> {
+        let mut variables = Vec::new();
+        let path = locate(chosen, &mut variables)?;
+        let path = std::path::absolute(&path).map_err(Error::io(&path))?;
+        let output = Command::new(&path).arg("--version").output().map_err(|error| {
+            Error::new(format!("cannot run nvcc at {}: {error}\n{HOW_TO_GET}", path.display()))
+        })?;
+        let version = String::from_utf8_lossy(&output.stdout).into_owned();
+        let release = version.split_once(", release ").map(|(_, rest)| numbers(rest));
+        match release.as_deref() {
+            Some(&[major, minor, ..]) if (major, minor) < OLDEST => bail!(
+                "{} is nvcc {major}.{minor}, but bindings from source need {}.{} or newer. A cubin, \
+                 fatbin or PTX file that it built can still be bound.\n{HOW_TO_GET}",
+                path.display(),
+                OLDEST.0,
+                OLDEST.1
+            ),
+            Some([_, _, ..]) => Ok(Self { path, version, variables }),
+            _ => bail!("{} is not nvcc: `--version` names no release", path.display()),
+        }
+    }
+}
+
+fn locate(chosen: Option<&Path>, consulted: &mut Vec<&'static str>) -> Result<PathBuf> {
+    let mut variable = |name| {
+        consulted.push(name);
+        env::var_os(name).filter(|value| !value.is_empty())
+    };
+    let program = match chosen.map(PathBuf::from).or_else(|| variable("NVCC").map(PathBuf::from)) {
+        Some(path) if path.components().count() > 1 => return Ok(path),
+        named => named,
+    };
+    let executable = |name: &Path| name.with_added_extension(env::consts::EXE_EXTENSION);
+    let nvcc = executable("nvcc".as_ref());
+    let in_root = |root: PathBuf| Some(root.join("bin").join(&nvcc)).filter(|path| path.is_file());
+    if program.is_none() {
+        let mut roots = ROOT_VARIABLES.into_iter().filter_map(&mut variable);
+        if let Some(path) = roots.find_map(|root| in_root(root.into())) {
+            return Ok(path);
+        }
+    }
+    let folders = variable("PATH").unwrap_or_default();
+    let name = program.as_deref().map_or(nvcc.clone(), executable);
+    let on_path = env::split_paths(&folders).map(|dir| dir.join(&name)).find(|path| path.is_file());
+    match (on_path, program) {
+        (Some(path), _) => Ok(path),
+        (None, Some(program)) => bail!("nvcc is given as {program:?}, which is not on PATH"),
+        (None, None) => usual_roots().find_map(in_root).ok_or_else(|| {
+            Error::new(format!(
+                "nvcc was not found through NVCC, CUDA_HOME, CUDA_PATH or PATH, nor in the usual \
+                 folders such as /usr/local/cuda.\n{HOW_TO_GET}"
+            ))
+        }),
+    }
+}
+
+fn usual_roots() -> impl Iterator<Item = PathBuf> {
+    USUAL_FOLDERS.into_iter().flat_map(|(folder, start)| toolkits(folder.as_ref(), start))
+}
+
+/// The default toolkit, which has no number, and then the others from the newest down.
+fn toolkits(folder: &Path, start: &str) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let mut names: Vec<_> =
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.retain(|name| name.starts_with(start));
+    names.sort_by_key(|name| (name == start, numbers(name)));
+    names.iter().rev().map(|name| folder.join(name)).collect()
+}
+
+fn numbers(text: &str) -> Vec<u32> {
+    text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_default_toolkit_comes_first_and_then_the_newest() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["cuda-9.2", "cuda-13.0", "cuda", "cuda-12.10", "cuda-12.9", "go"] {
+            std::fs::create_dir(folder.path().join(name)).unwrap();
+        }
+        let expected = ["cuda", "cuda-13.0", "cuda-12.10", "cuda-12.9", "cuda-9.2"];
+        let found = super::toolkits(folder.path(), "cuda");
+        assert_eq!(found, expected.map(|name| folder.path().join(name)));
+    }
+}

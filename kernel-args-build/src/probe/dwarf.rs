@@ -1,0 +1,143 @@
+//! nvcc's DWARF as a plain tree.
+
+use std::collections::HashMap;
+use std::ops::Index;
+
+use cpp_demangle::{DemangleOptions, Symbol};
+use gimli::{AttributeValue, DebugAbbrev, DebugInfo, DwAte, DwTag, LittleEndian, Operation};
+
+/// An entry's offset in `.debug_info`.
+pub(super) type Id = usize;
+
+pub(super) struct Entry {
+    pub tag: DwTag,
+    pub name: Option<String>,
+    pub symbol: Option<String>,
+    pub ty: Option<Id>,
+    pub size: usize,
+    pub encoding: Option<DwAte>,
+    /// A member's offset, an enumerator's value or the length of an array's dimension.
+    pub number: i128,
+    pub is_bit_field: bool,
+    children: Vec<Id>,
+}
+
+#[derive(Default)]
+pub(super) struct Tree {
+    entries: HashMap<Id, Entry>,
+    /// Every function, in order.
+    pub functions: Vec<Id>,
+}
+
+impl Tree {
+    pub fn parse(info: &[u8], abbreviations: &[u8]) -> gimli::Result<Self> {
+        let mut tree = Self::default();
+        let Some(unit) = DebugInfo::new(info, LittleEndian).units().next()? else {
+            return Ok(tree);
+        };
+        let abbreviations = unit.abbreviations(&DebugAbbrev::new(abbreviations, LittleEndian))?;
+        let mut cursor = unit.entries(&abbreviations);
+        let mut ancestors: Vec<Id> = Vec::new();
+        while let Some(die) = cursor.next_dfs()? {
+            let text = |name| match die.attr_value(name)? {
+                AttributeValue::String(text) => Some(text.to_string_lossy().into_owned()),
+                _ => None,
+            };
+            let number = |name| match die.attr_value(name)? {
+                AttributeValue::Sdata(number) => Some(number.into()),
+                AttributeValue::UnitRef(offset) => Some(offset.0 as i128),
+                AttributeValue::Exprloc(mut expression) => {
+                    match Operation::parse(&mut expression.0, unit.encoding()).ok()? {
+                        Operation::PlusConstant { value } => Some(value.into()),
+                        _ => None,
+                    }
+                }
+                other => other.udata_value().map(i128::from),
+            };
+            let numbers =
+                [gimli::DW_AT_data_member_location, gimli::DW_AT_const_value, gimli::DW_AT_count];
+            let entry = Entry {
+                tag: die.tag(),
+                name: text(gimli::DW_AT_name),
+                symbol: text(gimli::DW_AT_MIPS_linkage_name)
+                    .or_else(|| text(gimli::DW_AT_linkage_name)),
+                ty: number(gimli::DW_AT_type).map(|offset| offset as Id),
+                size: number(gimli::DW_AT_byte_size).unwrap_or(0) as usize,
+                encoding: match die.attr_value(gimli::DW_AT_encoding) {
+                    Some(AttributeValue::Encoding(encoding)) => Some(encoding),
+                    _ => None,
+                },
+                number: numbers.into_iter().find_map(number).unwrap_or(0),
+                is_bit_field: number(gimli::DW_AT_bit_size).is_some(),
+                children: Vec::new(),
+            };
+            let id = die.offset().0;
+            ancestors.truncate(die.depth() as usize);
+            if let Some(parent) = ancestors.last().and_then(|parent| tree.entries.get_mut(parent)) {
+                parent.children.push(id);
+            }
+            ancestors.push(id);
+            if entry.tag == gimli::DW_TAG_subprogram {
+                tree.functions.push(id);
+            }
+            tree.entries.insert(id, entry);
+        }
+        let mut references = tree.entries.values().filter_map(|entry| entry.ty);
+        match references.find(|id| !tree.entries.contains_key(id)) {
+            Some(id) => Err(gimli::Error::NoEntryAtGivenOffset(id as u64)),
+            None => Ok(tree),
+        }
+    }
+
+    pub fn children(&self, id: Id, tag: DwTag) -> impl DoubleEndedIterator<Item = &Entry> {
+        self[id].children.iter().map(|&child| &self[child]).filter(move |child| child.tag == tag)
+    }
+
+    /// `id`, and then what each typedef and qualifier stands for.
+    pub fn aliases(&self, id: Id) -> impl Iterator<Item = Id> {
+        std::iter::successors(Some(id), |&id| match self[id].tag {
+            gimli::DW_TAG_typedef
+            | gimli::DW_TAG_const_type
+            | gimli::DW_TAG_volatile_type
+            | gimli::DW_TAG_restrict_type => self[id].ty,
+            _ => None,
+        })
+    }
+
+    /// The type without typedefs and qualifiers.
+    pub fn bare(&self, id: Id) -> Id {
+        self.aliases(id).last().unwrap_or(id)
+    }
+}
+
+impl Index<Id> for Tree {
+    type Output = Entry;
+
+    fn index(&self, id: Id) -> &Entry {
+        &self.entries[&id]
+    }
+}
+
+impl Entry {
+    /// Whether it is a struct, a union or an enum.
+    pub fn is_definition(&self) -> bool {
+        matches!(
+            self.tag,
+            gimli::DW_TAG_structure_type
+                | gimli::DW_TAG_class_type
+                | gimli::DW_TAG_union_type
+                | gimli::DW_TAG_enumeration_type
+        )
+    }
+
+    /// Whether this member is a base class, which nvcc writes as `__b_<mangled name>`.
+    pub fn is_base(&self) -> bool {
+        self.name.as_ref().is_some_and(|name| name.starts_with("__b_"))
+    }
+}
+
+pub(super) fn demangle(symbol: &str) -> Option<String> {
+    let symbol = Some(symbol).filter(|symbol| symbol.starts_with("_Z"))?;
+    let options = DemangleOptions::new().hide_expression_literal_types();
+    Symbol::new(symbol).ok()?.demangle_with_options(&options).ok()
+}

@@ -1,0 +1,102 @@
+//! The kernels of a source, from two files that nvcc's front end writes.
+//!
+//! The host stubs spell each parameter's type in C++ that is valid at the end of the source. The
+//! device code, lowered to C, names every parameter, used or not.
+
+use std::collections::HashMap;
+
+use crate::c::{is_word, split_outside_brackets, tokens};
+use crate::error::{Error, Result};
+
+pub(super) struct Listed {
+    pub symbol: String,
+    pub params: Vec<ListedParam>,
+}
+
+pub(super) struct ListedParam {
+    pub name: Option<String>,
+    pub spelling: String,
+}
+
+pub(super) fn kernels(stubs: &str, lowered: &str) -> Result<Vec<Listed>> {
+    let aliases = aliases(stubs);
+    let definitions = definitions(lowered);
+    let kernel = |registration: &str| {
+        // `handle, ((void ( *)(int, float *))name), symbol, bound);`
+        let [_, cast, symbol, ..] = split_outside_brackets(registration, ",")[..] else {
+            return None;
+        };
+        let (symbol, types) = (symbol.trim(), cast.split_once("*)(")?.1);
+        let params = list(types).zip(list(definitions.get(symbol)?)).map(|(ty, declaration)| {
+            ListedParam { name: declared_name(declaration), spelling: spell(ty, &aliases) }
+        });
+        Some(Listed { symbol: symbol.to_owned(), params: params.collect() })
+    };
+    let registrations = stubs.split("__cudaRegisterEntry(").skip(1);
+    registrations
+        .map(|text| {
+            kernel(text).ok_or_else(|| Error::new(format!("cannot read nvcc's stub `{text}`")))
+        })
+        .collect()
+}
+
+/// The items of a parameter list, from just after its opening parenthesis.
+fn list(text: &str) -> impl Iterator<Item = &str> {
+    let inside = split_outside_brackets(text, ")")[0];
+    let items = split_outside_brackets(inside, ",").into_iter().map(str::trim);
+    items.filter(|item| !matches!(*item, "" | "void"))
+}
+
+/// The stubs call each qualified type by its mangled name: `typedef ns::View _ZN2ns4ViewE;`.
+fn aliases(stubs: &str) -> HashMap<&str, String> {
+    let mut aliases = HashMap::new();
+    for line in stubs.lines() {
+        let typedef = line.strip_prefix("typedef ").and_then(|rest| rest.strip_suffix(';'));
+        if let Some((ty, alias)) = typedef.and_then(|typedef| typedef.rsplit_once(' ')) {
+            aliases.insert(alias, spell(ty, &aliases));
+        }
+    }
+    aliases
+}
+
+fn spell(ty: &str, aliases: &HashMap<&str, String>) -> String {
+    let expanded = tokens(ty).map(|token| aliases.get(token).map_or(token, String::as_str));
+    expanded.collect::<String>().replace("_NV_ANON_NAMESPACE::", "")
+}
+
+/// Each kernel's text from its parameter list up to its body.
+fn definitions(lowered: &str) -> HashMap<&str, String> {
+    let mut definitions = HashMap::new();
+    let mut lines = lowered.lines().filter(|line| !line.starts_with('#'));
+    while let Some(line) = lines.next() {
+        let kernel = line.split_once("__global__").and_then(|(_, rest)| rest.split_once(" void "));
+        let Some((symbol, rest)) = kernel.and_then(|(_, rest)| rest.split_once('(')) else {
+            continue;
+        };
+        let mut text = rest.to_owned();
+        while !text.contains(['{', ';'])
+            && let Some(line) = lines.next()
+        {
+            text += line;
+        }
+        if text.contains('{') {
+            definitions.insert(symbol.trim(), text);
+        }
+    }
+    definitions
+}
+
+/// The name in `float (*name)[4]`, `struct Big __val_param(name)` and the like.
+fn declared_name(declaration: &str) -> Option<String> {
+    let declarator = declaration.split(" __attribute__").next()?.split([')', '[']).next()?;
+    let name = declarator.trim_end().rsplit(|c| !is_word(c)).next()?;
+    let is_number = |text: &str| text.parse::<u32>().is_ok();
+    if name.strip_prefix("__T").is_some_and(is_number) {
+        return None;
+    }
+    // An item of a pack is `__2_41322_61_name`.
+    match name.splitn(6, '_').collect::<Vec<_>>()[..] {
+        ["", "", a, b, c, name] if [a, b, c].into_iter().all(is_number) => Some(name.to_owned()),
+        _ => Some(name.to_owned()),
+    }
+}

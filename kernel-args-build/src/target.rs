@@ -1,0 +1,116 @@
+//! The architectures to compile for, and the kind of image that holds them.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::{Error, Result, bail};
+
+/// The kind of image that nvcc produces.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// Machine code for each `sm_NN` and PTX for each `compute_NN` of the list.
+    #[default]
+    Fatbin,
+    /// Machine code for one `sm_NN`.
+    Cubin,
+    /// PTX for one architecture.
+    Ptx,
+}
+
+/// A compute capability with its suffix, such as `90a`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Capability {
+    pub number: u16,
+    suffix: Option<char>,
+}
+
+impl fmt::Display for Capability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.number, String::from_iter(self.suffix))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Arch {
+    capability: Capability,
+    prefix: &'static str,
+}
+
+impl FromStr for Arch {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let parse = |prefix| {
+            let rest = text.strip_prefix(prefix)?.strip_prefix('_')?;
+            let digits = rest.strip_suffix(['a', 'f']).unwrap_or(rest);
+            let number = digits.parse().ok().filter(|number| (10..1000).contains(number))?;
+            let suffix = rest[digits.len()..].chars().next();
+            Some(Self { capability: Capability { number, suffix }, prefix })
+        };
+        ["sm", "compute"].into_iter().find_map(parse).ok_or_else(|| {
+            Error::new(format!(
+                "{text:?} is not an architecture: write `sm_90` or `sm_90a` for machine code, \
+                 and `compute_90` for PTX"
+            ))
+        })
+    }
+}
+
+/// A format with a list of architectures that it can hold.
+#[derive(Debug)]
+pub(crate) struct Targets {
+    format: Format,
+    archs: BTreeSet<Arch>,
+}
+
+impl Targets {
+    pub fn new(format: Format, names: &[String]) -> Result<Self> {
+        let archs = names.iter().map(|name| name.parse()).collect::<Result<BTreeSet<Arch>>>()?;
+        match (format, archs.first()) {
+            (_, None) => bail!("no architecture is given: name one, such as `sm_90`"),
+            (Format::Cubin | Format::Ptx, _) if archs.len() > 1 => bail!(
+                "`Format::{format:?}` holds 1 architecture, but {} are given: use `Format::Fatbin`",
+                archs.len()
+            ),
+            (Format::Cubin, Some(Arch { prefix: "compute", capability })) => {
+                bail!(
+                    "a cubin holds machine code: write `sm_{capability}` for `compute_{capability}`"
+                )
+            }
+            _ => Ok(Self { format, archs }),
+        }
+    }
+
+    /// The file extension, which is also the name of nvcc's option.
+    pub fn extension(&self) -> &'static str {
+        match self.format {
+            Format::Fatbin => "fatbin",
+            Format::Cubin => "cubin",
+            Format::Ptx => "ptx",
+        }
+    }
+
+    /// Each way in which nvcc reads the source.
+    pub fn capabilities(&self) -> BTreeSet<Capability> {
+        self.archs.iter().map(|arch| arch.capability).collect()
+    }
+
+    /// The value of `__CUDA_ARCH_LIST__`.
+    pub fn arch_list(&self) -> String {
+        let numbers: BTreeSet<_> = self.archs.iter().map(|arch| arch.capability.number).collect();
+        numbers.iter().map(|number| format!("{number}0")).collect::<Vec<_>>().join(",")
+    }
+
+    pub fn arguments(&self) -> Vec<String> {
+        let gencode = |Arch { capability, prefix }: &Arch| {
+            let prefix = if self.format == Format::Ptx { "compute" } else { prefix };
+            format!("-gencode=arch=compute_{capability},code={prefix}_{capability}")
+        };
+        [format!("-{}", self.extension())]
+            .into_iter()
+            .chain(self.archs.iter().map(gencode))
+            .collect()
+    }
+}

@@ -1,0 +1,7 @@
+//! Gathers what the architectures say of a file's kernels into one [`Unit`](crate::c::Unit).
+
+mod image;
+mod source;
+
+pub(crate) use image::from_image;
+pub(crate) use source::from_source;

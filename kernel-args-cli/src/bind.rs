@@ -1,0 +1,88 @@
+//! `kernel-args bind`: prints the Rust structs for a file's kernels.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+
+use kernel_args_build::Build;
+
+use crate::Outcome;
+
+/// Print a Rust struct for each kernel, and the types that they use.
+#[derive(clap::Args)]
+pub struct Bind {
+    /// CUDA source, or a .cubin, .fatbin or .ptx file
+    file: PathBuf,
+
+    /// Architectures to read the source for, such as sm_90
+    #[arg(long, value_delimiter = ',')]
+    arch: Vec<String>,
+
+    /// A folder to search for headers
+    #[arg(short = 'I', long, value_name = "DIR")]
+    include: Vec<PathBuf>,
+
+    /// A macro to define
+    #[arg(short = 'D', long, value_name = "NAME[=VALUE]")]
+    define: Vec<String>,
+
+    /// Bind only these kernels; `*` stands for any text
+    #[arg(long, value_name = "NAME")]
+    kernel: Vec<String>,
+
+    /// Name a kernel's struct
+    #[arg(long, value_name = "KERNEL=NAME", value_parser = pair('='))]
+    rename: Vec<Pair>,
+
+    /// Make a pointer of a kernel or struct an `Option`
+    #[arg(long, value_name = "OWNER.POINTER", value_parser = pair('.'))]
+    nullable: Vec<Pair>,
+
+    /// Make a pointer an `Out`
+    #[arg(long, value_name = "OWNER.POINTER", value_parser = pair('.'))]
+    output: Vec<Pair>,
+
+    /// Make a pointer a `DeviceAddr`
+    #[arg(long, value_name = "OWNER.POINTER", value_parser = pair('.'))]
+    address: Vec<Pair>,
+
+    /// Use a Rust type of your own for a C type
+    #[arg(long, value_name = "C=RUST", value_parser = pair('='))]
+    map_type: Vec<Pair>,
+
+    /// More arguments for nvcc
+    #[arg(last = true, value_name = "NVCC_FLAG")]
+    flags: Vec<OsString>,
+}
+
+type Pair = (String, String);
+
+impl Bind {
+    pub fn run(&self, out: &mut impl Write) -> Outcome {
+        let mut build = Build::new();
+        build.file(&self.file).archs(&self.arch);
+        self.include.iter().fold(&mut build, Build::include);
+        self.kernel.iter().fold(&mut build, Build::kernel);
+        self.flags.iter().fold(&mut build, Build::flag);
+        for define in &self.define {
+            let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+            build.define(name, value);
+        }
+        let mut apply = |pairs: &[Pair], option: fn(&mut Build, String, String) -> &mut Build| {
+            pairs.iter().cloned().for_each(|(left, right)| _ = option(&mut build, left, right));
+        };
+        apply(&self.rename, Build::rename);
+        apply(&self.nullable, Build::nullable);
+        apply(&self.output, Build::output);
+        apply(&self.address, Build::address);
+        apply(&self.map_type, Build::map_type);
+        Ok(out.write_all(build.bindings()?.as_bytes())?)
+    }
+}
+
+fn pair(separator: char) -> impl Fn(&str) -> Result<Pair, String> + Clone {
+    move |text| match text.split_once(separator) {
+        Some((left, right)) => Ok((left.to_owned(), right.to_owned())),
+        None => Err(format!("it needs a `{separator}` between its two parts")),
+    }
+}
