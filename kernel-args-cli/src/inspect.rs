@@ -89,7 +89,7 @@ fn describe(kernel: &[&Signature], out: &mut impl Write) -> io::Result<()> {
     }
     let mut kernel = kernel.to_vec();
     kernel.sort_by_key(|signature| (signature.arch().is_ptx(), signature.arch().sm()));
-    for alike in kernel.chunk_by(|a, b| a.params() == b.params()) {
+    for alike in kernel.chunk_by(|a, b| cells(a).eq(cells(b))) {
         let mut archs: Vec<_> =
             alike.iter().map(|signature| signature.arch().to_string()).collect();
         archs.dedup();
@@ -100,25 +100,32 @@ fn describe(kernel: &[&Signature], out: &mut impl Write) -> io::Result<()> {
     Ok(())
 }
 
+/// What a table shows of each parameter: offset, size, type, and an alignment above 16.
+fn cells(signature: &Signature) -> impl Iterator<Item = (usize, usize, Option<String>, Option<usize>)> {
+    signature.params().iter().map(|param| {
+        (param.offset(), param.size(), param.type_name(), param.align().filter(|&align| align > 16))
+    })
+}
+
 fn table(signature: &Signature, out: &mut impl Write) -> io::Result<()> {
     if !signature.params().is_empty() {
         writeln!(out, "      #  offset   size")?;
     }
     let mut end = 0;
-    for (index, param) in signature.params().iter().enumerate() {
-        if param.offset() > end {
-            writeln!(out, "{end:15} {:6}  (padding)", param.offset() - end)?;
+    for (index, (offset, size, type_name, align)) in cells(signature).enumerate() {
+        if offset > end {
+            writeln!(out, "{end:15} {:6}  (padding)", offset - end)?;
         }
-        write!(out, "{index:7} {:7} {:6}", param.offset(), param.size())?;
-        if let Some(name) = param.type_name() {
+        write!(out, "{index:7} {offset:7} {size:6}")?;
+        if let Some(name) = type_name {
             write!(out, "  {name}")?;
         }
-        // PTX is compiled for the GPU at hand, and these offsets are only those of its own target.
-        if let Some(align @ 17..) = param.align() {
+        // Only PTX has alignments, and its offsets here are just those of its own target.
+        if let Some(align) = align {
             write!(out, "  (aligned to {align}: offsets depend on the GPU)")?;
         }
         writeln!(out)?;
-        end = param.offset() + param.size();
+        end = offset + size;
     }
     Ok(())
 }
