@@ -142,3 +142,16 @@ impl Visits {
         Ok(bytes)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn signatures_past_the_memory_limit_are_refused() {
+        let text = format!(".version 8.0 .target sm_75 {}", ".entry k() {}".repeat(100));
+        let mut contents = Contents { limit: 1000, ..Contents::default() };
+        let error = ptx::read(text.as_bytes(), &mut contents).unwrap_err();
+        assert!(error.to_string().ends_with("pass the limit of 1000 bytes"), "{error}");
+    }
+}
