@@ -72,8 +72,8 @@ impl Error {
 
 #[cfg(feature = "runtime")]
 impl Error {
-    pub(crate) fn with_driver_code(mut self, code: u32) -> Self {
-        self.0.driver_code = Some(code);
+    pub(crate) fn with_driver_code(mut self, code: Option<u32>) -> Self {
+        self.0.driver_code = code;
         self
     }
 

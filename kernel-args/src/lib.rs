@@ -1,18 +1,68 @@
 //! Launch CUDA kernels from Rust, with arguments that are checked against the real kernel.
+//!
+//! - [`derive@KernelArgs`] turns a struct into a kernel's parameter list, with a constant [`Layout`].
+//! - [`Image`] checks such a struct against a cubin, a fatbin or PTX, with no GPU and no toolkit.
+//! - `Runtime` loads images and launches their kernels, on cudarc's contexts and streams.
+//!
+//! ```no_run
+//! # #[cfg(feature = "runtime")]
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! use kernel_args::{In, InOut, KernelArgs, Launch, Runtime};
+//!
+//! // extern "C" __global__ void saxpy(int n, float a, const float *x, float *y)
+//! #[derive(KernelArgs)]
+//! struct Saxpy<'a> {
+//!     n: i32,
+//!     a: f32,
+//!     x: In<'a, f32>,
+//!     y: InOut<'a, f32>,
+//! }
+//!
+//! let runtime = Runtime::new(0)?;
+//! let stream = runtime.context().new_stream()?;
+//! let module = runtime.load(&std::fs::read("saxpy.cubin")?)?;
+//! let saxpy = module.kernel::<Saxpy>("saxpy")?;
+//!
+//! let (x, mut y) = (vec![1.0; 1000], vec![3.0; 1000]);
+//! let args = Saxpy { n: 1000, a: 2.0, x: (&x).into(), y: (&mut y).into() };
+//! // SAFETY: the kernel touches the first `n` elements of `x` and `y`, and writes only `y`.
+//! unsafe { saxpy.launch(&stream, Launch::linear(x.len()), args) }?;
+//! assert_eq!(y[0], 5.0);
+//! # Ok(())
+//! # }
+//! # #[cfg(not(feature = "runtime"))]
+//! # fn main() {}
+//! ```
+//!
+//! # Features
+//!
+//! - `runtime` (default): everything that needs a driver. Without it, cudarc is not built.
+//! - `half`: `half::f16` and `half::bf16` as parameters and elements.
+//! - `float8`: the types of the `float8` crate, likewise.
+
+#![deny(missing_debug_implementations)]
 
 // Lets the derives, which name `::kernel_args`, work inside this crate.
 extern crate self as kernel_args;
 
 mod error;
-pub use error::{Error, ErrorKind, Result};
-
+mod image;
 mod layout;
+
+pub use error::{Error, ErrorKind, Result};
+pub use image::*;
 pub use layout::*;
 
 #[doc(hidden)]
 #[path = "features.rs"]
 pub mod __features;
 
-mod image;
-#[allow(unused_imports)]
-pub use image::*;
+#[cfg(feature = "runtime")]
+mod driver;
+#[cfg(feature = "runtime")]
+mod launch;
+#[cfg(feature = "runtime")]
+mod memory;
+
+#[cfg(feature = "runtime")]
+pub use {cudarc, launch::*, memory::*};

@@ -4,7 +4,6 @@ mod arch;
 mod catalog;
 mod check;
 #[cfg(feature = "runtime")]
-#[allow(dead_code)]
 mod load;
 mod names;
 mod read;
@@ -16,7 +15,6 @@ pub use check::ConstSignature;
 pub use signature::{Signature, Slot};
 
 #[cfg(feature = "runtime")]
-#[allow(unused_imports)]
 pub(crate) use load::{Target, place, prepare};
 
 /// What generated signatures are made of. Not part of the public API.

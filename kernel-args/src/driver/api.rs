@@ -1,0 +1,244 @@
+//! The driver's entry points, resolved by name at run time.
+//!
+//! cudarc's own table panics on a missing symbol, depends on the user's `cuda-*` feature, and
+//! returns a closed enum, for which a code from a newer driver is undefined behaviour.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
+
+use libloading::Library;
+
+use super::graph::{KernelNodeParams, MemsetParams};
+use super::launch::LaunchConfig;
+use super::memory::PoolProperties;
+use super::status;
+use crate::{Error, ErrorKind, Result};
+
+/// One of the driver's opaque pointers. Only the driver dereferences it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub(crate) struct Handle(pub(super) usize);
+
+/// An entry point, which an old driver may lack.
+#[derive(Clone, Copy)]
+pub(super) struct Entry<F> {
+    pub function: Option<F>,
+    pub name: &'static str,
+    pub since: &'static str,
+}
+
+macro_rules! entry_points {
+    ($($since:literal { $($name:ident($($arg:ty),*);)* })*) => {
+        #[allow(non_snake_case, clippy::type_complexity)]
+        pub(super) struct Api {
+            $($(pub $name: Entry<unsafe extern "system" fn($($arg),*) -> u32>,)*)*
+            _library: Library,
+        }
+
+        impl Api {
+            fn resolve(library: Library) -> Self {
+                Self {
+                    $($($name: Entry {
+                        // SAFETY: the type is the one that cuda.h declares for this versioned
+                        // name, and the library stays open beside the pointer.
+                        function: unsafe { library.get(concat!(stringify!($name), "\0")) }
+                            .ok()
+                            .map(|symbol| *symbol),
+                        name: stringify!($name),
+                        since: $since,
+                    },)*)*
+                    _library: library,
+                }
+            }
+        }
+    };
+}
+
+entry_points! {
+    "11.0" {
+        cuInit(c_uint);
+        cuDriverGetVersion(*mut c_int);
+        cuGetErrorName(u32, *mut *const c_char);
+        cuGetErrorString(u32, *mut *const c_char);
+        cuDeviceGetCount(*mut c_int);
+        cuDeviceGetAttribute(*mut c_int, c_int, c_int);
+        cuDeviceTotalMem_v2(*mut usize, c_int);
+        cuCtxGetCurrent(*mut Handle);
+        cuCtxSetCurrent(Handle);
+        cuThreadExchangeStreamCaptureMode(*mut c_int);
+
+        cuStreamCreate(*mut Handle, c_uint);
+        cuStreamDestroy_v2(Handle);
+        cuStreamSynchronize(Handle);
+        cuStreamQuery(Handle);
+        cuStreamWaitEvent(Handle, Handle, c_uint);
+        cuStreamIsCapturing(Handle, *mut c_int);
+        cuEventCreate(*mut Handle, c_uint);
+        cuEventDestroy_v2(Handle);
+        cuEventRecord(Handle, Handle);
+        cuEventQuery(Handle);
+        cuEventSynchronize(Handle);
+
+        cuMemAlloc_v2(*mut u64, usize);
+        cuMemFree_v2(u64);
+        cuMemHostAlloc(*mut *mut u8, usize, c_uint);
+        cuMemFreeHost(*mut u8);
+        cuMemHostRegister_v2(*mut u8, usize, c_uint);
+        cuMemHostUnregister(*mut u8);
+        cuMemcpyHtoDAsync_v2(u64, *const u8, usize, Handle);
+        cuMemcpyDtoHAsync_v2(*mut u8, u64, usize, Handle);
+        cuMemsetD8Async(u64, u8, usize, Handle);
+
+        cuModuleLoadData(*mut Handle, *const c_void);
+        cuModuleUnload(Handle);
+        cuModuleGetFunction(*mut Handle, Handle, *const c_char);
+        cuFuncGetAttribute(*mut c_int, c_int, Handle);
+        cuFuncSetAttribute(Handle, c_int, c_int);
+        cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Handle, c_int, usize);
+        cuOccupancyMaxPotentialBlockSize(*mut c_int, *mut c_int, Handle, Handle, usize, c_int);
+        cuLaunchKernel(
+            Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle,
+            *const *const c_void, *const *const c_void
+        );
+
+        cuGraphCreate(*mut Handle, c_uint);
+        cuGraphDestroy(Handle);
+        cuGraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const KernelNodeParams);
+        cuGraphAddMemsetNode(*mut Handle, Handle, *const Handle, usize, *const MemsetParams, Handle);
+        cuGraphKernelNodeSetAttribute(Handle, c_int, *const c_void);
+        cuGraphExecKernelNodeSetParams(Handle, Handle, *const KernelNodeParams);
+        cuGraphExecMemsetNodeSetParams(Handle, Handle, *const MemsetParams, Handle);
+        cuGraphExecDestroy(Handle);
+        cuGraphLaunch(Handle, Handle);
+    }
+    "11.2" {
+        cuMemPoolCreate(*mut Handle, *const PoolProperties);
+        cuMemPoolDestroy(Handle);
+        cuMemPoolSetAttribute(Handle, c_int, *const u64);
+        cuMemPoolGetAttribute(Handle, c_int, *mut u64);
+        cuMemPoolTrimTo(Handle, usize);
+        cuMemAllocFromPoolAsync(*mut u64, usize, Handle, Handle);
+        cuMemFreeAsync(u64, Handle);
+    }
+    "11.3" {
+        cuStreamGetCaptureInfo_v2(
+            Handle, *mut c_int, *mut u64, *mut Handle, *mut *const Handle, *mut usize
+        );
+        cuUserObjectCreate(
+            *mut Handle, *mut c_void, unsafe extern "system" fn(*mut c_void), c_uint, c_uint
+        );
+        cuUserObjectRelease(Handle, c_uint);
+        cuGraphRetainUserObject(Handle, Handle, c_uint, c_uint);
+    }
+    "11.4" {
+        cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
+    }
+    "11.8" {
+        cuLaunchKernelEx(*const LaunchConfig, Handle, *const *const c_void, *const *const c_void);
+    }
+    "12.0" {
+        cuTensorMapEncodeTiled(
+            *mut c_void, c_int, u32, u64, *const u64, *const u64, *const u32, *const u32,
+            c_int, c_int, c_int, c_int
+        );
+    }
+    "12.3" {
+        cuFuncGetName(*mut *const c_char, Handle);
+    }
+    "12.4" {
+        cuFuncGetParamInfo(Handle, usize, *mut usize, *mut usize);
+        cuFuncLoad(Handle);
+    }
+}
+
+/// Calls an entry point through an [`Api`] or a `Device`, and turns its status into a `Result`.
+macro_rules! call {
+    ($through:expr, $name:ident($($arg:expr),* $(,)?)) => {{
+        let entry = &$through.api().$name;
+        match entry.function {
+            Some(function) => match function($($arg),*) {
+                0 => Ok(()),
+                code => Err($through.failure(entry.name, code)),
+            },
+            None => Err($crate::driver::status::missing(entry.name, entry.since)),
+        }
+    }};
+}
+pub(super) use call;
+
+/// In cudarc's order, so that both reach the same library.
+const LIBRARIES: &[&str] =
+    if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
+
+static API: OnceLock<Result<Api>> = OnceLock::new();
+
+impl Api {
+    /// Opens and initialises the driver, once per process.
+    pub fn get() -> Result<&'static Self> {
+        API.get_or_init(Self::open).as_ref().map_err(Error::clone)
+    }
+
+    fn open() -> Result<Self> {
+        let no_driver = |reason: &dyn std::fmt::Display| {
+            Error::new(ErrorKind::NoDriver, format!("no usable CUDA driver: {reason}"))
+        };
+        let mut failure = no_driver(&format_args!("cannot load {}", LIBRARIES.join(" or ")));
+        for name in LIBRARIES {
+            // SAFETY: the CUDA driver's initialisers have no preconditions.
+            let Ok(library) = (unsafe { Library::new(*name) }) else { continue };
+            let api = Self::resolve(library);
+            // SAFETY: no pointers are passed.
+            let Err(error) = (unsafe { call!(api, cuInit(0)) }) else { return Ok(api) };
+            let code = error.driver_code();
+            failure = no_driver(&error).with_driver_code(code);
+            // A toolkit's stub may stand in front of the real library.
+            if code != Some(status::STUB_LIBRARY) {
+                break;
+            }
+        }
+        Err(failure)
+    }
+
+    #[inline]
+    pub fn api(&self) -> &Self {
+        self
+    }
+
+    #[cold]
+    pub fn failure(&self, call: &str, code: u32) -> Error {
+        status::error(Some(self), call, code)
+    }
+
+    /// Asks an event or a stream whether its work is done.
+    ///
+    /// # Safety
+    ///
+    /// `handle` is alive, and of the kind that `entry` takes.
+    pub unsafe fn query(
+        &self,
+        entry: Entry<unsafe extern "system" fn(Handle) -> u32>,
+        handle: Handle,
+    ) -> Result<bool> {
+        let query = entry.function.ok_or_else(|| status::missing(entry.name, entry.since))?;
+        // SAFETY: as the caller promises.
+        match unsafe { query(handle) } {
+            0 => Ok(true),
+            status::NOT_READY => Ok(false),
+            code => Err(self.failure(entry.name, code)),
+        }
+    }
+
+    /// Makes `context` current on this thread.
+    #[inline]
+    pub fn bind(&self, context: Handle) -> Result<()> {
+        let mut current = Handle::default();
+        // SAFETY: the out-pointer is valid, and callers keep the context alive.
+        unsafe {
+            call!(self, cuCtxGetCurrent(&mut current))?;
+            if current != context {
+                call!(self, cuCtxSetCurrent(context))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,132 @@
+//! Living beside stream capture, on this thread and on others.
+
+use std::any::Any;
+use std::ffi::{c_int, c_void};
+use std::marker::PhantomData;
+use std::ptr;
+
+use super::api::{Api, Handle, call};
+use super::{Event, Stream, status};
+use crate::{Error, ErrorKind, Result};
+
+/// While this lives, the thread's queries, waits and allocations spoil nobody's capture.
+pub(crate) struct Relaxed {
+    api: &'static Api,
+    previous: c_int,
+    _this_thread: PhantomData<*const ()>,
+}
+
+impl Relaxed {
+    pub fn enter() -> Result<Self> {
+        const RELAXED: c_int = 2;
+        let (api, mut mode) = (Api::get()?, RELAXED);
+        // SAFETY: the pointer is valid.
+        unsafe { call!(api, cuThreadExchangeStreamCaptureMode(&mut mode)) }?;
+        Ok(Self { api, previous: mode, _this_thread: PhantomData })
+    }
+}
+
+impl Drop for Relaxed {
+    fn drop(&mut self) {
+        // SAFETY: the pointer is valid.
+        _ = unsafe { call!(self.api, cuThreadExchangeStreamCaptureMode(&mut self.previous)) };
+    }
+}
+
+/// A capture in progress.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Capture {
+    id: u64,
+    graph: Handle,
+}
+
+impl Stream<'_> {
+    #[inline]
+    pub fn is_capturing(self) -> Result<bool> {
+        let mut state = 0;
+        // SAFETY: the stream is alive and the out-pointer is valid.
+        match unsafe { call!(self.device, cuStreamIsCapturing(self.handle, &mut state)) } {
+            Ok(()) => Ok(state != 0),
+            // The legacy stream is out of bounds while a blocking stream captures.
+            Err(error) if error.driver_code() == Some(status::CAPTURE_IMPLICIT) => Ok(true),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Refuses `what` if the stream is capturing.
+    pub fn refuse_capture(self, what: &str) -> Result<()> {
+        if self.is_capturing()? {
+            let message = format!("{what} cannot be captured: do it before the capture begins");
+            return Err(Error::new(ErrorKind::Capture, message));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn capture(self) -> Result<Option<Capture>> {
+        if self.is_capturing()? { self.capture_info() } else { Ok(None) }
+    }
+
+    #[cold]
+    fn capture_info(self) -> Result<Option<Capture>> {
+        let (mut state, mut id, mut graph) = (0, 0, Handle::default());
+        let (no_nodes, no_count) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the stream is alive, and the out-pointers are valid or optional.
+        unsafe {
+            call!(
+                self.device,
+                cuStreamGetCaptureInfo_v2(
+                    self.handle,
+                    &mut state,
+                    &mut id,
+                    &mut graph,
+                    no_nodes,
+                    no_count
+                )
+            )
+        }?;
+        match state {
+            0 => Ok(None),
+            1 => Ok(Some(Capture { id, graph })),
+            _ => Err(Error::new(
+                ErrorKind::Capture,
+                "an earlier error has spoiled the stream's capture",
+            )),
+        }
+    }
+
+    /// Like [`mark`](Self::mark), for a stream on which another thread may begin a capture at any
+    /// time. `None` while it captures: the work from before that is out of reach until it ends.
+    pub fn fence(self) -> Result<Option<Event>> {
+        if self.is_capturing()? {
+            return Ok(None);
+        }
+        // Recording inside a capture is harmless. Only using that event would spoil it.
+        let event = self.mark()?;
+        Ok((!self.is_capturing()?).then_some(event))
+    }
+
+    /// Keeps `value` until the captured graph, its copies and all their replays are gone. Dropping
+    /// it must not call the driver.
+    pub fn keep_for(self, capture: Capture, value: Box<dyn Any + Send>) -> Result<()> {
+        const NO_DESTRUCTOR_SYNC: u32 = 1;
+        const MOVE: u32 = 1;
+        unsafe extern "system" fn destroy(value: *mut c_void) {
+            // SAFETY: this is the box made below, and it is destroyed once.
+            drop(unsafe { Box::from_raw(value.cast::<Box<dyn Any + Send>>()) });
+        }
+        let value = Box::into_raw(Box::new(value)).cast();
+        let mut object = Handle::default();
+        // SAFETY: the box has one owner at a time: this function, then the object, whose one
+        // reference moves to the graph or is released. The graph lives while the stream captures.
+        unsafe {
+            call!(
+                self.device,
+                cuUserObjectCreate(&mut object, value, destroy, 1, NO_DESTRUCTOR_SYNC)
+            )
+            .inspect_err(|_| destroy(value))?;
+            call!(self.device, cuGraphRetainUserObject(capture.graph, object, 1, MOVE))
+                .inspect_err(|_| _ = call!(self.device, cuUserObjectRelease(object, 1)))
+        }
+    }
+}

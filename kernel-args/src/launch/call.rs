@@ -1,0 +1,203 @@
+//! One launch on its way to the driver: the packed bytes and the pointers still to be filled in.
+//!
+//! Only [`pack`] is generic over the argument struct, so hundreds of kernels share one launch path.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+use smallvec::SmallVec;
+
+use super::geometry::Plan;
+use super::kernel::Bound;
+use super::source::{Place, Source};
+use super::tensor_map::{Encoding, MapSource};
+use super::{Launch, direct};
+use crate::memory::DEVICE_ALIGN;
+use crate::{Error, ErrorKind, KernelArgs, Result};
+
+/// Where a launch can go: an `Arc<CudaStream>`, or the [`Run`](crate::Run) of a sequence.
+///
+/// Code that takes `&impl Queue` works with both. The trait is sealed.
+pub trait Queue: Submit {}
+
+pub trait Submit {
+    /// # Safety
+    ///
+    /// As for `Kernel::launch`.
+    unsafe fn submit(&self, call: &mut Call<'_, '_>) -> Result<()>;
+}
+
+impl Queue for Arc<CudaStream> {}
+
+impl Submit for Arc<CudaStream> {
+    #[inline]
+    unsafe fn submit(&self, call: &mut Call<'_, '_>) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe { direct::submit(call, self) }
+    }
+}
+
+impl<Q: Queue> Queue for &Q {}
+
+impl<Q: Queue> Submit for &Q {
+    #[inline]
+    unsafe fn submit(&self, call: &mut Call<'_, '_>) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe { Q::submit(self, call) }
+    }
+}
+
+/// A pointer argument, alone or inside a tensor map.
+pub(super) struct Pointer<'s> {
+    pub source: &'s Source<'s>,
+    encoding: Option<&'s Encoding>,
+    /// Its offset in the C layout.
+    at: u32,
+    /// Whether it travels through an arena.
+    pub small: bool,
+    pub address: u64,
+}
+
+impl<'s> Pointer<'s> {
+    #[inline]
+    fn new(at: usize, value: &'s dyn Any) -> Self {
+        let (source, encoding) = match value.downcast_ref::<Source<'static>>() {
+            Some(source) => (source, None),
+            None => {
+                let map =
+                    value.downcast_ref::<MapSource>().expect("only these two report themselves");
+                (&map.source, Some(&map.encoding))
+            }
+        };
+        let address = if let Place::Ours(region) = &source.place { region.address } else { 0 };
+        Self { source, encoding, at: at as u32, small: false, address }
+    }
+
+    /// The room that it takes in a block that it shares. `Call::check` has bounded the sum.
+    pub fn padded_bytes(&self) -> usize {
+        self.source.bytes.next_multiple_of(DEVICE_ALIGN)
+    }
+}
+
+#[allow(missing_debug_implementations, reason = "it cannot be named outside the crate")]
+pub struct Call<'c, 's> {
+    pub(super) kernel: &'c Arc<Bound>,
+    pub(super) plan: &'c Plan,
+    pub(super) pointers: &'c mut [Pointer<'s>],
+    /// The C layout, then room for the kernel's own if that differs.
+    bytes: &'c mut [u8],
+}
+
+/// What a call's pointers point to, apart from our own buffers.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Needs {
+    pub cudarc: bool,
+    pub host: bool,
+    pub scratch: bool,
+}
+
+/// Packs `args` on the stack, and hands the call to `submit` unless the grid is empty.
+#[inline]
+pub(super) fn pack<A: KernelArgs, R>(
+    kernel: &Arc<Bound>,
+    launch: &Launch,
+    args: &mut A,
+    submit: impl FnOnce(&mut Call<'_, '_>) -> Result<R>,
+) -> Result<Option<R>> {
+    // Most lists fit in a frame that stays within a page. The other holds the largest, twice.
+    let packed = if const { A::LAYOUT.size() <= 960 && A::LAYOUT.pointers() <= 32 } {
+        pack_in::<A, R, 2048, 32>(kernel, launch, args, submit)
+    } else {
+        pack_in::<A, R, { 66 << 10 }, 4096>(kernel, launch, args, submit)
+    };
+    packed.map_err(|error| kernel.blame(error))
+}
+
+#[inline]
+fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
+    kernel: &Arc<Bound>,
+    launch: &Launch,
+    args: &mut A,
+    submit: impl FnOnce(&mut Call<'_, '_>) -> Result<R>,
+) -> Result<Option<R>> {
+    let Some(plan) = kernel.plan(launch)? else { return Ok(None) };
+    let mut bytes = SmallVec::<[u8; BYTES]>::new();
+    bytes.resize(A::LAYOUT.size() + kernel.moved_size.unwrap_or(0), 0);
+    args.__write(&mut bytes);
+    let mut pointers = SmallVec::<[Pointer<'_>; POINTERS]>::new();
+    args.__pointers(&mut |at, value| pointers.push(Pointer::new(at, value)));
+    submit(&mut Call { kernel, plan: &plan, pointers: &mut pointers, bytes: &mut bytes }).map(Some)
+}
+
+impl Call<'_, '_> {
+    /// Refuses buffers of another context and sizes that overflow, before anything is queued.
+    #[inline]
+    pub(super) fn check(&self) -> Result<Needs> {
+        let (device, mut needs, mut total) =
+            (self.kernel.memory.device(), Needs::default(), 0usize);
+        for pointer in &*self.pointers {
+            let context = match &pointer.source.place {
+                Place::Ours(region) => region.block.pool.device.context(),
+                Place::Cudarc(view) => {
+                    needs.cudarc = true;
+                    view.context()
+                }
+                place => {
+                    *if matches!(place, Place::Scratch { .. }) {
+                        &mut needs.scratch
+                    } else {
+                        &mut needs.host
+                    } = true;
+                    total = total.saturating_add(pointer.source.bytes);
+                    if isize::try_from(total).is_err() {
+                        let message = format!(
+                            "the launch needs more than {} bytes of device memory",
+                            isize::MAX
+                        );
+                        return Err(
+                            self.blame(pointer, Error::new(ErrorKind::InvalidValue, message))
+                        );
+                    }
+                    continue;
+                }
+            };
+            device.require(context, "the buffer").map_err(|error| self.blame(pointer, error))?;
+        }
+        Ok(needs)
+    }
+
+    /// Names the field that holds `pointer`.
+    #[cold]
+    pub(super) fn blame(&self, pointer: &Pointer<'_>, error: Error) -> Error {
+        let field =
+            self.kernel.layout.params().iter().rfind(|param| param.offset() <= pointer.at as usize);
+        error.about(format_args!("field `{}`", field.map_or("", |param| param.name())))
+    }
+
+    /// Fills in the pointers, and returns the parameters as the kernel reads them.
+    #[inline]
+    pub(super) fn finish(&mut self) -> Result<&[u8]> {
+        for pointer in &*self.pointers {
+            let at = pointer.at as usize;
+            match pointer.encoding {
+                None => self.bytes[at..at + 8].copy_from_slice(&pointer.address.to_ne_bytes()),
+                Some(encoding) => {
+                    let map = encoding
+                        .encode(self.kernel.memory.device(), pointer.address)
+                        .map_err(|error| self.blame(pointer, error))?;
+                    self.bytes[at..at + map.len()].copy_from_slice(&map);
+                }
+            }
+        }
+        if self.kernel.moved_size.is_none() {
+            return Ok(self.bytes);
+        }
+        let (packed, moved) = self.bytes.split_at_mut(self.kernel.layout.size());
+        for (param, &offset) in self.kernel.layout.params().iter().zip(&self.kernel.offsets) {
+            moved[offset..][..param.size()]
+                .copy_from_slice(&packed[param.offset()..][..param.size()]);
+        }
+        Ok(moved)
+    }
+}

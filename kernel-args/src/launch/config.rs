@@ -1,0 +1,106 @@
+//! What the user asks of a launch.
+
+use cudarc::driver::LaunchConfig;
+
+/// The grid, block, shared memory and attributes of a launch.
+///
+/// Values are checked against the kernel and the device at launch, and never wrap. A grid with no
+/// blocks launches nothing.
+///
+/// ```
+/// # use kernel_args::Launch;
+/// let per_element = Launch::linear(1_000_000);
+/// let tiles = Launch::new([64, 64], [16, 16]).shared_memory(100 << 10).cluster([2]);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Launch {
+    pub(super) grid: Grid,
+    pub(super) block: Option<[usize; 3]>,
+    pub(super) shared_memory: usize,
+    pub(super) cluster: Option<[usize; 3]>,
+    pub(super) priority: Option<i32>,
+    pub(super) cooperative: bool,
+    pub(super) programmatic: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Grid {
+    Blocks([usize; 3]),
+    /// Enough blocks for this many threads.
+    Covering(usize),
+}
+
+const fn sides<const N: usize>(given: [usize; N]) -> [usize; 3] {
+    const { assert!(1 <= N && N <= 3, "a grid, block or cluster has one to three dimensions") };
+    [given[0], if N > 1 { given[1] } else { 1 }, if N > 2 { given[2] } else { 1 }]
+}
+
+impl Launch {
+    const fn of(grid: Grid, block: Option<[usize; 3]>) -> Self {
+        Self {
+            grid,
+            block,
+            shared_memory: 0,
+            cluster: None,
+            priority: None,
+            cooperative: false,
+            programmatic: false,
+        }
+    }
+
+    /// A grid of blocks and a block of threads, each with one to three dimensions.
+    pub const fn new<const G: usize, const B: usize>(grid: [usize; G], block: [usize; B]) -> Self {
+        Self::of(Grid::Blocks(sides(grid)), Some(sides(block)))
+    }
+
+    /// At least `threads` threads along x. Blocks have 256 threads, or what the kernel's launch
+    /// bounds demand.
+    pub const fn linear(threads: usize) -> Self {
+        Self::of(Grid::Covering(threads), None)
+    }
+
+    /// Sets a block of `threads` along x, such as
+    /// [`Kernel::best_block_size`](crate::Kernel::best_block_size) gives.
+    pub const fn block_size(self, threads: usize) -> Self {
+        Self { block: Some([threads, 1, 1]), ..self }
+    }
+
+    /// Sets the bytes of dynamic shared memory per block. More than 48 KiB is opted in to for you.
+    pub const fn shared_memory(self, bytes: usize) -> Self {
+        Self { shared_memory: bytes, ..self }
+    }
+
+    /// Groups blocks into clusters of at most 8. Needs compute capability 9.0.
+    pub const fn cluster<const N: usize>(self, blocks: [usize; N]) -> Self {
+        Self { cluster: Some(sides(blocks)), ..self }
+    }
+
+    /// Lets the whole grid synchronise. All its blocks must be
+    /// [resident](crate::Kernel::resident_blocks) at once.
+    pub const fn cooperative(self) -> Self {
+        Self { cooperative: true, ..self }
+    }
+
+    /// Lets the kernel start before the stream's previous kernel has ended. It must then call
+    /// `cudaGridDependencySynchronize` before it touches any buffer or scratch space, and before it
+    /// ends. Needs compute capability 9.0.
+    pub const fn programmatic_dependency(self) -> Self {
+        Self { programmatic: true, ..self }
+    }
+
+    /// Overrides the stream's priority. Lower numbers run first, and the driver clamps the value to
+    /// the device's range.
+    pub const fn priority(self, priority: i32) -> Self {
+        Self { priority: Some(priority), ..self }
+    }
+}
+
+impl From<LaunchConfig> for Launch {
+    #[inline]
+    fn from(config: LaunchConfig) -> Self {
+        let widen = |(x, y, z): (u32, u32, u32)| [x as usize, y as usize, z as usize];
+        Self::new(widen(config.grid_dim), widen(config.block_dim))
+            .shared_memory(config.shared_mem_bytes as usize)
+    }
+}

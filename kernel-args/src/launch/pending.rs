@@ -1,0 +1,130 @@
+//! A launch that has not been waited for.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, Weak};
+use std::task::{Context, Poll, Waker};
+
+use super::host_args::Outputs;
+use super::kernel::Bound;
+use crate::Result;
+use crate::driver::janitor::{Progress, WAKE_UPS};
+use crate::driver::{Event, Relaxed, lock};
+
+/// A kernel in flight, from [`Kernel::launch_async`](crate::Kernel::launch_async).
+///
+/// [Wait](Self::wait) for it, or `.await` it on any executor, to learn how it ended and to fill the
+/// host outputs that it borrows. If it is dropped or forgotten, the kernel still runs, and outputs in
+/// ordinary host memory stay as they were.
+#[must_use = "host outputs are filled only when this is waited for or awaited"]
+pub struct Pending<'a> {
+    /// `None` once finished, or if there was nothing to launch.
+    in_flight: Option<InFlight>,
+    _outputs: PhantomData<&'a mut ()>,
+}
+
+pub(super) struct InFlight {
+    kernel: Arc<Bound>,
+    end: Arc<End>,
+    outputs: Option<Outputs>,
+    watched: bool,
+}
+
+struct End {
+    event: Event,
+    waker: Mutex<Option<Waker>>,
+}
+
+impl InFlight {
+    pub fn new(kernel: &Arc<Bound>, event: Event, outputs: Option<Outputs>) -> Self {
+        Self {
+            kernel: kernel.clone(),
+            end: Arc::new(End { event, waker: Mutex::default() }),
+            outputs,
+            watched: false,
+        }
+    }
+
+    fn finish(&self) -> Result<()> {
+        let memory = &self.kernel.memory;
+        memory.device().enter()?;
+        let _relaxed = Relaxed::enter()?;
+        self.end.event.synchronize()?;
+        let spans = self.outputs.as_ref().map_or(&[][..], |outputs| &outputs.spans);
+        // The launch's own stream may have more work by now, which is not to be waited for.
+        // SAFETY: the `Pending` still borrows the host ranges, and the kernel is done with the block.
+        unsafe { memory.transfers.download(memory.pool.side_stream(), spans) }
+    }
+
+    /// Whether the kernel has ended. If not, `waker` will be woken when it has.
+    fn has_ended(&mut self, waker: &Waker) -> Result<bool> {
+        let _replaced = lock(&self.end.waker).replace(waker.clone());
+        let device = self.kernel.memory.device();
+        device.enter()?;
+        let _relaxed = Relaxed::enter()?;
+        if self.end.event.is_done()? {
+            return Ok(true);
+        }
+        if !self.watched {
+            WAKE_UPS.start()?;
+            let end = Arc::downgrade(&self.end);
+            WAKE_UPS.post(device.owner(), move |_| watch(&end));
+            self.watched = true;
+        }
+        Ok(false)
+    }
+}
+
+/// Polls the event. A host function would wake sooner, but the driver skips those after a fault.
+fn watch(end: &Weak<End>) -> Progress {
+    let Some(end) = end.upgrade() else { return Progress::Done };
+    let ended = end.event.is_done();
+    if matches!(ended, Ok(false)) {
+        return Progress::Waiting;
+    }
+    let waker = lock(&end.waker).take();
+    waker.into_iter().for_each(Waker::wake);
+    // After a passing error the future may find the kernel still running, and need waking again.
+    Progress::of(ended)
+}
+
+impl Pending<'_> {
+    pub(super) fn new(in_flight: Option<InFlight>) -> Self {
+        Self { in_flight, _outputs: PhantomData }
+    }
+
+    /// Blocks until the kernel has ended, and fills the host outputs.
+    ///
+    /// # Errors
+    ///
+    /// If a kernel has faulted, or the driver fails.
+    pub fn wait(self) -> Result<()> {
+        self.in_flight
+            .map_or(Ok(()), |launch| launch.finish().map_err(|error| launch.kernel.blame(error)))
+    }
+}
+
+/// The poll that finds the kernel ended also copies the host outputs.
+impl Future for Pending<'_> {
+    type Output = Result<()>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
+        let Some(mut launch) = self.in_flight.take() else { return Poll::Ready(Ok(())) };
+        match launch.has_ended(context.waker()) {
+            Ok(false) => {
+                self.in_flight = Some(launch);
+                Poll::Pending
+            }
+            ended => Poll::Ready(
+                ended.and_then(|_| launch.finish()).map_err(|error| launch.kernel.blame(error)),
+            ),
+        }
+    }
+}
+
+impl fmt::Debug for Pending<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pending").finish_non_exhaustive()
+    }
+}

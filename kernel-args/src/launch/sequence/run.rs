@@ -1,0 +1,83 @@
+//! What the closure of a sequence launches on.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::marker::PhantomData;
+
+use cudarc::driver::{CudaSlice, CudaViewMut};
+
+use super::batch::Batch;
+use crate::launch::call::{Call, Queue, Submit};
+use crate::launch::source::{Foreign, Role, Source};
+use crate::{Element, Result};
+
+/// One run of a [`Sequence`](crate::Sequence). Pass it to
+/// [`Kernel::launch`](crate::Kernel::launch) in place of a stream.
+///
+/// A launch joins the graph if its pointers are our device buffers, [held](Self::hold) cudarc slices,
+/// scratch space, or host inputs of up to 256 KiB in all, and it has no attribute but a cluster. Any
+/// other launch [flushes](Self::flush) and then goes to the stream by itself, with the same result.
+pub struct Run<'run, 'env> {
+    batch: RefCell<&'run mut Batch>,
+    /// Invariant, so that what is borrowed for `'env` comes from outside the closure.
+    _held: PhantomData<&'env mut &'env ()>,
+}
+
+impl<'run, 'env> Run<'run, 'env> {
+    pub(super) fn begin(batch: &'run mut Batch) -> Result<Self> {
+        batch.enter()?;
+        Ok(Self { batch: RefCell::new(batch), _held: PhantomData })
+    }
+
+    /// Queues the launches so far as one graph. Work that is queued on the stream after this, such as
+    /// a cuBLAS call, runs between them and the launches that follow.
+    ///
+    /// # Errors
+    ///
+    /// If a kernel has faulted, or the driver fails. The launches so far are then dropped.
+    pub fn flush(&self) -> Result<()> {
+        self.batch.borrow_mut().flush()
+    }
+
+    /// Borrows one of cudarc's slices until the run ends, so that launches which read it can join the
+    /// graph. Without the borrow it might be freed before the graph is queued.
+    pub fn hold<T: Element>(&self, slice: &'env CudaSlice<T>) {
+        self.keep(Source::cudarc(Foreign::shared(&slice.as_view()), Role::In));
+    }
+
+    /// [`hold`](Self::hold) for a slice that launches write. Use the view in its place.
+    pub fn hold_mut<T: Element>(&self, slice: &'env mut CudaSlice<T>) -> CudaViewMut<'env, T> {
+        let whole = Source::cudarc(Foreign::exclusive(slice.as_view_mut()), Role::InOut);
+        // SAFETY: this only ends the reborrow. A view has no exclusive reference to its slice, and
+        // the batch uses this one to order the stream, not to reach the elements.
+        self.keep(unsafe { whole.erase() });
+        slice.as_view_mut()
+    }
+
+    fn keep(&self, slice: Source<'env>) {
+        // SAFETY: `'env` outlasts the run, whose drop makes the batch forget the slice.
+        self.batch.borrow_mut().hold(unsafe { slice.erase() });
+    }
+}
+
+impl Queue for Run<'_, '_> {}
+
+impl Submit for Run<'_, '_> {
+    #[inline]
+    unsafe fn submit(&self, call: &mut Call<'_, '_>) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe { self.batch.borrow_mut().add(call) }
+    }
+}
+
+impl Drop for Run<'_, '_> {
+    fn drop(&mut self) {
+        self.batch.get_mut().end_run();
+    }
+}
+
+impl fmt::Debug for Run<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run").finish_non_exhaustive()
+    }
+}

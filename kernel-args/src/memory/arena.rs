@@ -1,0 +1,207 @@
+//! Small host arguments: one pinned chunk per stream, mirrored in a device block.
+//!
+//! Launches append to it and send what is new in one copy. Inputs that it already holds are found by
+//! content. When it is full it starts over, at the cost of one event: the chunk is swapped for
+//! another, and the block is simply overwritten, since the stream runs in order.
+
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use cudarc::driver::CudaStream;
+use foldhash::fast::FixedState;
+
+use super::staging::{CHUNK_BYTES, Chunk, Staging};
+use super::tracker::Tracker;
+use super::{Block, DEVICE_ALIGN, Pool};
+use crate::Result;
+use crate::driver::janitor::{Progress, RELEASES};
+use crate::driver::{HostPtr, Stream, StreamKey, lock};
+
+pub(crate) const ARENA_BYTES: usize = CHUNK_BYTES;
+/// Past this size, hashing an input that is new costs a noticeable part of sending it.
+const LARGEST_CACHED: usize = 16 << 10;
+
+pub(crate) struct Arena {
+    key: StreamKey,
+    staging: Arc<Staging>,
+    block: Block,
+    /// `None` only on the way to being dropped.
+    chunk: Option<Chunk>,
+    /// Bytes before the start are on the device. The end is where the next argument goes.
+    unsent: Range<usize>,
+    /// From the hash of an input to where it is.
+    cached: HashMap<u64, Range<u32>, FixedState>,
+}
+
+impl Arena {
+    fn host(&self, offset: usize) -> HostPtr {
+        self.chunk.as_ref().expect("an arena in use has a chunk").start().plus(offset)
+    }
+
+    pub fn room(&self) -> usize {
+        ARENA_BYTES - self.unsent.end
+    }
+
+    fn claim(&mut self, bytes: usize) -> usize {
+        let (offset, padded) = (self.unsent.end, bytes.next_multiple_of(DEVICE_ALIGN));
+        assert!(padded <= self.room(), "callers make room first");
+        self.unsent.end += padded;
+        offset
+    }
+
+    /// Appends host data for the next [`send`](Self::send), and returns its device address.
+    ///
+    /// # Safety
+    ///
+    /// `from` is valid for reading `bytes`.
+    pub unsafe fn put(&mut self, from: HostPtr, bytes: usize) -> u64 {
+        let offset = self.claim(bytes);
+        // SAFETY: the claimed range is inside the chunk, and no copy has been queued on it.
+        unsafe { self.host(offset).get().copy_from_nonoverlapping(from.get(), bytes) };
+        self.block.address + offset as u64
+    }
+
+    /// [`put`](Self::put) for data that kernels only read, unless the same bytes are here already.
+    pub fn put_cached(&mut self, data: &[u8]) -> u64 {
+        let hash = (data.len() <= LARGEST_CACHED).then(|| FixedState::default().hash_one(data));
+        if let Some(range) = hash.and_then(|hash| self.cached.get(&hash)) {
+            // SAFETY: the range was filled from a slice, and only read since.
+            let held = unsafe {
+                std::slice::from_raw_parts(self.host(range.start as usize).get(), range.len())
+            };
+            if held == data {
+                return self.block.address + u64::from(range.start);
+            }
+        }
+        let start = self.unsent.end as u32;
+        self.cached.extend(hash.map(|hash| (hash, start..start + data.len() as u32)));
+        // SAFETY: it is a slice.
+        unsafe { self.put(HostPtr::new(data.as_ptr()), data.len()) }
+    }
+
+    /// Queues one copy of all that was put since the last.
+    pub fn send(&mut self, stream: Stream<'_>) -> Result<()> {
+        let Range { start, end } = self.unsent;
+        if start < end {
+            // SAFETY: the range is inside both. Both outlive the stream's work, and the host writes
+            // to it again only in another chunk.
+            unsafe {
+                stream.upload(
+                    self.block.address + start as u64,
+                    self.host(start).get(),
+                    end - start,
+                )
+            }?;
+            self.unsent.start = end;
+        }
+        Ok(())
+    }
+
+    /// Device memory for an output, right behind what was just sent.
+    pub fn reserve(&mut self, bytes: usize) -> u64 {
+        debug_assert!(self.unsent.is_empty());
+        let offset = self.claim(bytes);
+        self.unsent.start = self.unsent.end;
+        self.block.address + offset as u64
+    }
+
+    /// Queues one copy back of everything from `address` on, which holds no cached input.
+    pub fn fetch(&mut self, stream: Stream<'_>, address: u64) -> Result<()> {
+        let offset = (address - self.block.address) as usize;
+        // SAFETY: the range is inside both, and both outlive the stream's work.
+        unsafe { stream.download(self.host(offset).get(), address, self.unsent.end - offset) }
+    }
+
+    /// Where the host finds what was fetched from `address`.
+    pub fn fetched(&self, address: u64) -> HostPtr {
+        self.host((address - self.block.address) as usize)
+    }
+}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        let mut chunk @ Some(_) = self.chunk.take() else { return };
+        let (device, staging) = (self.block.pool.device.clone(), self.staging.clone());
+        let mut uses = Tracker::new(self.block.home()).retire();
+        RELEASES.post(device.owner(), move |_| {
+            let progress = match device.enter() {
+                Ok(()) => uses.progress(&device),
+                Err(error) => Progress::of(Err(error)),
+            };
+            if let Some(chunk) = chunk.take_if(|_| progress == Progress::Done) {
+                staging.put_idle(chunk);
+            }
+            progress
+        });
+    }
+}
+
+/// The arenas that no launch is using. A launch takes its stream's out, so no lock is held while it
+/// waits for a kernel.
+pub(crate) struct Arenas {
+    pool: Arc<Pool>,
+    staging: Arc<Staging>,
+    /// Least recently used first.
+    #[allow(clippy::vec_box, reason = "they move in and out on every launch")]
+    idle: Mutex<Vec<Box<Arena>>>,
+}
+
+impl Arenas {
+    pub fn new(pool: &Arc<Pool>, staging: &Arc<Staging>) -> Self {
+        Self { pool: pool.clone(), staging: staging.clone(), idle: Mutex::default() }
+    }
+
+    /// An arena for `stream` with `room` to spare, unless staging has no chunk to give. The thread is
+    /// relaxed.
+    pub fn take(&self, stream: &Arc<CudaStream>, room: usize) -> Result<Option<Box<Arena>>> {
+        let key = StreamKey::of(stream);
+        let mut idle = lock(&self.idle);
+        let found = idle.iter().rposition(|arena| arena.key == key).map(|index| idle.remove(index));
+        drop(idle);
+        let mut arena = match found {
+            Some(arena) if arena.room() >= room => return Ok(Some(arena)),
+            Some(arena) => arena,
+            None if self.staging.most_chunks == 0 => return Ok(None),
+            None => self.create(stream)?,
+        };
+        if let Some(full) = arena.chunk.take() {
+            self.staging.put_after(full, Stream::new(&self.pool.device, stream))?;
+        }
+        arena.unsent = 0..0;
+        arena.cached.clear();
+        arena.chunk = self.staging.take()?;
+        Ok(arena.chunk.is_some().then_some(arena))
+    }
+
+    #[cold]
+    fn create(&self, stream: &Arc<CudaStream>) -> Result<Box<Arena>> {
+        // One for now, and one for when that is full.
+        self.staging.reserve(2)?;
+        Ok(Box::new(Arena {
+            key: StreamKey::of(stream),
+            staging: self.staging.clone(),
+            block: Block::new(&self.pool, stream, ARENA_BYTES)?,
+            chunk: None,
+            unsent: 0..0,
+            cached: HashMap::with_capacity_and_hasher(
+                ARENA_BYTES / DEVICE_ALIGN,
+                FixedState::default(),
+            ),
+        }))
+    }
+
+    pub fn put_back(&self, arena: Box<Arena>) {
+        let mut idle = lock(&self.idle);
+        idle.push(arena);
+        // The other half of the chunks is for large arguments.
+        if idle.len() > self.staging.most_chunks.div_ceil(2) {
+            idle.remove(0);
+        }
+    }
+
+    pub fn clear(&self) {
+        lock(&self.idle).clear();
+    }
+}

@@ -1,0 +1,140 @@
+//! Owners of device memory: one that is tracked, and a cheaper one that lasts for one launch.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use cudarc::driver::sys::CUresult;
+use cudarc::driver::{CudaStream, DriverError, SyncOnDrop};
+
+use super::pool::{AllocationMode, Pool, Retired};
+use super::tracker::Tracker;
+use super::uses::Access;
+use crate::driver::{Capture, Stream};
+use crate::{ErrorKind, Result};
+
+/// Device memory that is freed after all its uses, on whatever streams they were.
+pub(crate) struct Block {
+    pub pool: Arc<Pool>,
+    pub address: u64,
+    pub bytes: usize,
+    tracker: Tracker,
+    /// The stream that it was allocated on. `None` only while it drops.
+    home: Option<Arc<CudaStream>>,
+}
+
+impl Block {
+    /// The context is current, the thread is relaxed, and the stream is not capturing.
+    pub fn new(pool: &Arc<Pool>, stream: &Arc<CudaStream>, bytes: usize) -> Result<Self> {
+        Ok(Temporary::new(pool, stream, bytes)?.take_block())
+    }
+
+    pub fn home(&self) -> &Arc<CudaStream> {
+        self.home.as_ref().expect("taken only when dropped")
+    }
+
+    /// Call this before queueing work on the block.
+    #[inline]
+    pub fn acquire(
+        &self,
+        stream: &Arc<CudaStream>,
+        capture: Option<Capture>,
+        access: Access,
+    ) -> Result<()> {
+        self.tracker.acquire(&self.pool.device, stream, capture, access)
+    }
+
+    /// [`acquire`](Self::acquire) for cudarc's traits. They cannot fail, so an error is parked on
+    /// the context, as cudarc does with its own.
+    pub fn lend<'a>(self: &'a Arc<Self>, stream: &'a CudaStream, access: Access) -> SyncOnDrop<'a> {
+        let on = Stream::new(&self.pool.device, stream);
+        let capture = on.capture();
+        let kept = match capture {
+            Ok(Some(capture)) => on.keep_for(capture, Box::new(self.clone())),
+            _ => capture.clone().map(drop),
+        };
+        let (guard, waited) =
+            self.tracker.lend(&self.pool.device, stream, capture.unwrap_or(None), access);
+        if let Err(error) = kept.and(waited) {
+            log::warn!("a device buffer could not be ordered against its earlier uses: {error}");
+            let code = match error.kind() {
+                ErrorKind::Capture => CUresult::CUDA_ERROR_STREAM_CAPTURE_ISOLATION,
+                ErrorKind::Fault => CUresult::CUDA_ERROR_LAUNCH_FAILED,
+                _ => CUresult::CUDA_ERROR_UNKNOWN,
+            };
+            stream.context().record_err::<()>(Err(DriverError(code)));
+        }
+        guard
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let (address, bytes, uses) = (self.address, self.bytes, self.tracker.retire());
+        self.pool.retire(Retired {
+            address,
+            bytes,
+            uses,
+            since: Instant::now(),
+            _home: self.home.take(),
+        });
+    }
+}
+
+/// Device memory that one call uses on one stream. It never leaves that call, so it can be freed
+/// on the spot.
+pub(crate) struct Temporary<'a> {
+    pool: &'a Arc<Pool>,
+    stream: &'a Arc<CudaStream>,
+    pub address: u64,
+    bytes: usize,
+}
+
+impl<'a> Temporary<'a> {
+    /// The context is current, the thread is relaxed, and the stream is not capturing.
+    pub fn new(pool: &'a Arc<Pool>, stream: &'a Arc<CudaStream>, bytes: usize) -> Result<Self> {
+        let address =
+            if bytes == 0 { 0 } else { pool.allocate(Stream::new(&pool.device, stream), bytes)? };
+        Ok(Self { pool, stream, address, bytes })
+    }
+
+    /// Memory for one captured launch. From a pool, the graph allocates and frees it at each replay;
+    /// otherwise the graph keeps a block.
+    pub fn captured(
+        pool: &'a Arc<Pool>,
+        stream: &'a Arc<CudaStream>,
+        capture: Capture,
+        bytes: usize,
+    ) -> Result<Self> {
+        let on = Stream::new(&pool.device, stream);
+        let address = if bytes == 0 { 0 } else { pool.allocate_raw(on, bytes)? };
+        let mut memory = Self { pool, stream, address, bytes };
+        if bytes == 0 || pool.mode() == AllocationMode::StreamOrdered {
+            return Ok(memory);
+        }
+        on.keep_for(capture, Box::new(memory.take_block()))?;
+        Ok(memory)
+    }
+
+    /// Makes the memory outlive the call.
+    pub fn take_block(&mut self) -> Block {
+        let (bytes, home) = (std::mem::take(&mut self.bytes), Some(self.stream.clone()));
+        self.pool.adopt(bytes);
+        Block {
+            pool: self.pool.clone(),
+            address: self.address,
+            bytes,
+            tracker: Tracker::new(self.stream),
+            home,
+        }
+    }
+}
+
+impl Drop for Temporary<'_> {
+    fn drop(&mut self) {
+        let stream = Stream::new(&self.pool.device, self.stream);
+        // SAFETY: every use was queued on this stream, or joined to it.
+        if self.bytes > 0 && !unsafe { self.pool.free_on(stream, self.address, self.bytes) } {
+            drop(self.take_block());
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! A range of a device buffer with no element type: what buffers and views have in common.
+
+use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
+
+use cudarc::driver::{CudaStream, SyncOnDrop};
+
+use super::{Access, Block, Memory, Span};
+use crate::driver::{HostPtr, Relaxed, Stream};
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Region<'a> {
+    pub(super) memory: &'a Memory,
+    pub block: &'a Arc<Block>,
+    pub address: u64,
+    pub bytes: usize,
+    /// No other borrow can write to the block.
+    pub whole: bool,
+}
+
+impl<'a> Region<'a> {
+    #[inline]
+    pub fn access(self, writes: bool) -> Access {
+        Access { writes, whole: self.whole }
+    }
+
+    /// The elements in `range`.
+    pub(super) fn slice<T>(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let len = self.bytes / size_of::<T>();
+        // Wide, so that no bound can wrap.
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start as u128,
+            Bound::Excluded(&before) => before as u128 + 1,
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last as u128 + 1,
+            Bound::Excluded(&end) => end as u128,
+            Bound::Unbounded => len as u128,
+        };
+        if start > end || end > len as u128 {
+            let message =
+                format!("the range {start}..{end} is not within a buffer of {len} elements");
+            return Err(Error::new(ErrorKind::InvalidValue, message));
+        }
+        let [start, end] = [start, end].map(|index| index as usize * size_of::<T>());
+        Ok(Self { address: self.address + start as u64, bytes: end - start, ..self })
+    }
+
+    pub(super) fn lend(self, stream: &'a CudaStream, writes: bool) -> (u64, SyncOnDrop<'a>) {
+        (self.address, self.block.lend(stream, self.access(writes)))
+    }
+
+    pub(super) fn zero(self, stream: &Arc<CudaStream>) -> Result<()> {
+        let on = self.block.pool.device.enter_stream(stream)?;
+        let capture = on.capture()?;
+        self.block.acquire(stream, capture, self.access(true))?;
+        capture
+            .iter()
+            .try_for_each(|&capture| on.keep_for(capture, Box::new(self.block.clone())))?;
+        // SAFETY: the range is inside the block, which now outlives the work on this stream.
+        unsafe { on.zero(self.address, self.bytes) }
+    }
+
+    pub(super) fn upload<T>(self, stream: &Arc<CudaStream>, from: &[T]) -> Result<()> {
+        let (on, span, _relaxed) = self.begin_copy(stream, from.as_ptr(), from.len(), true)?;
+        // SAFETY: the span is the slice and as much of the block, which outlives the work.
+        unsafe { self.memory.transfers.upload(on, &[span]) }
+    }
+
+    /// # Safety
+    ///
+    /// `to` is valid for writing `len` elements.
+    pub(super) unsafe fn download<T>(
+        self,
+        stream: &Arc<CudaStream>,
+        to: *mut T,
+        len: usize,
+    ) -> Result<()> {
+        let (on, span, _relaxed) = self.begin_copy(stream, to, len, false)?;
+        // SAFETY: the span is the caller's range and as much of the block.
+        unsafe { self.memory.transfers.download(on, &[span]) }
+    }
+
+    fn begin_copy<'s, T>(
+        self,
+        stream: &'s Arc<CudaStream>,
+        host: *const T,
+        len: usize,
+        writes: bool,
+    ) -> Result<(Stream<'s>, Span, Relaxed)>
+    where
+        'a: 's,
+    {
+        let required = self.bytes / size_of::<T>();
+        if len != required {
+            let message =
+                format!("the host slice has {len} elements, and the device buffer {required}");
+            return Err(Error::new(ErrorKind::InvalidValue, message));
+        }
+        let on = self.block.pool.device.enter_stream(stream)?;
+        on.refuse_capture("a copy between a host slice and the device")?;
+        self.block.acquire(stream, None, self.access(writes))?;
+        let span = Span { host: HostPtr::new(host), device: self.address, bytes: self.bytes };
+        Ok((on, span, Relaxed::enter()?))
+    }
+}

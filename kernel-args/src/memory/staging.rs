@@ -1,0 +1,187 @@
+//! The pinned chunks that host data passes through, kept under a cap.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use crate::driver::janitor::{Progress, RELEASES};
+use crate::driver::{Device, Event, HostPtr, PinnedMemory, Stream, StreamKey, lock};
+use crate::{ErrorKind, Result};
+
+/// One size for all, so that no mix of requests can fragment the pool.
+pub(super) const CHUNK_BYTES: usize = 1 << 20;
+
+/// Whoever holds one has it to themselves. Dropping it frees it, so no copy may be in flight then.
+pub(super) struct Chunk {
+    memory: PinnedMemory,
+    pub event: Event,
+}
+
+impl Chunk {
+    pub fn start(&self) -> HostPtr {
+        self.memory.start()
+    }
+}
+
+/// Counts one chunk until the driver has freed it.
+struct Receipt(Arc<AtomicUsize>);
+
+impl Drop for Receipt {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+#[derive(Default)]
+struct Spare {
+    idle: Vec<Chunk>,
+    /// Oldest first. Each is free once its event completes.
+    in_flight: VecDeque<(StreamKey, Chunk)>,
+}
+
+pub(crate) struct Staging {
+    device: Arc<Device>,
+    pub(super) most_chunks: usize,
+    chunks: Arc<AtomicUsize>,
+    spare: Mutex<Spare>,
+}
+
+impl Staging {
+    pub fn new(device: &Arc<Device>, limit: usize) -> Arc<Self> {
+        // Such a device copies from ordinary memory as fast as from pinned.
+        let most_chunks = if device.limits.host_page_tables { 0 } else { limit / CHUNK_BYTES };
+        Arc::new(Self {
+            device: device.clone(),
+            most_chunks,
+            chunks: Arc::default(),
+            spare: Mutex::default(),
+        })
+    }
+
+    pub fn pinned_bytes(&self) -> usize {
+        self.chunks.load(Ordering::Relaxed) * CHUNK_BYTES
+    }
+
+    /// Pins one more chunk, if the cap and the host allow.
+    fn grow(&self) -> Result<Option<Chunk>> {
+        let more = |count| (count < self.most_chunks).then_some(count + 1);
+        let Ok(before) = self.chunks.fetch_update(Ordering::Relaxed, Ordering::Relaxed, more)
+        else {
+            return Ok(None);
+        };
+        let receipt = Receipt(self.chunks.clone());
+        let event = Event::new(&self.device)?;
+        match PinnedMemory::new(&self.device, CHUNK_BYTES, false, receipt) {
+            Ok(memory) => {
+                log::debug!("pinned staging chunk {} of {}", before + 1, self.most_chunks);
+                Ok(Some(Chunk { memory, event }))
+            }
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+                log::warn!("staging stays at {before} chunks: {error}");
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Pins ahead what a transfer could have in flight, so that repeating it pins nothing more,
+    /// whatever the timing.
+    pub(super) fn reserve(&self, chunks: usize) -> Result<()> {
+        let spare = lock(&self.spare);
+        let missing = chunks.saturating_sub(spare.idle.len() + spare.in_flight.len());
+        drop(spare);
+        for _ in 0..missing {
+            let Some(chunk) = self.grow()? else { break };
+            self.put_idle(chunk);
+        }
+        Ok(())
+    }
+
+    /// A chunk, if there is one without waiting or pinning.
+    pub(super) fn try_take(&self) -> Result<Option<Chunk>> {
+        let mut spare = lock(&self.spare);
+        if let Some(chunk) = spare.idle.pop() {
+            return Ok(Some(chunk));
+        }
+        // A stream finishes its copies in order, so only its oldest is worth asking about.
+        let mut busy = SmallVec::<[StreamKey; 16]>::new();
+        for index in 0..spare.in_flight.len() {
+            let (key, chunk) = &spare.in_flight[index];
+            if !busy.contains(key) {
+                if chunk.event.is_done()? {
+                    return Ok(spare.in_flight.remove(index).map(|(_, chunk)| chunk));
+                }
+                busy.push(*key);
+            }
+        }
+        Ok(None)
+    }
+
+    /// A chunk, after waiting for one if the cap is reached. `None` if none is on its way back.
+    pub(super) fn take(&self) -> Result<Option<Chunk>> {
+        // Polling, since blocking on one stream's copy would tie this thread to that stream.
+        for attempt in 0u32.. {
+            if let Some(chunk) = self.try_take()? {
+                return Ok(Some(chunk));
+            }
+            if attempt == 0
+                && let Some(chunk) = self.grow()?
+            {
+                return Ok(Some(chunk));
+            }
+            let spare = lock(&self.spare);
+            if spare.idle.is_empty() && spare.in_flight.is_empty() {
+                break;
+            }
+            drop(spare);
+            match attempt {
+                0..64 => std::thread::yield_now(),
+                _ => std::thread::sleep(Duration::from_micros(attempt.min(1000).into())),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Takes back a chunk that no copy is using.
+    pub(super) fn put_idle(&self, chunk: Chunk) {
+        lock(&self.spare).idle.push(chunk);
+    }
+
+    /// Takes back a chunk whose copies are all queued on `stream`.
+    pub(super) fn put_after(&self, chunk: Chunk, stream: Stream<'_>) -> Result<()> {
+        let recorded = chunk.event.record(stream);
+        match recorded {
+            Ok(()) => lock(&self.spare).in_flight.push_back((stream.key(), chunk)),
+            Err(_) => self.put_after_failure(chunk, stream),
+        }
+        recorded
+    }
+
+    /// Takes back a chunk whose event cannot be trusted: one that was never recorded reads as done.
+    pub(super) fn put_after_failure(&self, chunk: Chunk, stream: Stream<'_>) {
+        if stream.settle() { self.put_idle(chunk) } else { std::mem::forget(chunk) }
+    }
+
+    /// Has the janitor free every spare chunk. Makes no driver call.
+    pub fn release(&self) {
+        let Spare { mut in_flight, .. } = std::mem::take(&mut *lock(&self.spare));
+        RELEASES.post(self.device.owner(), move |_| {
+            let mut overall = Progress::Done;
+            in_flight.retain(|(_, chunk)| {
+                let progress = Progress::of(chunk.event.is_done());
+                overall = overall.max(progress);
+                progress != Progress::Done
+            });
+            overall
+        });
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
