@@ -21,5 +21,10 @@ for source in "${sources[@]}"; do
         -gencode arch=compute_75,code=compute_75 -o "$out.fatbin" "$source"
     "$NVCC" -std=c++17 -cubin -arch=sm_90 -o "$out.sm_90.cubin" "$source"
     "$NVCC" -std=c++17 -ptx -arch=compute_75 -o "$out.ptx" "$source"
-    sha256sum "$source" "$out".{fatbin,sm_90.cubin,ptx} >"$out.sha256"
+    # CUDA 12 aligns a tensor map differently, and the tests run both.
+    if [ "$source" = tma.cu ]; then
+        "${NVCC_12:?set it to the nvcc of CUDA 12.9, or install micromamba}" \
+            -std=c++17 -cubin -arch=sm_90 -o "$out.cuda12.cubin" "$source"
+    fi
+    sha256sum "$source" "$out".*{bin,ptx} >"$out.sha256"
 done

@@ -9,3 +9,10 @@ if ! command -v "$NVCC" >/dev/null || ! command -v "$CUOBJDUMP" >/dev/null; then
     python3 -m pip install --quiet --upgrade --target "$toolkit" \
         'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.0.3' 'nvidia-cuda-cuobjdump==13.5.76'
 fi
+
+# CUDA 12's nvcc is not on PyPI. Without micromamba, NVCC_12 stays unset.
+if [ -z "${NVCC_12:-}" ] && command -v micromamba >/dev/null; then
+    export NVCC_12=$toolkit-12/bin/nvcc
+    [ -x "$NVCC_12" ] || micromamba create --quiet --yes --prefix "$toolkit-12" -c conda-forge \
+        cuda-nvcc-tools=12.9 cuda-nvcc-impl=12.9 cuda-cudart-dev=12.9
+fi

@@ -1,5 +1,6 @@
 //! What the integration tests, the examples and the benchmark share.
 
+pub mod kernels;
 pub mod signatures;
 
 use std::path::PathBuf;
