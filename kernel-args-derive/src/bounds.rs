@@ -71,10 +71,8 @@ fn is_settled(generics: &Generics, ty: &Type) -> bool {
 /// Whether `ty` refers to the item itself, which would make a bound on it circular.
 fn is_recursive(name: &Ident, ty: &Type) -> bool {
     has_path(ty, |ty| {
-        ty.qself.is_none() && {
-            let segments = &ty.path.segments;
-            segments.len() == 1 && (segments[0].ident == *name || segments[0].ident == "Self")
-        }
+        let first = &ty.path.segments[0].ident;
+        ty.qself.is_none() && (first == name || first == "Self")
     })
 }
 

@@ -10,10 +10,14 @@ use crate::ast::{Derive, Field, Item};
 use crate::{bounds, spelling};
 
 pub fn expand(item: &Item) -> TokenStream {
-    match item.derive {
+    let impls = match item.derive {
         Derive::Args => kernel_args(item),
         Derive::Struct => kernel_struct(item),
         Derive::Enum => kernel_enum(item),
+    };
+    quote! {
+        #[allow(deprecated)]
+        const _: () = { #impls };
     }
 }
 
@@ -48,6 +52,7 @@ fn kernel_struct(item: &Item) -> TokenStream {
     let struct_header = header(item, &this, &bounds);
     let param_header = header(item, &quote!(#krate::KernelParam), &bounds);
     let (layout, write) = (layout(item), write(item, &this));
+    // The fields of a packed struct are `Copy`, which no pointer argument is.
     let visits = item.repr.packed.is_none().then(|| visits(item, Some(quote!(__at+))));
     let checks = eager_checks(item, &this);
     // SAFETY (of the impl): `repr(C)` places elements as the device does, and each can be zero.
@@ -103,7 +108,6 @@ fn kernel_enum(item: &Item) -> TokenStream {
     let element = element(item, [has_zero].into_iter());
     quote! {
         #[automatically_derived]
-        #[allow(deprecated)]
         #header {
             const __KIND: #krate::__private::Kind =
                 #krate::__private::Kind::Enum { bytes: ::core::mem::size_of::<#integer>() as _ };
@@ -185,11 +189,8 @@ fn eager_checks(item: &Item, this: &TokenStream) -> Option<TokenStream> {
 /// A call for each field, which panics at that field's type if it breaks a rule.
 fn checks(item: &Item, layout: TokenStream) -> impl Iterator<Item = TokenStream> {
     let krate = &item.krate;
-    let check = match (item.derive, item.repr.packed) {
-        (Derive::Args, _) => quote!(check_param),
-        (_, None) => quote!(check_member),
-        (_, Some(_)) => quote!(check_packed_member),
-    };
+    let check =
+        if item.derive == Derive::Args { quote!(check_param) } else { quote!(check_member) };
     indexed(item).map(move |(index, field)| {
         let span = Span::call_site().located_at(field.ty.span());
         let call = quote_spanned!(span=> __check(&#layout, #index));

@@ -54,7 +54,7 @@ structs! {
 #[derive(KernelStruct)]
 struct Bytes<const N: usize>([i8; N]);
 
-type Map = Opaque<128, 128>;
+type Map = kernel_args::TensorMap<'static>;
 
 struct Case {
     kernel: &'static str,

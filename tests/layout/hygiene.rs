@@ -61,12 +61,19 @@ pub mod public {
     pub struct Wrapper(Private<u16>);
 
     #[derive(Default, kernel_args::KernelArgs)]
-    pub struct Args<T>(Private<T>, Wrapper);
+    pub struct Args<T>(Private<T>, Wrapper, kernel_args::DeviceAddr<Mode>);
+
+    #[derive(kernel_args::KernelEnum)]
+    #[repr(u8)]
+    pub enum Mode {
+        #[deprecated]
+        _Old,
+    }
 }
 
 #[test]
 fn a_public_struct_may_have_private_field_types() {
-    assert_eq!(public::Args::<u8>::default().pack(), [0; 4]);
+    assert_eq!(public::Args::<u8>::default().pack(), [0; 16]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod elements;
 mod generics;
 mod hygiene;
 mod packing;
+mod pointers;
 mod random;
 mod scratch;
 mod tables;

@@ -84,6 +84,7 @@ impl<'a, T> From<InOut<'a, T>> for Out<'a, T> {
 
 macro_rules! parameters {
     ($($name:ident $(<$a:lifetime>)?: $constness:ident),*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<T: Element> KernelParam for $name<$($a,)? T> {
             const __KIND: Kind = Kind::Pointer { constness: Constness::$constness, pointee: &T::__KIND };
             const __TYPE: Type = Type { pointers: 1, ..Type::plain::<u64>(Self::__KIND) };
@@ -97,6 +98,7 @@ macro_rules! parameters {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl<T: Element> KernelParam for Option<$name<$($a,)? T>> {
             const __KIND: Kind = $name::<T>::__KIND;
             const __TYPE: Type = $name::<T>::__TYPE;

@@ -104,6 +104,7 @@ impl<'a> TensorMap<'a> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl KernelParam for TensorMap<'_> {
     const __KIND: Kind = Kind::Named("CUtensorMap_st");
     /// CUDA 12 aligns it to 64. As a parameter it goes wherever the kernel has it.

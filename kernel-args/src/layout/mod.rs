@@ -24,7 +24,7 @@ pub mod __private {
     pub use super::condition::{Holds, True, any};
     pub use super::hint::{Character, HostData, HostPointer, Marker, Packed, Text};
     pub use super::kind::{Constness, Kind, Type};
-    pub use super::rules::{check_member, check_packed_member, check_param};
+    pub use super::rules::{check_member, check_param};
     pub use super::table::place;
     pub use super::traits::Found;
 }

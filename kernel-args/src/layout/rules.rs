@@ -28,17 +28,6 @@ pub const fn check_member(layout: &Layout, index: usize) {
     }
 }
 
-/// Checks a field of a packed struct, which can be copied out but not borrowed for a launch.
-#[track_caller]
-pub const fn check_packed_member(layout: &Layout, index: usize) {
-    check_member(layout, index);
-    let member = &layout.params()[index];
-    if member.__type().pointers > 0 {
-        concat_panic!({}: "`", {}: member.name(),
-            {}: "` holds a pointer argument, which a packed struct cannot: use `DeviceAddr`");
-    }
-}
-
 /// Checks a field of a parameter list.
 #[track_caller]
 pub const fn check_param(layout: &Layout, index: usize) {

@@ -1,4 +1,4 @@
-use kernel_args::{KernelArgs, KernelStruct};
+use kernel_args::{In, KernelArgs, KernelStruct};
 
 #[derive(KernelArgs)]
 #[repr(C, packed)]
@@ -10,5 +10,9 @@ struct NotCopy(u32);
 #[derive(KernelStruct)]
 #[repr(C, packed)]
 struct Tight(u8, NotCopy);
+
+#[derive(KernelStruct)]
+#[repr(C, packed)]
+struct WithPointer<'a>(u8, In<'a, f32>);
 
 fn main() {}
