@@ -55,6 +55,7 @@ impl Layout {
     }
 
     /// How many values, at any depth, only get their bytes at launch.
+    #[cfg(feature = "runtime")]
     #[inline]
     pub(crate) const fn pointers(&self) -> usize {
         self.pointers
