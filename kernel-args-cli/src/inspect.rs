@@ -101,7 +101,9 @@ fn describe(kernel: &[&Signature], out: &mut impl Write) -> io::Result<()> {
 }
 
 /// What a table shows of each parameter: offset, size, type, and an alignment above 16.
-fn cells(signature: &Signature) -> impl Iterator<Item = (usize, usize, Option<String>, Option<usize>)> {
+fn cells(
+    signature: &Signature,
+) -> impl Iterator<Item = (usize, usize, Option<String>, Option<usize>)> {
     signature.params().iter().map(|param| {
         (param.offset(), param.size(), param.type_name(), param.align().filter(|&align| align > 16))
     })

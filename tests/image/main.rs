@@ -10,6 +10,7 @@ mod limits;
 mod mismatches;
 mod names;
 mod nvcc;
+mod pointers;
 mod ptx;
 mod types;
 

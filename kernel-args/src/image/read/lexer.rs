@@ -62,7 +62,12 @@ impl<'a> Lexer<'a> {
     pub(super) fn skip_block(&mut self) -> Result<()> {
         let mut depth = 1_usize;
         while depth > 0 {
-            self.skip_while(|byte| !matches!(byte, b'{' | b'}' | b'/' | b'"'));
+            // Whole chunks first, in a form that compiles to vector instructions.
+            let plain =
+                |byte: u8| (byte != b'{') & (byte != b'}') & (byte != b'/') & (byte != b'"');
+            let all_plain = |chunk: &&[u8; 16]| chunk.iter().fold(true, |all, &b| all & plain(b));
+            self.at += 16 * self.text[self.at..].as_chunks().0.iter().take_while(all_plain).count();
+            self.skip_while(plain);
             let &sign = self.text.get(self.at).ok_or_else(|| self.cut())?;
             self.at += 1;
             match sign {
