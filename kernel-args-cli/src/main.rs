@@ -14,7 +14,7 @@ use clap::Parser;
 #[command(name = "kernel-args", version)]
 enum Command {
     Inspect(inspect::Inspect),
-    Bind(bind::Bind),
+    Bind(Box<bind::Bind>),
 }
 
 /// What a subcommand returns. An `io::Error` stands for a failure to write the output.
