@@ -135,12 +135,16 @@ impl Type {
         }
     }
 
-    /// Whether `test` is true of this type, or of one that it holds or points to.
-    pub fn reaches(&self, definitions: &Definitions, test: &impl Fn(&Self) -> bool) -> bool {
+    /// The first that passes `test` of this type and those that it holds or points to.
+    pub fn find<'a>(
+        &'a self,
+        definitions: &'a Definitions,
+        test: impl Fn(&Self) -> bool,
+    ) -> Option<&'a Self> {
         let (mut open, mut seen) = (vec![self], HashSet::new());
         while let Some(ty) = open.pop() {
             match ty {
-                _ if test(ty) => return true,
+                _ if test(ty) => return Some(ty),
                 Self::Array(ty, _) | Self::Alias(_, ty) | Self::Pointer { to: ty, .. } => {
                     open.push(ty)
                 }
@@ -150,7 +154,7 @@ impl Type {
                 _ => {}
             }
         }
-        false
+        None
     }
 }
 

@@ -150,7 +150,11 @@ fn run_nvcc(build: &Build, files: &[File], work: &Path) -> Result<(Vec<Compiled>
     let folder = |file: &File, probe: Option<Capability>| {
         // nvcc is particular about the characters in its folder's name.
         let safe = |c: char| {
-            if c.is_ascii_alphanumeric() { c.to_string() } else { format!("_{:x}_", u32::from(c)) }
+            if c.is_alphanumeric() || c == '_' {
+                c.to_string()
+            } else {
+                format!("+{:x}+", u32::from(c))
+            }
         };
         let leaf = probe.map_or("image".to_owned(), |capability| format!("probe-{capability}"));
         work.join(file.stem.chars().map(safe).collect::<String>()).join(leaf)
@@ -219,7 +223,8 @@ fn read(file: &File, compiled: &Compiled, usage: &mut Usage) -> Result<(Vec<u8>,
         }
         if image.signatures().is_empty() {
             bail!(
-                "it has no kernels; a template needs an instance, such as `template __global__ void scale<float>(float *);`"
+                "it has no kernels; a template needs an instance, such as \
+                 `template __global__ void scale<float>(float *);`"
             );
         }
         let kernels = image.signatures().chunk_by(|a, b| a.symbol() == b.symbol());

@@ -55,7 +55,11 @@ impl<'a, 'r> Lowering<'a, 'r> {
 
     /// The field for `draft`, with notes on whatever its type leaves out as docs.
     pub fn field(&mut self, owner: &Names, draft: &Draft<'a>, name: String, place: Place) -> Field {
-        let pointer = match draft.ty.without_aliases() {
+        let mut item = draft.ty.without_aliases();
+        while let Type::Array(inner, _) = item {
+            item = inner.without_aliases();
+        }
+        let pointer = match item {
             Type::Pointer { to, constant } if !self.is_untyped(to) => Some(*constant),
             _ => None,
         };
@@ -195,8 +199,10 @@ impl<'a, 'r> Lowering<'a, 'r> {
             let lifetime = if borrows(rust) { "<'a>" } else { "" };
             let align = if is_measured { format!(", align = {align}") } else { String::new() };
             let check = format!(
-                "// The type that stands for {} must be laid out as it is.\n#[rustfmt::skip]\nconst _: () = {{\n    \
-                 #[derive(::kernel_args::KernelStruct)]\n    struct {holder}{lifetime}({rust});\n    \
+                "// The type that stands for {} must be laid out as it is.\n\
+                 #[rustfmt::skip]\nconst _: () = {{\n    \
+                 #[derive(::kernel_args::KernelStruct)]\n    \
+                 struct {holder}{lifetime}({rust});\n    \
                  ::kernel_args::assert_layout!({holder}, size = {size}{align});\n}};\n",
                 code(name)
             );

@@ -43,7 +43,8 @@ pub(super) fn constant(
         },
     );
     format!(
-        "    /// The parameters of {}.\n    pub const {name}: ConstSignature = ConstSignature::__new({:?}, {}, &[\n{}    ]);\n",
+        "    /// The parameters of {}.\n    \
+         pub const {name}: ConstSignature = ConstSignature::__new({:?}, {}, &[\n{}    ]);\n",
         code(&signature.name()),
         signature.name(),
         signature.arch().sm(),

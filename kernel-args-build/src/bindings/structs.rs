@@ -207,18 +207,22 @@ fn enumeration(
             code(source)
         )
     });
-    let head = format!("pub struct {rust}(pub {});\n", integer(signed, definition.size));
+    let constants = format!("impl {rust} {{\n{}}}\n\n", constants.collect::<String>());
+    let size = definition.size;
+    let head = format!("pub struct {rust}(pub {});\n", integer(signed, size));
     let bit_or = format!(
         "impl ::core::ops::BitOr for {rust} {{\n    type Output = Self;\n\n    \
          fn bitor(self, other: Self) -> Self {{\n        Self(self.0 | other.0)\n    }}\n}}\n"
     );
+    let open = ". As in C, it can hold any value of its underlying type";
+    let derives = "Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ::kernel_args::KernelStruct";
     [
-        text::docs("", &summary(name, ". As in C, it can hold any value of its underlying type", definition)),
-        "#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ::kernel_args::KernelStruct)]\n#[repr(transparent)]\n".to_owned(),
+        text::docs("", &summary(name, open, definition)),
+        format!("#[derive({derives})]\n#[repr(transparent)]\n"),
         text::item(&["dead_code"], &head),
-        text::assert_layout(rust, definition.size, None, &[]),
-        "\n".to_owned(),
-        text::item(&["dead_code", "non_upper_case_globals"], &format!("impl {rust} {{\n{}}}\n\n", constants.collect::<String>())),
+        // An enumerator named `LAYOUT` would mislead `assert_layout!`.
+        text::item(&[], &format!("const _: () = assert!(size_of::<{rust}>() == {size});\n\n")),
+        text::item(&["dead_code", "non_upper_case_globals"], &constants),
         text::item(&[], &bit_or),
     ]
     .concat()

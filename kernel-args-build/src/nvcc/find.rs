@@ -6,8 +6,8 @@ use std::process::Command;
 
 use crate::error::{Error, Result, bail};
 
-/// Older releases cannot name anonymous namespaces reproducibly, which the probe relies on.
-const OLDEST: (u32, u32) = (12, 9);
+/// The oldest release that is known to answer the probe's questions. 12.4 does not.
+const OLDEST: (u32, u32) = (12, 6);
 
 const ROOT_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
 
@@ -29,6 +29,7 @@ pub(crate) struct Nvcc {
     pub path: PathBuf,
     /// All that `--version` printed.
     pub version: String,
+    pub release: (u32, u32),
     /// The environment variables that led to it.
     pub variables: Vec<&'static str>,
 }
@@ -45,13 +46,15 @@ impl Nvcc {
         let release = version.split_once(", release ").map(|(_, rest)| numbers(rest));
         match release.as_deref() {
             Some(&[major, minor, ..]) if (major, minor) < OLDEST => bail!(
-                "{} is nvcc {major}.{minor}, but bindings from source need {}.{} or newer. A cubin, \
-                 fatbin or PTX file that it built can still be bound.\n{HOW_TO_GET}",
+                "{} is nvcc {major}.{minor}, but bindings from source need {}.{} or newer. \
+                 A cubin, fatbin or PTX file that it built can still be bound.\n{HOW_TO_GET}",
                 path.display(),
                 OLDEST.0,
                 OLDEST.1
             ),
-            Some([_, _, ..]) => Ok(Self { path, version, variables }),
+            Some(&[major, minor, ..]) => {
+                Ok(Self { path, version, release: (major, minor), variables })
+            }
             _ => bail!("{} is not nvcc: `--version` names no release", path.display()),
         }
     }

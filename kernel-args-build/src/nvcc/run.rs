@@ -110,7 +110,8 @@ impl Compiler {
             .current_dir(folder)
             .args([&unit, "--keep", &format!("-Xcompiler=@{RESPONSE_FILE}")])
             // Symbols in anonymous namespaces would otherwise hold a process id and the folder.
-            .args(["-frandom-seed=1", &format!("-Xcicc=--orig_src_path_name,{unit}")])
+            .args((self.nvcc.release >= (12, 9)).then_some("-frandom-seed=1"))
+            .arg(format!("-Xcicc=--orig_src_path_name,{unit}"))
             .args(arguments)
             .args(&self.flags)
             .output()

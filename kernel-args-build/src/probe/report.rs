@@ -10,7 +10,7 @@ use super::answers::Answers;
 use super::dwarf::{Id, Tree};
 use super::listing::{self, Listed};
 use super::ptx;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
 
 pub(super) const STUBS: &str = "stubs.txt";
 pub(super) const LOWERED: &str = "lowered.txt";
@@ -58,11 +58,14 @@ impl Report {
             (Answers::new(&tree), VecDeque::new(), Vec::new());
         for Listed { symbol, params } in listing::kernels(&read(STUBS)?, &read(LOWERED)?)? {
             let slots = image.find(&symbol).map_err(|error| unreadable(&error))?[0].params();
-            let own =
-                functions.get(&symbol).map(|&id| tree.children(id, gimli::DW_TAG_formal_parameter));
-            let own: Vec<_> = own.into_iter().flatten().collect();
+            // Full debug information gives even a kernel a return type.
+            let Some(&function) = functions.get(&symbol).filter(|&&id| tree[id].ty.is_some())
+            else {
+                bail!("nvcc recorded no types for `{symbol}`: remove flags such as `-dopt`");
+            };
+            let own: Vec<_> = tree.children(function, gimli::DW_TAG_formal_parameter).collect();
             let params = params.iter().zip(slots).enumerate().map(|(p, (listed, slot))| {
-                // Some unused parameters have no entry, and then only a unique name finds the others.
+                // Some unused parameters have no entry. Then only a unique name finds the others.
                 let is_unique =
                     || params.iter().filter(|other| other.name == listed.name).count() == 1;
                 let entry = match own.len() == params.len() {

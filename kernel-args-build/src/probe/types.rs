@@ -41,7 +41,7 @@ impl<'r> Reader<'r> {
             while let Some(id) = self.pending.pop() {
                 self.define(id);
             }
-            if ty.reaches(&self.definitions, &|ty| *ty == Type::LongDouble) {
+            if ty.find(&self.definitions, |ty| *ty == Type::LongDouble).is_some() {
                 bail!(
                     "parameter `{context}` uses `long double`, which nvcc lays out in two ways \
                      that contradict each other: use `double`"

@@ -6,6 +6,7 @@ use kernel_args::__private::{Constness, Kind};
 use kernel_args::__signature::Known;
 use kernel_args::{Image, Signature};
 
+use super::DEPENDS;
 use crate::c::{Definition, Definitions, Kernel, Param, Shape, Type, Unit};
 use crate::error::{Result, bail};
 
@@ -45,11 +46,7 @@ fn params(signatures: &[Signature], definitions: &mut Definitions) -> Result<Vec
     };
     for other in signatures {
         if facts(other, other.arch().is_ptx()) != facts(best, other.arch().is_ptx()) {
-            bail!(
-                "its signature depends on the architecture, so no one struct fits: it differs between {} and {}",
-                best.arch(),
-                other.arch()
-            );
+            bail!("{DEPENDS}: it differs between {} and {}", best.arch(), other.arch());
         }
     }
     let mut params = Vec::new();
@@ -170,7 +167,8 @@ fn offset(signature: &Signature, index: usize, align: usize) -> Option<usize> {
     let before = if end > 0 { format!(".param .b8 before[{end}],") } else { String::new() };
     let sm = signature.arch().sm();
     let ptx = format!(
-        ".version 8.0 .target sm_{sm} .entry k({before} .param .align {align} .b8 rest[{rest}]) {{}}"
+        ".version 8.0 .target sm_{sm} \
+         .entry k({before} .param .align {align} .b8 rest[{rest}]) {{}}"
     );
     Some(Image::parse(ptx.as_bytes()).ok()?.signatures().first()?.params().last()?.offset())
 }

@@ -2,6 +2,7 @@
 
 use kernel_args::Signature;
 
+use super::DEPENDS;
 use crate::c::{Definitions, Kernel, Param, Type, Unit};
 use crate::error::{Result, bail};
 use crate::probe::{Reader, Report};
@@ -34,33 +35,14 @@ fn kernel(signatures: &[Signature], readers: &mut [(Capability, Reader)]) -> Res
             views.push((*arch, params, &reader.definitions));
         }
     }
-    let Some((first, params, definitions)) = views.first() else {
-        bail!("the debug build that reads the types lacks it");
+    let Some((_, params, definitions)) = views.first() else {
+        bail!(
+            "the debug build that reads the types lacks it; a kernel in an anonymous namespace \
+ may need nvcc 12.9"
+        );
     };
-    for (arch, others, other_definitions) in &views[1..] {
-        let depends = "its signature depends on the architecture, so no one struct fits";
-        if params.len() != others.len() {
-            bail!(
-                "{depends}: it has {} parameters on sm_{first} and {} on sm_{arch}",
-                params.len(),
-                others.len()
-            );
-        }
-        let differs = |ty: &Type| matches!(ty, Type::Defined(name) if definitions.get(name) != other_definitions.get(name));
-        for (index, (param, other)) in params.iter().zip(others).enumerate() {
-            let label = param.name.as_ref().map_or(index.to_string(), |name| format!("`{name}`"));
-            let (here, there) = (describe(param, definitions), describe(other, other_definitions));
-            if param.ty != other.ty || param.name != other.name {
-                bail!(
-                    "{depends}: parameter {label} is {here} on sm_{first} and {there} on sm_{arch}"
-                );
-            }
-            if param.ty.reaches(definitions, &differs) {
-                bail!(
-                    "{depends}: a type that parameter {label} uses is defined differently on sm_{first}, where it is {here}, and on sm_{arch}, where it is {there}"
-                );
-            }
-        }
+    for other in &views[1..] {
+        agree(&views[0], other).map_err(|error| error.about(DEPENDS))?;
     }
     let sizes: Vec<_> = params.iter().map(|param| param.ty.extent(definitions).0).collect();
     for signature in signatures {
@@ -78,6 +60,29 @@ fn kernel(signatures: &[Signature], readers: &mut [(Capability, Reader)]) -> Res
         everywhere: views.len() == everywhere,
         is_from_source: true,
     })
+}
+
+/// A kernel's parameters on one architecture.
+type View<'a> = (Capability, Vec<Param>, &'a Definitions);
+
+fn agree((a, params, types): &View, (b, others, other_types): &View) -> Result<()> {
+    let (count, other_count) = (params.len(), others.len());
+    if count != other_count {
+        bail!("the number of parameters is {count} on sm_{a} and {other_count} on sm_{b}");
+    }
+    let differs =
+        |ty: &Type| matches!(ty, Type::Defined(name) if types.get(name) != other_types.get(name));
+    for (index, (param, other)) in params.iter().zip(others).enumerate() {
+        let label = param.name.as_ref().map_or(index.to_string(), |name| format!("`{name}`"));
+        if param.ty != other.ty || param.name != other.name {
+            let (here, there) = (describe(param, types), describe(other, other_types));
+            bail!("parameter {label} is {here} on sm_{a} and {there} on sm_{b}");
+        }
+        if let Some(Type::Defined(name)) = param.ty.find(types, differs) {
+            bail!("`{name}`, which parameter {label} uses, differs between sm_{a} and sm_{b}");
+        }
+    }
+    Ok(())
 }
 
 /// The declaration, and what a typedef in it stands for.

@@ -1,0 +1,93 @@
+//! `kernel-args bind`, and how it finds nvcc.
+
+use std::fs;
+use std::process::Command;
+
+const KERNELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../kernels");
+
+fn bind(file: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kernel-args"));
+    command.current_dir(KERNELS).args(["bind", file]);
+    command
+}
+
+fn stdout(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn error(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(!output.status.success() && output.stdout.is_empty());
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[test]
+fn an_image_gives_structs_and_says_what_it_does_not_know() {
+    let code = stdout(bind("prebuilt/saxpy.fatbin").args(["--rename", "saxpy=axpy"]));
+    for part in
+        ["pub struct Axpy {", "pub arg1: f32,", "records no parameter names", "Unknown: its sign"]
+    {
+        assert!(code.contains(part), "no {part:?} in:\n{code}");
+    }
+    assert!(!code.contains("include_bytes") && !code.contains("cargo::"), "{code}");
+}
+
+#[test]
+fn bad_arguments_exit_with_one_clear_error() {
+    assert_eq!(
+        error(&mut bind("saxpy.cu")),
+        "error: no architecture is given: name one, such as `sm_90`\n"
+    );
+    assert!(error(&mut bind("missing.cu")).starts_with("error: missing.cu: "));
+    assert!(error(bind("saxpy.cu").args(["--nullable", "x"])).contains("needs a `.`"));
+}
+
+#[test]
+#[cfg(unix)]
+fn nvcc_is_looked_for_in_order_and_an_old_one_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let variables = [("NVCC", "bin/nvcc"), ("CUDA_HOME", ""), ("CUDA_PATH", ""), ("PATH", "bin")];
+    let mut command = bind("saxpy.cu");
+    command.arg("--arch=sm_90").env_clear();
+    for (minor, (variable, leaf)) in variables.into_iter().enumerate() {
+        let root = folder.path().join(variable);
+        fs::create_dir_all(root.join("bin")).unwrap();
+        // Written by another process: a file that this one has open for writing cannot be run.
+        let script = format!("#!/bin/sh\necho 'Cuda compilation tools, release 11.{minor}, V11'");
+        let write = r#"printf '%s\n' "$0" >nvcc && chmod +x nvcc"#;
+        stdout(Command::new("sh").current_dir(root.join("bin")).args(["-c", write, &script]));
+        command.env(variable, root.join(leaf));
+    }
+    for (minor, (variable, _)) in variables.into_iter().enumerate() {
+        let message = error(&mut command);
+        assert!(
+            message.contains(&format!("is nvcc 11.{minor}, but bindings from source need 12.")),
+            "{message}"
+        );
+        assert!(message.contains("pip install"), "{message}");
+        command.env_remove(variable);
+    }
+    assert!(error(command.env("NVCC", "nvcc-13")).contains("\"nvcc-13\", which is not on PATH"));
+}
+
+mod nvcc {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn a_source_gives_named_and_typed_structs() {
+        let options =
+            ["--arch", "sm_90", "-Dsaxpy=axpy", "--nullable", "axpy.x", "--output", "axpy.y"];
+        let code = stdout(bind("saxpy.cu").args(options).args(["--", "-std=c++17"]));
+        for part in [
+            "pub struct Axpy<'a> {",
+            "pub n: i32,",
+            "pub x: Option<::kernel_args::In<'a, f32>>,",
+            "pub y: ::kernel_args::Out<'a, f32>,",
+        ] {
+            assert!(code.contains(part), "no {part:?} in:\n{code}");
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Bindings from source compile, are clean, and match the image that nvcc built.
+
+use std::path::Path;
+
+use kernel_args_build::Build;
+
+use crate::project::{Project, ROOT, assert_has};
+
+fn build(project: &Project, nvcc: &str, files: &[&str]) -> Build {
+    let mut build = project.build();
+    build.files(files.iter().map(|file| Path::new(ROOT).join("tests").join(file)));
+    build
+        .nvcc(support::tool(nvcc))
+        .archs(["sm_80", "sm_90", "compute_90"])
+        .flag("--extended-lambda");
+    build
+}
+
+fn names_and_types(project: &Project, nvcc: &str) {
+    build(project, nvcc, &["build/sources/names.cu", "build/sources/types.cu"]).compile().unwrap();
+    let values = "
+        const _: types::Flags = types::Flags(types::Flags::Read.0 | 64);
+        const _: fn(types::Flags, types::Flags) -> types::Flags = |a, b| a | b;";
+    project.prove(&["names.fatbin", "types.fatbin"], values);
+    assert_has(&project.read("src/names.rs"), NAMES);
+    assert_has(&project.read("src/types.rs"), TYPES);
+}
+
+const NAMES: &[&str] = &[
+    "/// __global__ void saxpy(int n, float a, const float *x, float *y)",
+    "struct Saxpy<'a> { n: i32, a: f32, x: In<'a, f32>, y: InOut<'a, f32>, }",
+    "Saxpy, size = 24, offsets = { n: 0, a: 4, x: 8, y: 16 }",
+    "saxpy: Kernel<Saxpy<'static>>",
+    "struct NoParams {}",
+    "struct MatMul { N: i32, n: i32, rowStride: usize, }",
+    "struct MatMul2 { n: i32, }",
+    "struct FirstStep { p: FirstPoint, }",
+    "struct SecondPoint { x: f64, }",
+    "struct Inside<'a> { p: In<'a, FirstPoint>, }",
+    "struct Anonymous { h: Hidden, }",
+    "struct Internal { c: i8, }",
+    "struct FillIntPtrInt<'a> { out: InOut<'a, i32>, value: i32, }",
+    "struct ScaleFloat4<'a> { data: InOut<'a, f32>, factor: f32, }",
+    "struct ScaleDoubleNeg1<'a>",
+    "struct PackIntFloat { rest0: i32, rest1: f32, }",
+    "struct Match { r#type: i32, self__: i32, self_: i32, r#gen: i32, __: i32, crate_: Option2, }",
+    "{ arg0_: i32, arg1: f32, arg0: i32, }",
+    "struct Params { p: Params2, }",
+    "struct Maps<'a> { unused: TensorMap<'a>, used: TensorMap<'a>, out: InOut<'a, DeviceAddr>, }",
+    "struct Lambda1 { captured: i32, }",
+];
+
+const TYPES: &[&str] = &[
+    "struct Mode(i8);",
+    "const Back: Self = Self(-1);",
+    "const High: Self = Self(2147483648);",
+    "const Max: Self = Self(18446744073709551615);",
+    "modes: InOut<'a, Mode>, bytes: InOut<'a, u8>",
+    "view: View<'a>, many: In<'a, ViewRaw>, list: InOut<'a, NodeRaw>, handle: DeviceAddr,",
+    "struct View<'a> { data: In<'a, f32>, rows: [InOut<'a, f32>; 2], len: i32, }",
+    "struct NodeRaw { next: DeviceAddr<NodeRaw>, view: ViewRaw, }",
+    "r#in: In<'a, u8>, out: InOut<'a, u8>, table: In<'a, DeviceAddr<f32>>, rows: In<'a, [f32; 4]>",
+    "/// `const float (*rows)[4]`",
+    "Inner, size = 16, align = 16, offsets = { x: 0 }",
+    "Anonymous, size = 24, align = 8, offsets = { c: 0, anonymous: 4, a: 8, b: 10, named: 16 }",
+    "struct Extends { d: f64, i0: i32, padding0: [u8; 4], i1: i32, }",
+    "`Word`, as opaque bytes: it is a union.",
+    "type Word = types::Opaque<4, 4>;",
+    "`Bits`, as opaque bytes: it has bit-fields.",
+    "`ReusesTail`, as opaque bytes: it reuses the tail padding of a base.",
+    "type ReusesTail = types::Opaque<16, 8>;",
+    "type PackedVector = types::Opaque<9, 1>;",
+    "struct PackedPointer { c: i8, p: DeviceAddr<f32>, }",
+    "address: DeviceAddr, distance: isize",
+    "h: F16, h2: In<'a, Half2>, b: InOut<'a, Bf16>",
+    "hopper_only: Option<Kernel<HopperOnly<'static>>>",
+];
+
+mod nvcc {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn awkward_names_and_types_bind() {
+        names_and_types(&Project::new("awkward"), "NVCC");
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn the_whole_corpus_binds() {
+        let project = Project::new("corpus");
+        build(&project, "NVCC", &["corpus/layouts.cu"])
+            .archs(["sm_100", "sm_120"])
+            .compile()
+            .unwrap();
+        project.prove(&["layouts.fatbin"], "");
+        let module = project.read("src/layouts.rs");
+        assert!(!module.contains("no details"), "{module}");
+        assert_has(
+            &module,
+            &[
+                "TrailingShort, size = 26,",
+                "Nested2, size = 32, align = 8, offsets = { c: 0, t: 8, s: 24 }",
+                "struct EmptyOnly { a: types::Empty, }",
+                "#[repr(C, packed(2))]",
+                "struct Align256Later { a: i8, b: Aligned256, c: i8, }",
+            ],
+        );
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn three_hundred_random_signatures_bind_with_their_names() {
+        let project = Project::new("random");
+        let signatures = support::signatures::generate(6, 300);
+        project.source(&signatures.cuda).arch("compute_90").compile().unwrap();
+        project.prove(&["kernels.fatbin"], "");
+        let module = project.read("src/kernels.rs");
+        for gap in ["no details", "cannot be asked", "pub arg"] {
+            assert!(!module.contains(gap), "{gap:?} in:\n{module}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn kernels_that_cub_instantiates_bind() {
+        let project = Project::new("cub");
+        build(&project, "NVCC", &["build/sources/cub.cu"]).compile().unwrap();
+        project.prove(&["cub.fatbin"], "");
+        assert_has(
+            &project.read("src/cub.rs"),
+            &[
+                "struct DeviceReduceKernel<'a> { d_in: In<'a, f32>, d_out: InOut<'a, f32>,",
+                "even_share: GridEvenShareUnsignedInt",
+            ],
+        );
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn two_builds_in_different_folders_give_the_same_bytes() {
+        let source = "namespace { struct S { int i; }; template <class T> __global__ void k(T) {} \
+                      template __global__ void k<S>(S); }";
+        let [first, second] = ["same-1", "same-2"].map(|name| {
+            let project = Project::new(name);
+            project.source(source).compile().unwrap();
+            (
+                project.read("src/kernels.rs"),
+                std::fs::read(project.dir.join("src/kernels.fatbin")).unwrap(),
+            )
+        });
+        assert!(first == second);
+    }
+}
+
+mod nvcc_12 {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs nvcc 12"]
+    fn awkward_names_and_types_bind() {
+        names_and_types(&Project::new("awkward-12"), "NVCC_12");
+    }
+}
