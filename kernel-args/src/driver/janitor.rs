@@ -122,6 +122,7 @@ impl Janitor {
             while self.pass(owner, Some(since)) == Progress::Waiting {
                 thread::sleep(FIRST_PAUSE);
             }
+            let _running = lock(&self.running);
             if !lock(&self.queue).jobs.iter().any(|job| job.posted >= since) {
                 break;
             }

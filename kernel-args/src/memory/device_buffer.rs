@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
-use super::{Block, Memory, Region, assert_fits_device, bytes_of};
+use super::{Block, Memory, Region, bytes_of};
 use crate::driver::Relaxed;
 use crate::{DeviceAddr, Element, Result};
 
@@ -39,7 +39,6 @@ impl<T: Element> DeviceBuffer<T> {
         stream: &Arc<CudaStream>,
         len: usize,
     ) -> Result<Self> {
-        assert_fits_device::<T>();
         let bytes = bytes_of::<T>(len)?;
         memory.pool.device.enter_stream(stream)?.refuse_capture("allocating a `DeviceBuffer`")?;
         let _relaxed = Relaxed::enter()?;

@@ -58,6 +58,7 @@ impl Memory {
 
 /// The size of `len` elements.
 pub(crate) fn bytes_of<T: Element>(len: usize) -> Result<usize> {
+    assert_fits_device::<T>();
     let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| isize::try_from(bytes).is_ok());
     bytes.ok_or_else(|| {
         let (name, most) = (std::any::type_name::<T>(), isize::MAX as usize / size_of::<T>());
@@ -66,7 +67,8 @@ pub(crate) fn bytes_of<T: Element>(len: usize) -> Result<usize> {
     })
 }
 
-/// Fails the build for an element that device memory cannot hold at its alignment.
+/// Fails the build for an element that device memory cannot hold.
 pub(crate) const fn assert_fits_device<T: Element>() {
+    const { assert!(size_of::<T>() > 0, "buffer elements cannot be zero-sized") }
     const { assert!(align_of::<T>() <= DEVICE_ALIGN, "buffer elements can be aligned to 256 at most") }
 }
