@@ -26,6 +26,11 @@ KERNEL through_scratch(size_t n, uint32_t k, uint32_t *s, uint32_t *y) {
     if (size_t i = thread(); i < n) y[i] += (((volatile uint32_t *)s)[i] += k);
 }
 
+// y += k by way of s, whatever it holds.
+KERNEL store_through_scratch(size_t n, uint32_t k, volatile uint32_t *s, uint32_t *y) {
+    if (size_t i = thread(); i < n) s[i] = k, y[i] += s[i];
+}
+
 struct Span {
     const uint32_t *data;
     uint32_t len;

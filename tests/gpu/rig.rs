@@ -1,0 +1,251 @@
+//! What every test starts from.
+
+use std::ops::Deref;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use cudarc::driver::{CudaGraph, CudaStream, sys};
+
+use crate::*;
+
+pub type Stream = Arc<CudaStream>;
+
+pub const MIB: usize = 1 << 20;
+pub const MODES: [AllocationMode; 2] = [AllocationMode::StreamOrdered, AllocationMode::Synchronous];
+
+pub struct Rig {
+    pub runtime: Runtime,
+    pub stream: Stream,
+    pub module: Module,
+    pub mix: Kernel<Mix<'static>>,
+    pub copy: Kernel<Transfer<'static>>,
+    pub through_scratch: Kernel<ThroughScratch<'static>>,
+    gate: Kernel<Flags>,
+    _turn: Option<Turn>,
+}
+
+/// Tests take turns, since a gate or a capture affects the whole context. Each ends with everything
+/// released, which is when a sanitizer looks for leaks.
+pub struct Turn(#[expect(dead_code, reason = "held")] MutexGuard<'static, ()>);
+
+impl Turn {
+    pub fn take() -> Self {
+        static GPU: Mutex<()> = Mutex::new(());
+        Self(GPU.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        release_dropped();
+    }
+}
+
+impl Deref for Rig {
+    type Target = Runtime;
+
+    fn deref(&self) -> &Runtime {
+        &self.runtime
+    }
+}
+
+impl Rig {
+    pub fn new() -> Self {
+        Self::with(Runtime::builder())
+    }
+
+    pub fn with(settings: RuntimeBuilder) -> Self {
+        let turn = Turn::take();
+        Self { _turn: Some(turn), ..Self::on(settings.build(0).unwrap()) }
+    }
+
+    /// For a test that has its turn already.
+    pub fn on(runtime: Runtime) -> Self {
+        let module = runtime.load(BASICS).unwrap();
+        Self {
+            stream: runtime.context().new_stream().unwrap(),
+            mix: module.kernel::<Mix>("mix").unwrap(),
+            copy: module.kernel::<Transfer>("copy").unwrap(),
+            through_scratch: module.kernel::<ThroughScratch>("through_scratch").unwrap(),
+            gate: module.kernel::<Flags>("gate").unwrap(),
+            runtime,
+            module,
+            _turn: None,
+        }
+    }
+
+    pub fn new_stream(&self) -> Stream {
+        self.context().new_stream().unwrap()
+    }
+
+    pub fn kernel<A: KernelArgs>(&self, name: &str) -> Kernel<A::Static> {
+        self.module.kernel::<A>(name).unwrap()
+    }
+
+    pub fn stats(&self) -> MemoryStats {
+        self.memory_stats().unwrap()
+    }
+
+    /// `y = 3y + x + k`.
+    pub fn mix<'a>(
+        &self,
+        on: &impl Queue,
+        n: usize,
+        k: u32,
+        x: impl Into<In<'a, u32>>,
+        y: impl Into<InOut<'a, u32>>,
+    ) -> Result<()> {
+        unsafe { self.mix.launch(on, Launch::linear(n), Mix::new(n, k, x, y)) }
+    }
+
+    pub fn copy<'a>(
+        &self,
+        on: &impl Queue,
+        n: usize,
+        x: impl Into<In<'a, u32>>,
+        y: impl Into<Out<'a, u32>>,
+    ) -> Result<()> {
+        unsafe { self.copy.launch(on, Launch::linear(n), Transfer::new(n, x, y)) }
+    }
+
+    /// `y += k`, by way of zeroed scratch space.
+    pub fn add<'a>(
+        &self,
+        on: &impl Queue,
+        n: usize,
+        k: u32,
+        y: impl Into<InOut<'a, u32>>,
+    ) -> Result<()> {
+        unsafe { self.through_scratch.launch(on, Launch::linear(n), ThroughScratch::new(n, k, y)) }
+    }
+
+    /// Holds all later work on `streams` in flight.
+    pub fn gate(&self, streams: &[&Stream]) -> Gate {
+        // A free that is still due would wait for the gate.
+        release_dropped();
+        let mut flags = self.host_allocator().zeros::<u32>(2).unwrap();
+        let gate = Gate { start: flags.as_mut_ptr(), _flags: flags, runtime: self.runtime.clone() };
+        for stream in streams {
+            unsafe { self.gate.launch(stream, Launch::new([1], [1]), gate.flags()) }.unwrap();
+        }
+        gate
+    }
+}
+
+pub fn in_both_modes(test: impl Fn(&Rig)) {
+    let _turn = Turn::take();
+    for mode in MODES {
+        eprintln!("{mode:?}");
+        let rig = Rig::on(Runtime::builder().allocation_mode(mode).build(0).unwrap());
+        assert_eq!(rig.allocation_mode(), mode);
+        test(&rig);
+    }
+}
+
+pub struct Gate {
+    start: *mut u32,
+    _flags: PinnedBuffer<u32>,
+    runtime: Runtime,
+}
+
+impl Gate {
+    /// The arguments of the kernel `gate`.
+    pub fn flags(&self) -> Flags {
+        Flags(DeviceAddr::new(self.start as u64))
+    }
+
+    fn flag(&self, index: usize) -> &AtomicU32 {
+        unsafe { AtomicU32::from_ptr(self.start.add(index)) }
+    }
+
+    /// Lets the work run. Fails if the gate gave up first, which means that something waited for it.
+    pub fn open(&self) {
+        self.flag(0).store(1, Ordering::SeqCst);
+        assert_eq!(self.flag(1).load(Ordering::SeqCst), 0, "the host waited for gated work");
+    }
+
+    /// Opens the gate from another thread, once `waits` has had time to finish if it does not wait.
+    /// The delay can only make a wrong result likelier, never a right one wrong.
+    pub fn open_during<R>(&self, waits: impl FnOnce() -> R) -> R {
+        let flag = self.flag(0);
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                std::thread::sleep(std::time::Duration::from_millis(30));
+                flag.store(1, Ordering::SeqCst);
+            });
+            waits()
+        })
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.flag(0).store(1, Ordering::SeqCst);
+        _ = self.runtime.context().synchronize();
+    }
+}
+
+pub const CAPTURE_MODES: [sys::CUstreamCaptureMode; 3] = {
+    use sys::CUstreamCaptureMode::*;
+    [
+        CU_STREAM_CAPTURE_MODE_GLOBAL,
+        CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
+        CU_STREAM_CAPTURE_MODE_RELAXED,
+    ]
+};
+
+/// Fails if `work` spoils the capture.
+pub fn capture(stream: &Stream, mode: sys::CUstreamCaptureMode, work: impl FnOnce()) -> CudaGraph {
+    stream.begin_capture(mode).unwrap();
+    work();
+    let flags = sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    stream.end_capture(flags).unwrap().unwrap()
+}
+
+/// Words that differ from each other, and from those of any other seed.
+pub fn words(n: usize, seed: u32) -> Vec<u32> {
+    (0..n as u32)
+        .map(|i| (i ^ seed.rotate_left(20)).wrapping_mul(2_654_435_761).wrapping_add(seed))
+        .collect()
+}
+
+pub fn mixed(k: u32, x: &[u32], y: &[u32]) -> Vec<u32> {
+    let mut y = y.to_vec();
+    Mix::model(k, x, &mut y);
+    y
+}
+
+#[track_caller]
+pub fn assert_same(actual: &[u32], expected: &[u32]) {
+    assert_eq!(actual.len(), expected.len());
+    if actual != expected {
+        let at = actual.iter().zip(expected).position(|(a, b)| a != b).unwrap();
+        panic!("word {at} of {} is {}, not {}", actual.len(), actual[at], expected[at]);
+    }
+}
+
+#[track_caller]
+pub fn assert_refused<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, parts: &[&str]) {
+    let error = result.unwrap_err();
+    assert_eq!(error.kind(), kind, "{error}");
+    assert!(parts.iter().all(|part| error.to_string().contains(part)), "{error}");
+}
+
+/// Runs this test again in a process of its own, and `body` there.
+pub fn in_own_process(body: impl FnOnce()) {
+    const CHILD: &str = "KERNEL_ARGS_TEST_CHILD";
+    if std::env::var_os(CHILD).is_some() {
+        return body();
+    }
+    let _turn = Turn::take();
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    child.args(["--ignored", "--exact", "--nocapture", std::thread::current().name().unwrap()]);
+    let output = child.env(CHILD, "1").output().unwrap();
+    let ran = String::from_utf8_lossy(&output.stdout).contains("running 1 test");
+    assert!(
+        ran && output.status.success(),
+        "{}: {}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
+}

@@ -1,0 +1,202 @@
+//! A sequence gives what the same launches give one by one.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use cudarc::driver::CudaSlice;
+
+use crate::*;
+
+const N: usize = 3000;
+
+struct World {
+    ours: [DeviceBuffer<u32>; 2],
+    theirs: CudaSlice<u32>,
+    host: Vec<u32>,
+}
+
+impl World {
+    fn new(rig: &Rig) -> Self {
+        let ours = [1, 2].map(|seed| rig.upload(&rig.stream, &words(N, seed)).unwrap());
+        Self { ours, theirs: rig.stream.clone_htod(&words(N, 3)).unwrap(), host: words(N, 4) }
+    }
+
+    fn contents(&self, stream: &Stream) -> Vec<u32> {
+        let [a, b] = self.ours.each_ref().map(|buffer| buffer.to_vec(stream).unwrap());
+        [a, b, stream.clone_dtoh(&self.theirs).unwrap(), self.host.clone()].concat()
+    }
+}
+
+/// The kernels follow from `shape`, and their arguments and geometry from `values`.
+fn random_launches(
+    rig: &Rig,
+    on: &impl Queue,
+    [shape, values]: [u64; 2],
+    [a, b]: &mut [DeviceBuffer<u32>; 2],
+    theirs: &mut cudarc::driver::CudaViewMut<'_, u32>,
+    host: &mut [u32],
+) -> Result<()> {
+    let [mut shape, mut values] = [shape, values].map(fastrand::Rng::with_seed);
+    (0..shape.usize(1..60)).try_for_each(|_| {
+        let (n, k) = (values.choice([N, N, 1, 700]).unwrap(), values.u32(..3));
+        match shape.u32(..40) {
+            0..8 => rig.mix(on, n, k, &*a, &mut *b),
+            8..14 => rig.mix(on, n, k, &*b, a.slice_mut(N - n..)?),
+            14..19 => rig.mix(on, n, k, &*theirs, &mut *a),
+            19..24 => rig.mix(on, n, k, &*b, &mut *theirs),
+            24..30 => rig.add(on, n, k, &mut *b),
+            30..39 => rig.mix(on, n, k, &words(n, values.u32(..50)), &mut *a),
+            _ => rig.mix(on, n, k, &*a, &mut *host),
+        }
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn random_sequences_agree_with_plain_launches() {
+    in_both_modes(|rig| {
+        let (mut plain, mut replayed) = (World::new(rig), World::new(rig));
+        let (mut sequence, mut random) =
+            (Sequence::new(rig, &rig.new_stream()), fastrand::Rng::with_seed(1));
+        for round in 0..600 {
+            // Mostly a few shapes, and now and then so many that graphs are evicted.
+            let seeds = [random.u64(..if round % 4 == 0 { 100 } else { 3 }), random.u64(..4)];
+            let World { ours, theirs, host } = &mut plain;
+            random_launches(rig, &rig.stream, seeds, ours, &mut theirs.as_view_mut(), host)
+                .unwrap();
+            let (World { ours, theirs, host }, hold) = (&mut replayed, round % 7 != 0);
+            let run = sequence.run(|run| {
+                let mut theirs = if hold { run.hold_mut(theirs) } else { theirs.as_view_mut() };
+                random_launches(rig, run, seeds, ours, &mut theirs, host)
+            });
+            run.unwrap();
+            if round % 20 == 19 {
+                assert_same(&replayed.contents(&rig.stream), &plain.contents(&rig.stream));
+            }
+        }
+        let stats = sequence.stats();
+        assert!(
+            stats.nodes_updated > 1000
+                && stats.graphs_built > 32
+                && stats.graphs_launched > 2 * stats.graphs_built,
+            "{stats:?}"
+        );
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn memory_that_is_dropped_in_the_closure_or_in_flight_lives_until_the_run_ends() {
+    in_both_modes(|rig| {
+        let (on, other) = (&rig.stream, &rig.new_stream());
+        let (mut y, mut expected) = (rig.zeros(on, N).unwrap(), vec![0; N]);
+        let (mut sequence, mut reused) = (Sequence::new(rig, on), Vec::new());
+        let mut slices: Vec<_> =
+            (0..3).map(|k| on.clone_htod(&words(N, k + 10)).unwrap()).collect();
+        let gate = rig.gate(&[on]);
+        for k in 0..3 {
+            let run = sequence.run(|run| {
+                let theirs = slices.remove(0);
+                rig.mix(run, N, k, &theirs, &mut y)?;
+                drop(theirs);
+                reused.push(on.alloc_zeros::<u32>(N)?);
+                rig.mix(run, N, k, &rig.upload(other, &words(N, k))?, &mut y)?;
+                rig.mix(run, N, k, &words(N, k + 20), &mut y)?;
+                rig.zeros::<u32>(other, N).map(drop)
+            });
+            run.unwrap();
+            [k + 10, k, k + 20]
+                .into_iter()
+                .for_each(|seed| Mix::model(k, &words(N, seed), &mut expected));
+        }
+        assert_eq!(sequence.stats().direct_launches, 3);
+        gate.open();
+        drop(sequence);
+        assert_same(&y.to_vec(other).unwrap(), &expected);
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_held_slice_is_ordered_against_cudarc_on_other_streams() {
+    let rig = Rig::new();
+    let (on, other) = (&rig.stream, rig.new_stream());
+    let (x, mut y) = (on.clone_htod(&words(N, 1)).unwrap(), on.alloc_zeros(N).unwrap());
+    let (mut sequence, slow) = (Sequence::new(&rig, on), rig.kernel::<Flags>("gate"));
+    let gate = rig.gate(&[]);
+    let run = sequence.run(|run| {
+        run.hold(&x);
+        // Inside the graph, so that only an event behind the graph can cover the copy.
+        unsafe { slow.launch(run, Launch::new([1], [1]), gate.flags()) }?;
+        rig.copy(run, N, &x, run.hold_mut(&mut y))
+    });
+    run.unwrap();
+    assert_same(&gate.open_during(|| other.clone_dtoh(&y).unwrap()), &words(N, 1));
+    assert_eq!((sequence.stats().graphs_launched, sequence.stats().direct_launches), (1, 0));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn other_work_comes_before_the_run_unless_it_is_flushed() {
+    let rig = Rig::new();
+    let (mut y, mut sequence) =
+        (rig.zeros(&rig.stream, 1).unwrap(), Sequence::new(&rig, &rig.stream));
+    let seen = sequence.run(|run| {
+        rig.add(run, 1, 5, &mut y)?;
+        let before = rig.stream.clone_dtoh(&y)?;
+        run.flush()?;
+        let between = rig.stream.clone_dtoh(&y)?;
+        rig.add(run, 1, 2, &mut y).map(|()| [before, between])
+    });
+    assert_eq!(seen.unwrap(), [[0], [5]]);
+    assert_eq!(y.to_vec(&rig.stream).unwrap(), [7]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn an_error_or_a_panic_drops_what_was_not_flushed_and_the_sequence_goes_on() {
+    let rig = Rig::new();
+    let (mut y, mut sequence) =
+        (rig.zeros(&rig.stream, 1).unwrap(), Sequence::new(&rig, &rig.stream));
+    let mut run = |end: fn() -> Result<()>| {
+        sequence.run(|run| {
+            rig.add(run, 1, 1, &mut y)?;
+            run.flush()?;
+            rig.mix(run, 1, 0, &[100], &mut y).and_then(|()| end())
+        })
+    };
+    run(|| Runtime::new(usize::MAX).map(drop)).unwrap_err();
+    catch_unwind(AssertUnwindSafe(|| run(|| resume_unwind(Box::new(()))))).unwrap_err();
+    run(|| Ok(())).unwrap();
+    assert_eq!(y.to_vec(&rig.stream).unwrap(), [109]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn clusters_and_large_shared_memory_work_inside_the_graph() {
+    let rig = Rig::new();
+    let (rotate, reverse) =
+        (rig.kernel::<Report>("rotate_cluster"), rig.kernel::<Transfer>("reverse_in_shared"));
+    let [mut x, mut y] = [(); 2].map(|()| rig.zeros(&rig.stream, 8).unwrap());
+    let mut sequence = Sequence::new(&rig, &rig.stream);
+    for (n, cluster, shared, expected) in [
+        (4, 2, 64, &[2, 3, 0, 1][..]),
+        (6, 2, 100 << 10, &[4, 5, 2, 3, 0, 1]),
+        (4, 4, 64, &[0, 3, 2, 1]),
+    ] {
+        let run = sequence.run(|run| unsafe {
+            rotate.launch(
+                run,
+                Launch::new([n], [1]).cluster([cluster]),
+                Report((&mut x).into()),
+            )?;
+            reverse.launch(
+                run,
+                Launch::new([1], [32]).shared_memory(shared),
+                Transfer::new(n, &x, &mut y),
+            )
+        });
+        run.unwrap();
+        assert_eq!(y.slice(..n).unwrap().to_vec(&rig.stream).unwrap(), expected);
+    }
+    assert_eq!((sequence.stats().graphs_built, sequence.stats().direct_launches), (2, 0));
+}

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Runs every test and example of a bundle on the GPU. tests/bundle.sh installs it as run.sh.
+#
+#   run.sh [--sanitize]
+#
+# With --sanitize they run under compute-sanitizer's memcheck, with leak checking.
+set -uo pipefail
+cd "$(dirname "$0")" || exit
+
+wrapper=()
+skipped=()
+if [ "${1:-}" = --sanitize ]; then
+    # The tests provoke errors from the driver on purpose, and assert on them.
+    wrapper=(compute-sanitizer --tool memcheck --leak-check full --error-exitcode 1
+        --report-api-errors no)
+    skipped=(--skip faults::)
+fi
+
+if [[ $(examples/saxpy) != *Launched\ on* ]]; then
+    examples/saxpy | tail -n 1
+    printf 'No GPU ran the first example.\n0 passed, 1 failed\n'
+    exit 1
+fi
+
+passed=0
+failed=0
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
+for test in tests/*; do
+    "${wrapper[@]}" "$test" --ignored --test-threads 1 "${skipped[@]}" 2>&1 | tee "$log"
+    status=$?
+    read -r good bad < <(sed -n 's/^test result: .* \([0-9]*\) passed; \([0-9]*\) failed.*/\1 \2/p' "$log" | tail -n 1)
+    # A crash or a sanitizer's finding fails the run even where no test did.
+    passed=$((passed + ${good:-0}))
+    failed=$((failed + (${bad:-0} > 0 ? bad : status != 0)))
+done
+for example in examples/*; do
+    echo "== $example"
+    if "${wrapper[@]}" "$example"; then passed=$((passed + 1)); else failed=$((failed + 1)); fi
+done
+echo "$passed passed, $failed failed"
+[ "$failed" = 0 ]
