@@ -1,0 +1,122 @@
+//! Times kernel-args, cudarc and hand-written driver calls side by side. `docs/performance.md` says
+//! what each case does.
+
+#![allow(clippy::undocumented_unsafe_blocks, reason = "every case launches in bounds and verifies")]
+
+mod floor;
+mod launches;
+mod measure;
+mod plot;
+mod rig;
+mod round_trips;
+mod scaling;
+mod sequences;
+mod small_arguments;
+
+use std::error::Error;
+
+use measure::Times;
+use rig::Rig;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+
+const USAGE: &str = "usage: bench [--tsv] [CASE...]   the cases whose names start so, or all
+       bench --sweep [BYTES...]  round trips from 64 bytes to 1 GiB, tab-separated
+       bench --uploads           uploads with 16 MiB of staging
+       bench --threads           launches from 1 and from 8 threads
+       bench --plot SWEEP...     an SVG of the sweeps in these files";
+
+struct Case {
+    name: &'static str,
+    run: fn(&Rig) -> Result<Times>,
+    /// The least speed-up over cudarc.
+    faster: f64,
+    /// The most time, as a multiple of the floor's.
+    of_floor: f64,
+}
+
+const fn case(
+    name: &'static str,
+    run: fn(&Rig) -> Result<Times>,
+    faster: f64,
+    of_floor: f64,
+) -> Case {
+    Case { name, run, faster, of_floor }
+}
+
+const ANY: f64 = f64::INFINITY;
+
+const CASES: [Case; 12] = [
+    case("launch_own", launches::own, 1.3, 1.03),
+    case("launch_slices", launches::slices, 1.0 / 1.03, ANY),
+    case("launch_untracked", |_| launches::slices(&Rig::untracked()?), 1.0 / 1.03, ANY),
+    case("table_repeated", |rig| small_arguments::table(rig, 32), 2.5, ANY),
+    case("table_fresh", |rig| small_arguments::table(rig, u32::MAX), 1.7, ANY),
+    case("scratch_64m", |rig| small_arguments::scratch(rig, 64 * MIB), 10.0, ANY),
+    case("round_trip_4k", |rig| round_trips::pageable(rig, 4 * KIB), 1.5, ANY),
+    case("round_trip_1m", |rig| round_trips::pageable(rig, MIB), 1.25, ANY),
+    case("round_trip_16m", |rig| round_trips::pageable(rig, 16 * MIB), 2.5, ANY),
+    case("round_trip_256m", |rig| round_trips::pageable(rig, 256 * MIB), 4.0, ANY),
+    case("round_trip_pinned_256m", |rig| round_trips::pinned(rig, 256 * MIB), 0.0, 1.05),
+    case("sequence_100", sequences::hundred, 5.5, 1.1),
+];
+
+fn cases(rig: &Rig, tsv: bool, names: &[&str]) -> Result<()> {
+    if let Some(unknown) =
+        names.iter().find(|name| !CASES.iter().any(|case| case.name.starts_with(*name)))
+    {
+        return Err(format!("no case is named `{unknown}`\n{USAGE}").into());
+    }
+    if tsv {
+        println!("case\tours_ns\tcudarc_ns\tfloor_ns");
+    } else {
+        println!("{}, medians in µs", rig.runtime.context().name()?);
+        println!(
+            "{:24}{:>11}{:>11}{:>11}{:>11}  faster  of floor  target",
+            "case", "ours", "cudarc", "floor", "kept"
+        );
+    }
+    for case in CASES
+        .iter()
+        .filter(|case| names.is_empty() || names.iter().any(|name| case.name.starts_with(name)))
+    {
+        let (name, Times { ours, cudarc, floor, kept }) = (case.name, (case.run)(rig)?);
+        if tsv {
+            println!("{name}\t{ours:.0}\t{cudarc:.0}\t{floor:.0}");
+            continue;
+        }
+        let (faster, of_floor) = (cudarc / ours, ours / floor);
+        let verdict =
+            if faster >= case.faster && of_floor <= case.of_floor { "met" } else { "MISSED" };
+        let [ours, cudarc, floor, kept] = [Some(ours), Some(cudarc), Some(floor), kept]
+            .map(|ns| ns.map_or("-".into(), |ns| format!("{:.2}", ns / 1e3)));
+        println!(
+            "{name:24}{ours:>11}{cudarc:>11}{floor:>11}{kept:>11}{faster:>7.2}x{of_floor:>9.3}x  {verdict}"
+        );
+    }
+    if !tsv {
+        println!("pinned for staging: {} MiB", rig.runtime.memory_stats()?.staging_pinned / MIB);
+    }
+    Ok(())
+}
+
+fn run(arguments: &[&str]) -> Result<()> {
+    match arguments {
+        ["--plot", files @ ..] => plot::print(files),
+        ["--sweep", sizes @ ..] => round_trips::sweep(&Rig::new()?, sizes),
+        ["--uploads"] => round_trips::uploads(),
+        ["--threads"] => scaling::print(&Rig::new()?),
+        ["--tsv", names @ ..] => cases(&Rig::new()?, true, names),
+        [option, ..] if option.starts_with('-') => Err(USAGE.into()),
+        names => cases(&Rig::new()?, false, names),
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let outcome = run(&arguments.iter().map(String::as_str).collect::<Vec<_>>());
+    outcome.inspect_err(|error| eprintln!("bench: {error}")).map_or(1, |()| 0).into()
+}
