@@ -38,7 +38,7 @@ fn kernel(signatures: &[Signature], readers: &mut [(Capability, Reader)]) -> Res
     let Some((_, params, definitions)) = views.first() else {
         bail!(
             "the debug build that reads the types lacks it; a kernel in an anonymous namespace \
- may need nvcc 12.9"
+             may need nvcc 12.9"
         );
     };
     for other in &views[1..] {
