@@ -1,0 +1,96 @@
+//! What tests call to steer the double and to look into it. `tests/driver/double.rs` explains each.
+
+use std::ffi::{CStr, c_char};
+use std::ptr;
+
+use crate::entry::Plan;
+use crate::memory::{Kind, WRITE_COMBINED};
+use crate::report::{Launched, Live, Traffic};
+use crate::state::{Handle, driver};
+use crate::work::Work;
+
+fn text(name: Option<&'static str>) -> *const c_char {
+    name.map_or(ptr::null(), |name| name.as_ptr().cast())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn double_record(on: bool) {
+    driver().thread().recording = on;
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn double_next_call() -> *const c_char {
+    text(driver().thread().calls.pop_front())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn double_fail(prefix: *const c_char, skip: usize, times: usize, status: u32) {
+    // SAFETY: the caller passes a C string.
+    let prefix = unsafe { CStr::from_ptr(prefix) }.to_string_lossy().into_owned();
+    driver().thread().plan = Plan { prefix, skip, times, status, failed: None };
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn double_stop_failing() -> *const c_char {
+    text(std::mem::take(&mut driver().thread().plan).failed)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn double_hold(device: usize, stream: Handle) {
+    let mut driver = driver();
+    driver.gates_closed = true;
+    driver.push(device, stream, Work::Gate);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn double_release() {
+    driver().gates_closed = false;
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn double_fault(device: usize, stream: Handle) {
+    driver().push(device, stream, Work::Fault);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn double_callback(inside: bool) {
+    driver().thread().in_callback = inside;
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn double_shut_down() {
+    driver().shut_down = true;
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn double_traffic() -> Traffic {
+    driver().traffic
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn double_last_launch() -> Launched {
+    driver().last_launch
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn double_live() -> Live {
+    let driver = driver();
+    let mut live = Live {
+        contexts: driver.contexts.iter().map(|context| context.references).sum(),
+        streams: driver.streams.0.len(),
+        events: driver.events.0.len(),
+        modules: driver.modules.0.len(),
+        graphs: driver.graphs.0.len(),
+        pools: driver.pools.0.len(),
+        ..Live::default()
+    };
+    for block in driver.blocks.values().filter(|block| !block.freed) {
+        *match block.kind {
+            Kind::Plain | Kind::Pooled(_) => &mut live.device_bytes,
+            Kind::Pinned(flags) if flags & WRITE_COMBINED != 0 => &mut live.write_combined_bytes,
+            Kind::Pinned(_) => &mut live.pinned_bytes,
+            Kind::Registered => &mut live.registered_bytes,
+        } += block.bytes;
+    }
+    live
+}

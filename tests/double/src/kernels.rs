@@ -1,0 +1,216 @@
+//! Modules, and the kernels of `kernels/` that the tests launch. Every module has them all.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char};
+
+use crate::report::SHARED_MEMORY;
+use crate::state::{Driver, Handle, INVALID_VALUE};
+
+const NOT_FOUND: u32 = 500;
+
+type Step = fn(y: &Cell<u32>, x: &Cell<u32>, k: u32);
+
+pub struct Kernel {
+    name: &'static CStr,
+    /// The offset and size of each parameter, as nvcc lays them out for sm_90.
+    pub params: &'static [(usize, usize)],
+    threads: i32,
+    cluster: i32,
+    /// What each thread does, for a kernel that takes `(n, k, x, y)`. Other kernels do nothing.
+    step: Option<Step>,
+}
+
+const fn kernel(name: &'static CStr, params: &'static [(usize, usize)]) -> Kernel {
+    Kernel { name, params, threads: 1024, cluster: 0, step: None }
+}
+
+const fn stepping(name: &'static CStr, step: Step) -> Kernel {
+    Kernel { step: Some(step), ..kernel(name, &[(0, 8), (8, 4), (16, 8), (24, 8)]) }
+}
+
+static KERNELS: [Kernel; 12] = [
+    stepping(c"mix", |y, x, k| {
+        y.set(y.get().wrapping_mul(3).wrapping_add(x.get()).wrapping_add(k))
+    }),
+    stepping(c"through_scratch", |y, s, k| {
+        s.set(s.get().wrapping_add(k));
+        y.set(y.get().wrapping_add(s.get()));
+    }),
+    kernel(c"pair", &[(0, 8), (8, 2), (16, 8), (24, 2)]),
+    kernel(c"pointers_then_int", &[(0, 8), (8, 8), (16, 4)]),
+    kernel(c"pointer_then_short", &[(0, 8), (8, 2)]),
+    kernel(c"nothing", &[]),
+    kernel(c"sum_table", &[(0, 8), (8, 8)]),
+    kernel(c"echo_map", &[(0, 4), (112, 128), (240, 4), (248, 8)]),
+    kernel(c"shape", &[(0, 8)]),
+    Kernel { threads: 128, ..kernel(c"bounded", &[(0, 8)]) },
+    Kernel { cluster: 2, ..kernel(c"rotate_pairs", &[(0, 8)]) },
+    Kernel { cluster: 2, ..kernel(c"sized", &[(0, 8)]) },
+];
+
+#[derive(Clone, Copy)]
+pub struct Function {
+    pub kernel: &'static Kernel,
+    pub shared_memory: u32,
+    module: Handle,
+}
+
+/// A kernel with its arguments.
+#[derive(Clone)]
+pub struct Run {
+    pub kernel: &'static Kernel,
+    pub threads: usize,
+    pub params: Vec<u8>,
+}
+
+impl Run {
+    fn param(&self, index: usize) -> usize {
+        let ((offset, size), mut value) = (self.kernel.params[index], [0; 8]);
+        value[..size].copy_from_slice(&self.params[offset..][..size]);
+        usize::from_le_bytes(value)
+    }
+
+    pub fn pointers(&self) -> Vec<usize> {
+        self.kernel.step.map_or(Vec::new(), |_| vec![self.param(2), self.param(3)])
+    }
+
+    pub fn emulate(&self, driver: &Driver) {
+        let Some(step) = self.kernel.step else { return };
+        let (n @ 1.., k) = (self.param(0).min(self.threads), self.param(1) as u32) else { return };
+        let words = |address: usize| {
+            driver.check_device_range(address, 4 * n);
+            // SAFETY: the range is in a block, which only the holder of the driver's lock touches.
+            unsafe { std::slice::from_raw_parts(address as *const Cell<u32>, n) }
+        };
+        let y = words(self.param(3));
+        match self.param(2) {
+            0 => y.iter().for_each(|y| step(y, &Cell::new(0), k)),
+            x => y.iter().zip(words(x)).for_each(|(y, x)| step(y, x, k)),
+        }
+    }
+}
+
+impl Driver {
+    pub fn function(&mut self, device: usize, function: Handle) -> &mut Function {
+        let function = self.functions.get(device, function);
+        assert!(self.modules.0.contains_key(&function.module), "a function of an unloaded module");
+        function
+    }
+}
+
+in_context!(
+    fn cuModuleLoadData(driver: _, device: _, module: &mut Handle, _image: *const u8) {
+        *module = driver.modules.add(device, BTreeMap::new());
+    }
+
+    fn cuModuleUnload(driver: _, device: _, module: Handle) {
+        driver.modules.remove(device, module);
+    }
+
+    fn cuModuleGetFunction(
+        driver: _,
+        device: _,
+        function: &mut Handle,
+        module: Handle,
+        name: *const c_char,
+    ) {
+        // SAFETY: the caller passes a C string.
+        let name = unsafe { CStr::from_ptr(name) };
+        let kernel = KERNELS.iter().find(|kernel| kernel.name == name).ok_or(NOT_FOUND)?;
+        let new =
+            || driver.functions.add(device, Function { kernel, shared_memory: 48 << 10, module });
+        *function = *driver.modules.get(device, module).entry(kernel.name).or_insert_with(new);
+    }
+
+    fn cuFuncGetAttribute(driver: _, device: _, value: &mut i32, id: i32, function: Handle) {
+        let Function { kernel, shared_memory, .. } = *driver.function(device, function);
+        // The numbers are those of `CUfunction_attribute`.
+        *value = match id {
+            0 => kernel.threads,
+            1 => 0,
+            8 => shared_memory as i32,
+            10.. if !cfg!(feature = "current") => return Err(INVALID_VALUE),
+            11 => kernel.cluster,
+            10 | 12 | 13 => kernel.cluster.min(1),
+            _ => return Err(INVALID_VALUE),
+        };
+    }
+
+    fn cuFuncSetAttribute(driver: _, device: _, function: Handle, id: i32, bytes: u32) {
+        if id != 8 || bytes as usize > SHARED_MEMORY {
+            return Err(INVALID_VALUE);
+        }
+        driver.function(device, function).shared_memory = bytes;
+    }
+
+    fn cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        _: _,
+        _: _,
+        blocks: &mut i32,
+        _function: Handle,
+        threads: i32,
+        _shared_memory: usize,
+    ) {
+        *blocks = 2048 / threads;
+    }
+
+    fn cuOccupancyMaxPotentialBlockSize(
+        driver: _,
+        device: _,
+        _blocks: &mut i32,
+        threads: &mut i32,
+        function: Handle,
+        _callback: usize,
+        _shared_memory: usize,
+        _limit: i32,
+    ) {
+        *threads = driver.function(device, function).kernel.threads;
+    }
+);
+
+#[cfg(feature = "current")]
+in_context!(
+    fn cuFuncLoad(driver: _, device: _, function: Handle) {
+        driver.function(device, function);
+    }
+
+    fn cuFuncGetName(driver: _, device: _, name: &mut *const c_char, function: Handle) {
+        *name = driver.function(device, function).kernel.name.as_ptr();
+    }
+
+    fn cuFuncGetParamInfo(
+        driver: _,
+        device: _,
+        function: Handle,
+        index: usize,
+        offset: &mut usize,
+        size: &mut usize,
+    ) {
+        let params = driver.function(device, function).kernel.params;
+        (*offset, *size) = *params.get(index).ok_or(INVALID_VALUE)?;
+    }
+
+    // The map holds the first of its arguments, for the test to read back.
+    fn cuTensorMapEncodeTiled(
+        _: _,
+        _: _,
+        map: &mut [u64; 16],
+        data_type: u32,
+        rank: u32,
+        address: u64,
+        shape: &u64,
+        strides: &u64,
+        tile: &u32,
+    ) {
+        assert!((&raw const *map).addr().is_multiple_of(64), "a tensor map is not aligned");
+        map[..6].copy_from_slice(&[
+            address,
+            data_type.into(),
+            rank.into(),
+            *shape,
+            *strides,
+            (*tile).into(),
+        ]);
+    }
+);

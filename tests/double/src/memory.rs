@@ -1,0 +1,202 @@
+//! Blocks of device and pinned memory, and copies between them.
+
+use std::alloc::{self, Layout};
+
+use crate::report::{DEVICE_MEMORY, OUT_OF_MEMORY};
+use crate::state::{Driver, Handle, INVALID_VALUE, Status};
+use crate::work::Work;
+
+const PORTABLE: u32 = 1;
+pub const WRITE_COMBINED: u32 = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Plain,
+    /// From the pool with this handle, or 0 for the device's default pool.
+    #[cfg_attr(not(feature = "current"), allow(dead_code))]
+    Pooled(Handle),
+    /// With these flags.
+    Pinned(u32),
+    Registered,
+}
+
+impl Kind {
+    fn is_on_device(self) -> bool {
+        matches!(self, Self::Plain | Self::Pooled(_))
+    }
+}
+
+pub struct Block {
+    pub device: usize,
+    pub kind: Kind,
+    pub bytes: usize,
+    /// Whether its stream has reached the allocation.
+    pub ready: bool,
+    /// Whether a free is queued.
+    pub freed: bool,
+    address: usize,
+    queued_uses: usize,
+}
+
+fn layout(bytes: usize) -> Layout {
+    Layout::from_size_align(bytes, 256).unwrap()
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if self.kind != Kind::Registered {
+            // SAFETY: `allocate` made it with this layout.
+            unsafe { alloc::dealloc(self.address as *mut u8, layout(self.bytes)) }
+        }
+    }
+}
+
+impl Driver {
+    pub fn room(&self, device: usize) -> usize {
+        let blocks = self.blocks.values().filter(|b| b.device == device && b.kind.is_on_device());
+        let pools = self.pools.0.values().filter(|(owner, _)| *owner == device);
+        let taken = blocks.map(|block| block.bytes).chain(pools.map(|(_, pool)| pool.idle));
+        DEVICE_MEMORY - taken.sum::<usize>()
+    }
+
+    pub fn allocate(&mut self, device: usize, kind: Kind, bytes: usize) -> Status<usize> {
+        assert!(bytes > 0, "an allocation of no bytes");
+        // The host can pin as much at once as the device has.
+        if bytes > if kind.is_on_device() { self.room(device) } else { DEVICE_MEMORY } {
+            self.traffic.refusals += 1;
+            return Err(OUT_OF_MEMORY);
+        }
+        // SAFETY: the layout has a size, and the write stays within it.
+        let address = unsafe {
+            let start = alloc::alloc(layout(bytes));
+            assert!(!start.is_null());
+            // New memory is not zero. Dirtying its start shows that, and keeps large blocks cheap.
+            start.write_bytes(0xA5, bytes.min(16 << 10));
+            start as usize
+        };
+        self.insert(device, kind, address, bytes);
+        Ok(address)
+    }
+
+    fn insert(&mut self, device: usize, kind: Kind, address: usize, bytes: usize) {
+        let ready = !matches!(kind, Kind::Pooled(_));
+        let block = Block { device, kind, bytes, ready, freed: false, address, queued_uses: 0 };
+        self.blocks.insert(address, block);
+    }
+
+    /// Notes the call that frees a block.
+    pub fn begin_free(&mut self, address: usize, made_it: fn(Kind) -> bool) {
+        let block = self.blocks.get_mut(&address).filter(|block| !block.freed);
+        let block = block.expect("a double free, or a free of no block");
+        assert!(made_it(block.kind), "a free by the wrong allocator, of {:?}", block.kind);
+        block.freed = true;
+    }
+
+    pub fn end_free(&mut self, address: usize) -> Block {
+        let block = self.blocks.remove(&address).unwrap();
+        assert!(block.queued_uses == 0, "a free of memory in flight: {:?}", block.kind);
+        block
+    }
+
+    /// No free is promised to wait for anything.
+    fn free_now(&mut self, address: usize, made_it: fn(Kind) -> bool) {
+        self.begin_free(address, made_it);
+        self.end_free(address);
+    }
+
+    fn containing(&self, address: usize) -> Option<&Block> {
+        let (start, block) = self.blocks.range(..=address).next_back()?;
+        (address < start + block.bytes).then_some(block)
+    }
+
+    pub fn check_device_range(&self, address: usize, bytes: usize) {
+        let block = self.containing(address).filter(|block| block.kind.is_on_device());
+        let block = block.expect("a use after free, or of no device memory");
+        assert!(address + bytes <= block.address + block.bytes, "a use past the end of a block");
+    }
+
+    /// Notes queued work on the block around `address`, and returns its start.
+    pub fn begin_use(&mut self, address: usize) -> Option<usize> {
+        let start = self.containing(address)?.address;
+        let block = self.blocks.get_mut(&start)?;
+        assert!(!block.freed, "a use after free");
+        block.queued_uses += 1;
+        Some(start)
+    }
+
+    pub fn end_use(&mut self, start: usize) {
+        let block = self.blocks.get_mut(&start).unwrap();
+        assert!(block.ready, "a use that is not ordered after its allocation");
+        block.queued_uses -= 1;
+    }
+
+    fn check_copy(&self, host: usize, device: usize, bytes: usize) {
+        self.check_device_range(device, bytes);
+        let holds = |b: &Block| !b.kind.is_on_device() && host + bytes <= b.address + b.bytes;
+        assert!(self.containing(host).is_none_or(holds), "a copy outside its pinned block");
+    }
+}
+
+in_context!(
+    fn cuMemAlloc_v2(driver: _, device: _, address: &mut usize, bytes: usize) {
+        *address = driver.allocate(device, Kind::Plain, bytes)?;
+    }
+
+    fn cuMemFree_v2(driver: _, _: _, address: usize) {
+        driver.free_now(address, |kind| kind == Kind::Plain);
+    }
+
+    fn cuMemHostAlloc(driver: _, device: _, address: &mut usize, bytes: usize, flags: u32) {
+        assert!(flags & PORTABLE != 0, "pinned memory that other devices cannot use");
+        *address = driver.allocate(device, Kind::Pinned(flags), bytes)?;
+    }
+
+    fn cuMemFreeHost(driver: _, _: _, address: usize) {
+        driver.free_now(address, |kind| matches!(kind, Kind::Pinned(_)));
+    }
+
+    fn cuMemHostRegister_v2(driver: _, device: _, address: usize, bytes: usize, flags: u32) {
+        assert!(flags & PORTABLE != 0, "pinned memory that other devices cannot use");
+        assert!(driver.containing(address).is_none(), "memory is registered twice");
+        if bytes == 0 {
+            return Err(INVALID_VALUE);
+        }
+        driver.insert(device, Kind::Registered, address, bytes);
+    }
+
+    fn cuMemHostUnregister(driver: _, _: _, address: usize) {
+        driver.free_now(address, |kind| kind == Kind::Registered);
+    }
+
+    fn cuMemcpyHtoDAsync_v2(
+        driver: _,
+        device: _,
+        to: usize,
+        from: usize,
+        bytes: usize,
+        stream: Handle,
+    ) {
+        driver.check_copy(from, to, bytes);
+        driver.traffic.uploaded_bytes += bytes;
+        driver.traffic.last_source = from;
+        driver.push(device, stream, Work::Copy { to, from, bytes });
+    }
+
+    fn cuMemcpyDtoHAsync_v2(
+        driver: _,
+        device: _,
+        to: usize,
+        from: usize,
+        bytes: usize,
+        stream: Handle,
+    ) {
+        driver.check_copy(to, from, bytes);
+        driver.traffic.last_destination = to;
+        driver.push(device, stream, Work::Copy { to, from, bytes });
+    }
+
+    fn cuMemsetD8Async(driver: _, device: _, to: usize, value: u8, bytes: usize, stream: Handle) {
+        driver.check_device_range(to, bytes);
+        driver.push(device, stream, Work::Fill { to, value, bytes });
+    }
+);
