@@ -1,0 +1,130 @@
+//! Steers the double and looks into it, from inside a child process.
+
+use std::ffi::{CStr, CString, c_char};
+use std::sync::LazyLock;
+
+use cudarc::driver::CudaStream;
+use libloading::Library;
+
+use super::{Launched, Live, Traffic};
+
+// SAFETY: the double has no initialisers.
+static DOUBLE: LazyLock<Library> = LazyLock::new(|| unsafe { Library::new("libcuda.so") }.unwrap());
+
+macro_rules! control {
+    ($name:ident($($arg:expr => $ty:ty),*) $(-> $result:ty)?) => {
+        // SAFETY: the types are those in `tests/double/src/control.rs`.
+        unsafe {
+            let function = DOUBLE.get::<extern "C" fn($($ty),*) $(-> $result)?>(stringify!($name));
+            function.unwrap()($($arg),*)
+        }
+    };
+}
+
+fn name(text: *const c_char) -> Option<&'static str> {
+    // SAFETY: the double returns null or a static C string.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_str().unwrap())
+}
+
+/// The names of the driver calls that a thread made, in order.
+#[derive(Debug)]
+pub struct Calls(pub Vec<&'static str>);
+
+impl Calls {
+    /// How many have `part` in their name.
+    pub fn count(&self, part: &str) -> usize {
+        self.0.iter().filter(|name| name.contains(part)).count()
+    }
+
+    /// All but those that only read or set the state of the thread and the stream.
+    pub fn work(&self) -> Vec<&'static str> {
+        let idle = ["cuCtxGetCurrent", "cuStreamIsCapturing", "cuThreadExchangeStreamCaptureMode"];
+        self.0.iter().copied().filter(|name| !idle.contains(name)).collect()
+    }
+}
+
+/// The calls that this thread makes during `action`.
+pub fn calls(action: impl FnOnce()) -> Calls {
+    control!(double_record(true => bool));
+    action();
+    control!(double_record(false => bool));
+    Calls(std::iter::from_fn(|| name(control!(double_next_call() -> *const c_char))).collect())
+}
+
+/// Which of this thread's calls fail.
+#[derive(Clone, Copy)]
+pub struct Failure {
+    /// Only calls whose name starts with this count.
+    pub prefix: &'static str,
+    pub skip: usize,
+    pub times: usize,
+    pub status: u32,
+}
+
+impl Failure {
+    pub const UNKNOWN: u32 = 999;
+
+    pub fn of(prefix: &'static str, status: u32) -> Self {
+        Self { prefix, skip: 0, times: usize::MAX, status }
+    }
+
+    /// The result of `action`, and the call that failed, if it came to that.
+    pub fn during<R>(self, action: impl FnOnce() -> R) -> (R, Option<&'static str>) {
+        let (Self { skip, times, status, .. }, prefix) = (self, CString::new(self.prefix).unwrap());
+        let name_start = prefix.as_ptr();
+        control!(double_fail(
+            name_start => *const c_char, skip => usize, times => usize, status => u32
+        ));
+        (action(), name(control!(double_stop_failing() -> *const c_char)))
+    }
+}
+
+/// Keeps all that `action` queues on `stream` in flight. Blocking on that work aborts the process.
+pub fn holding<R>(stream: &CudaStream, action: impl FnOnce() -> R) -> R {
+    let (device, stream) = (stream.context().ordinal(), stream.cu_stream().addr());
+    control!(double_hold(device => usize, stream => usize));
+    let result = action();
+    control!(double_release());
+    result
+}
+
+/// Queues a kernel that ruins the context.
+pub fn queue_fault(stream: &CudaStream) {
+    let (device, stream) = (stream.context().ordinal(), stream.cu_stream().addr());
+    control!(double_fault(device => usize, stream => usize));
+}
+
+/// Runs `action` as if in a host callback, where a driver call aborts the process.
+pub fn as_callback(action: impl FnOnce()) {
+    control!(double_callback(true => bool));
+    action();
+    control!(double_callback(false => bool));
+}
+
+/// From now on, a driver call on any thread aborts the process.
+pub fn shut_down() {
+    control!(double_shut_down());
+}
+
+pub fn live() -> Live {
+    control!(double_live() -> Live)
+}
+
+pub fn traffic() -> Traffic {
+    control!(double_traffic() -> Traffic)
+}
+
+pub fn last_launch() -> Launched {
+    control!(double_last_launch() -> Launched)
+}
+
+pub fn last_params() -> Vec<u8> {
+    let launch = last_launch();
+    launch.bytes.as_flattened()[..launch.size].to_vec()
+}
+
+#[track_caller]
+pub fn assert_no_leak() {
+    kernel_args::release_dropped();
+    assert_eq!(live(), Live::default(), "these have leaked");
+}

@@ -1,0 +1,14 @@
+//! Runs tests on the double, and gives them what most of them need.
+
+mod child;
+pub mod double;
+mod observe;
+#[path = "../../double/src/report.rs"]
+#[allow(dead_code, reason = "some of it is for the double alone")]
+mod report;
+mod rig;
+
+pub use child::{Driver, aborts, alone, on, on_current_driver, on_every_driver, without_library};
+pub use observe::{heap_allocations, log_lines, threads};
+pub use report::*;
+pub use rig::*;

@@ -1,0 +1,126 @@
+//! What a run of a sequence sends to the driver.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use kernel_args::{ErrorKind, Launch, Result, Sequence};
+use support::kernels::{Mix, Nothing, ThroughScratch};
+
+use crate::harness::*;
+
+#[test]
+fn a_warm_run_allocates_nothing_and_updates_only_the_nodes_that_changed() {
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        let mut sequence = Sequence::new(&rig.runtime, &rig.stream);
+        let (x, mut y, mut expected) = (rig.upload(&[1]), rig.upload(&[0]), vec![0]);
+        let mut run = |ks: [u32; 5], threads| {
+            let mut allocations = 0;
+            let calls = double::calls(|| {
+                allocations = heap_allocations(|| {
+                    let config = Launch::linear(threads);
+                    let each = sequence.run(|run| {
+                        ks.iter().try_for_each(|&k| {
+                            launch(&rig.mix, run, config, Mix::new(1, k, &x, &mut y))
+                        })
+                    });
+                    each.unwrap()
+                })
+            });
+            ks.iter().for_each(|&k| Mix::model(k, &[1], &mut expected));
+            (allocations, calls.work())
+        };
+        let (update, graph) = ("cuGraphExecKernelNodeSetParams", "cuGraphLaunch");
+        run([1, 2, 3, 4, 5], 1);
+        assert_eq!(run([1, 2, 3, 4, 5], 1), (0, vec![graph]));
+        assert_eq!(run([1, 9, 3, 9, 5], 1), (0, vec![update, update, graph]));
+        assert_eq!(run([1, 9, 3, 9, 5], 1000), (0, [vec![update; 5], vec![graph]].concat()));
+        assert_eq!(rig.download(&y), expected);
+        let stats = sequence.stats();
+        assert_eq!((stats.graphs_built, stats.graphs_launched, stats.nodes_updated), (1, 4, 7));
+    });
+}
+
+#[test]
+fn host_inputs_scratch_and_held_slices_join_the_graph_and_allocate_nothing() {
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        let scratch = rig.kernel::<ThroughScratch>("through_scratch");
+        let mut sequence = Sequence::new(&rig.runtime, &rig.stream);
+        let (slice, mut y, mut expected) =
+            (rig.stream.clone_htod(&[4]).unwrap(), rig.upload(&[0]), vec![0]);
+        for step in 0..4 {
+            let allocations = heap_allocations(|| {
+                let all = sequence.run(|run| {
+                    run.hold(&slice);
+                    rig.mix_on(run, 1, 0, &[step], &mut y)?;
+                    launch(&scratch, run, Launch::linear(1), ThroughScratch::new(1, 7, &mut y))?;
+                    rig.mix_on(run, 1, 0, &slice, &mut y)
+                });
+                all.unwrap()
+            });
+            assert!(step == 0 || allocations == 0, "{allocations} in run {step}");
+            expected = mixed(0, &[4], &[mixed(0, &[step], &expected)[0] + 7]);
+        }
+        assert_eq!(rig.download(&y), expected);
+        let stats = sequence.stats();
+        assert_eq!((stats.graphs_built, stats.graphs_launched, stats.direct_launches), (1, 4, 0));
+    });
+}
+
+#[test]
+fn a_buffer_that_is_dropped_inside_a_run_outlives_the_graph() {
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        let (mut y, other) = (rig.upload(&[1]), rig.new_stream());
+        let run = Sequence::new(&rig.runtime, &other).run(|run| {
+            rig.mix_on(run, 1, 0, &rig.upload(&[5]), &mut y)?;
+            rig.runtime.trim()
+        });
+        run.unwrap();
+        kernel_args::release_dropped();
+        assert_eq!(rig.download(&y), [8]);
+    });
+}
+
+#[test]
+fn the_cache_of_graphs_is_bounded_and_keeps_the_recent_ones() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let (nothing, mut sequence) =
+            (rig.kernel::<Nothing>("nothing"), Sequence::new(&rig.runtime, &rig.stream));
+        for launches in (1..=80).chain([79, 78, 80]) {
+            let all = sequence.run(|run| {
+                (0..launches).try_for_each(|_| launch(&nothing, run, Launch::linear(1), Nothing))
+            });
+            all.unwrap();
+        }
+        kernel_args::release_dropped();
+        assert_eq!(sequence.stats().graphs_built, 80);
+        // The documented 32, each with its source graph.
+        assert_eq!(double::live().graphs, 2 * 32);
+    });
+}
+
+#[test]
+fn an_error_or_a_panic_drops_the_launches_since_the_last_flush() {
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        let (mut sequence, mut y) = (Sequence::new(&rig.runtime, &rig.stream), rig.upload(&[0]));
+        let failed = sequence.run(|run| {
+            rig.mix_on(run, 1, 0, &[1], &mut y)?;
+            run.flush()?;
+            rig.mix_on(run, 1, 0, &[50], &mut y)?;
+            rig.mix_on(run, usize::MAX, 0, &[1], &mut y)
+        });
+        assert_error(failed, ErrorKind::InvalidLaunch, &["grid x"]);
+        let panicked = catch_unwind(AssertUnwindSafe(|| {
+            sequence.run(|run| -> Result<()> {
+                rig.mix_on(run, 1, 0, &[60], &mut y)?;
+                resume_unwind(Box::new(()))
+            })
+        }));
+        assert!(panicked.is_err());
+        sequence.run(|run| rig.mix_on(run, 1, 0, &[60], &mut y)).unwrap();
+        assert_eq!(rig.download(&y), [63]);
+    });
+}

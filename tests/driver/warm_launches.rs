@@ -1,0 +1,134 @@
+//! What a launch costs once it has run before.
+
+use std::sync::Barrier;
+use std::thread;
+
+use kernel_args::Launch;
+use support::kernels::{Nothing, ThroughScratch};
+
+use crate::harness::*;
+
+/// The calls of a warm `launch`, which may neither allocate nor log.
+#[track_caller]
+fn warm(mut launch: impl FnMut()) -> double::Calls {
+    launch();
+    let (mut allocations, mut lines) = (0, Vec::new());
+    let calls = double::calls(|| lines = log_lines(|| allocations = heap_allocations(launch)));
+    assert_eq!((allocations, lines), (0, vec![]));
+    calls
+}
+
+#[test]
+fn on_our_buffers_it_is_three_calls_and_no_allocation() {
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        let context = rig.runtime.context();
+        for stream in [rig.new_stream(), context.default_stream(), context.per_thread_stream()] {
+            let x = rig.runtime.upload(&stream, &[1, 2]).unwrap();
+            let mut y = rig.runtime.zeros(&stream, 2).unwrap();
+            let calls = double::holding(&stream, || {
+                warm(|| rig.mix_on(&stream, 1, 0, x.slice(1..).unwrap(), &mut y).unwrap())
+            });
+            assert_eq!(calls.0, ["cuCtxGetCurrent", "cuStreamIsCapturing", "cuLaunchKernel"]);
+            assert_eq!(y.to_vec(&stream).unwrap(), [8, 0]);
+        }
+    });
+}
+
+#[test]
+fn on_tracked_slices_the_guards_wait_before_it_and_record_after_it() {
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        let x = rig.stream.clone_htod(&[1]).unwrap();
+        let mut y = rig.stream.alloc_zeros(1).unwrap();
+        let calls = warm(|| rig.mix(1, 0, &x, y.slice_mut(..)).unwrap());
+        let (wait, record) = ("cuStreamWaitEvent", "cuEventRecord");
+        assert_eq!(calls.work(), [wait, wait, wait, "cuLaunchKernel", record, record]);
+
+        // Another stream finds the result only through those records.
+        let (other, mut result) = (rig.new_stream(), [0]);
+        other.memcpy_dtoh(&y, &mut result).unwrap();
+        other.synchronize().unwrap();
+        assert_eq!(result, [4]);
+    });
+}
+
+#[test]
+fn on_untracked_slices_it_is_three_calls_and_no_allocation() {
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        // SAFETY: the slices stay on one stream.
+        unsafe { rig.runtime.context().disable_event_tracking() };
+        let x = rig.stream.clone_htod(&[1]).unwrap();
+        let mut y = rig.stream.alloc_zeros(1).unwrap();
+        let calls = warm(|| rig.mix(1, 0, &x, &mut y).unwrap());
+        assert_eq!(calls.0, ["cuCtxGetCurrent", "cuStreamIsCapturing", "cuLaunchKernel"]);
+    });
+}
+
+#[test]
+fn with_small_host_arguments_it_is_one_copy_each_way_and_one_wait() {
+    on_every_driver(|driver| {
+        let (rig, mut y) = (driver.rig(), [0; 4]);
+        let calls = warm(|| rig.mix(4, 0, &[1; 4], &mut y).unwrap());
+        let (up, down) = ("cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2");
+        assert_eq!(calls.work(), [up, "cuLaunchKernel", down, "cuStreamSynchronize"]);
+        assert_eq!(y, [4; 4]);
+    });
+}
+
+#[test]
+fn with_scratch_space_it_allocates_and_frees_in_stream_order() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let (kernel, mut y) = (rig.kernel::<ThroughScratch>("through_scratch"), rig.upload(&[1]));
+        let calls = warm(|| {
+            launch(&kernel, &rig.stream, Launch::linear(1), ThroughScratch::new(1, 5, &mut y))
+                .unwrap()
+        });
+        assert_eq!(
+            calls.work(),
+            ["cuMemAllocFromPoolAsync", "cuMemsetD8Async", "cuLaunchKernel", "cuMemFreeAsync"]
+        );
+        assert_eq!(rig.download(&y), [11]);
+    });
+}
+
+#[test]
+fn a_thousand_launches_opt_in_to_shared_memory_once() {
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        let kernel = rig.kernel::<Nothing>("nothing");
+        let repeat = |times, bytes| {
+            let config = Launch::linear(1).shared_memory(bytes);
+            double::calls(|| {
+                (0..times).for_each(|_| launch(&kernel, &rig.stream, config, Nothing).unwrap())
+            })
+        };
+        assert_eq!(repeat(1, 48 << 10).count("cuFunc"), 0);
+        assert_eq!(repeat(1000, 100 << 10).count("cuFuncSetAttribute"), 1);
+        assert_eq!(repeat(1, 100 << 10).count("cuFunc"), 0);
+    });
+}
+
+#[test]
+fn threads_and_handles_never_lower_the_shared_memory_of_another() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let (first, second) = (rig.kernel::<Nothing>("nothing"), rig.kernel::<Nothing>("nothing"));
+        let users = [(&first, 200), (&first, 60), (&second, 100), (&second, 50)];
+        let together = Barrier::new(users.len());
+        let (stream, together) = (&rig.stream, &together);
+        thread::scope(|scope| {
+            for (kernel, kib) in users {
+                scope.spawn(move || {
+                    together.wait();
+                    // The double refuses a launch with more than is allowed at that moment.
+                    let config = Launch::linear(1).shared_memory(kib << 10);
+                    (0..50).for_each(|_| launch(kernel, stream, config, Nothing).unwrap());
+                });
+            }
+        });
+        launch(&first, stream, Launch::linear(1).shared_memory(200 << 10), Nothing).unwrap();
+    });
+}
