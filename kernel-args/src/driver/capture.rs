@@ -45,7 +45,7 @@ impl Stream<'_> {
     pub fn is_capturing(self) -> Result<bool> {
         let mut state = 0;
         // SAFETY: the stream is alive and the out-pointer is valid.
-        match unsafe { call!(self.device, cuStreamIsCapturing(self.handle, &mut state)) } {
+        match unsafe { call!(self, cuStreamIsCapturing(self.handle, &mut state)) } {
             Ok(()) => Ok(state != 0),
             // The legacy stream is out of bounds while a blocking stream captures.
             Err(error) if error.driver_code() == Some(status::CAPTURE_IMPLICIT) => Ok(true),
@@ -74,7 +74,7 @@ impl Stream<'_> {
         // SAFETY: the stream is alive, and the out-pointers are valid or optional.
         unsafe {
             call!(
-                self.device,
+                self,
                 cuStreamGetCaptureInfo_v2(
                     self.handle,
                     &mut state,
@@ -120,13 +120,10 @@ impl Stream<'_> {
         // SAFETY: the box has one owner at a time: this function, then the object, whose one
         // reference moves to the graph or is released. The graph lives while the stream captures.
         unsafe {
-            call!(
-                self.device,
-                cuUserObjectCreate(&mut object, value, destroy, 1, NO_DESTRUCTOR_SYNC)
-            )
-            .inspect_err(|_| destroy(value))?;
-            call!(self.device, cuGraphRetainUserObject(capture.graph, object, 1, MOVE))
-                .inspect_err(|_| _ = call!(self.device, cuUserObjectRelease(object, 1)))
+            call!(self, cuUserObjectCreate(&mut object, value, destroy, 1, NO_DESTRUCTOR_SYNC))
+                .inspect_err(|_| destroy(value))?;
+            call!(self, cuGraphRetainUserObject(capture.graph, object, 1, MOVE))
+                .inspect_err(|_| _ = call!(self, cuUserObjectRelease(object, 1)))
         }
     }
 }

@@ -30,8 +30,10 @@ impl<T: Send + 'static> Deref for Deferred<T> {
 
 impl<T: Send + 'static> Drop for Deferred<T> {
     fn drop(&mut self) {
-        let mut value = self.value.take();
-        RELEASES.post(self.owner, move |_| {
+        let (owner, mut value) = (self.owner, self.value.take());
+        RELEASES.post(owner, move |_| {
+            // cudarc skips its own bind while an error is parked on the context.
+            _ = owner.bind();
             drop(value.take());
             Progress::Done
         });

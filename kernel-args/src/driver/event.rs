@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaEvent, CudaStream};
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream};
 
 use super::api::{Api, Handle, call};
 use super::janitor::Owner;
@@ -66,6 +66,10 @@ impl SharedEvent {
         &self.0
     }
 
+    pub fn context(&self) -> &CudaContext {
+        self.0.context()
+    }
+
     fn handle(&self) -> Handle {
         Handle(self.0.cu_event() as usize)
     }
@@ -92,12 +96,12 @@ impl SharedEvent {
 
 fn record(event: Handle, stream: Stream<'_>) -> Result<()> {
     // SAFETY: the callers own the event, and the stream is alive.
-    unsafe { call!(stream.device, cuEventRecord(event, stream.handle)) }
+    unsafe { call!(stream, cuEventRecord(event, stream.handle)) }
 }
 
 fn block(event: Handle, stream: Stream<'_>) -> Result<()> {
     // SAFETY: the callers own the event, and the stream is alive.
-    unsafe { call!(stream.device, cuStreamWaitEvent(stream.handle, event, 0)) }
+    unsafe { call!(stream, cuStreamWaitEvent(stream.handle, event, 0)) }
 }
 
 fn is_done(event: Handle) -> Result<bool> {

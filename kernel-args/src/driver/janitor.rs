@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use cudarc::driver::CudaContext;
 
-use super::api::Handle;
+use super::api::{Api, Handle};
 use super::{Relaxed, device, lock};
 use crate::{Error, ErrorKind, Result};
 
@@ -52,6 +52,11 @@ pub(crate) struct Owner(Handle);
 impl Owner {
     pub fn of(context: &CudaContext) -> Self {
         Self(device::handle_of(context))
+    }
+
+    /// Makes the context current. The caller keeps it alive.
+    pub(super) fn bind(self) -> Result<()> {
+        Api::get()?.bind(self.0)
     }
 }
 

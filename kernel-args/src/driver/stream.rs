@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cudarc::driver::CudaStream;
 
-use super::api::{Handle, call};
+use super::api::{Api, Handle, call};
 use super::deferred::Release;
 use super::{Device, Event};
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 const LEGACY: Handle = Handle(1);
 const PER_THREAD: Handle = Handle(2);
@@ -20,6 +20,8 @@ const NON_BLOCKING: u32 = 1;
 pub(crate) struct Stream<'a> {
     pub device: &'a Arc<Device>,
     pub(super) handle: Handle,
+    /// It is of another context than `device`, whose faults are not that device's.
+    foreign: bool,
 }
 
 /// Tells streams apart for as long as they live. It is never 0.
@@ -66,12 +68,27 @@ impl StreamKey {
 impl<'a> Stream<'a> {
     #[inline]
     pub fn new(device: &'a Arc<Device>, stream: &'a CudaStream) -> Self {
-        Self { device, handle: Handle(stream.cu_stream() as usize) }
+        Self { device, handle: Handle(stream.cu_stream() as usize), foreign: false }
+    }
+
+    /// A stream that cudarc passed in, which may be of any context.
+    pub fn any(device: &'a Arc<Device>, stream: &'a CudaStream) -> Self {
+        Self { foreign: !device.owns(stream.context()), ..Self::new(device, stream) }
+    }
+
+    #[inline]
+    pub(super) fn api(self) -> &'static Api {
+        self.device.api()
+    }
+
+    #[cold]
+    pub(super) fn failure(self, call: &str, code: u32) -> Error {
+        if self.foreign { self.api().failure(call, code) } else { self.device.failure(call, code) }
     }
 
     /// The legacy default stream. Work on it waits for every per-thread default stream.
     pub fn legacy(device: &'a Arc<Device>) -> Self {
-        Self { device, handle: LEGACY }
+        Self { device, handle: LEGACY, foreign: false }
     }
 
     #[inline]
@@ -100,7 +117,7 @@ impl<'a> Stream<'a> {
 
     pub fn synchronize(self) -> Result<()> {
         // SAFETY: the stream is alive.
-        unsafe { call!(self.device, cuStreamSynchronize(self.handle)) }
+        unsafe { call!(self, cuStreamSynchronize(self.handle)) }
     }
 
     /// After a failure, waits until nothing queued can still touch memory, and says if that worked.
@@ -113,7 +130,7 @@ impl<'a> Stream<'a> {
     /// Both ranges stay valid, and the host's unchanged, until the copy has run.
     pub unsafe fn upload(self, to: u64, from: *const u8, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for both ranges.
-        unsafe { call!(self.device, cuMemcpyHtoDAsync_v2(to, from, bytes, self.handle)) }
+        unsafe { call!(self, cuMemcpyHtoDAsync_v2(to, from, bytes, self.handle)) }
     }
 
     /// # Safety
@@ -121,7 +138,7 @@ impl<'a> Stream<'a> {
     /// Both ranges stay valid, and the host's untouched, until the copy has run.
     pub unsafe fn download(self, to: *mut u8, from: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for both ranges.
-        unsafe { call!(self.device, cuMemcpyDtoHAsync_v2(to, from, bytes, self.handle)) }
+        unsafe { call!(self, cuMemcpyDtoHAsync_v2(to, from, bytes, self.handle)) }
     }
 
     /// # Safety
@@ -132,7 +149,7 @@ impl<'a> Stream<'a> {
             return Ok(());
         }
         // SAFETY: the caller vouches for the range.
-        unsafe { call!(self.device, cuMemsetD8Async(address, 0, bytes, self.handle)) }
+        unsafe { call!(self, cuMemsetD8Async(address, 0, bytes, self.handle)) }
     }
 }
 
@@ -153,6 +170,6 @@ impl OwnedStream {
     }
 
     pub fn get(&self) -> Stream<'_> {
-        Stream { device: &self.release.device, handle: self.handle }
+        Stream { device: &self.release.device, handle: self.handle, foreign: false }
     }
 }

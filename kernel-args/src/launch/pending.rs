@@ -84,6 +84,8 @@ fn watch(end: &Weak<End>) -> Progress {
         return Progress::Waiting;
     }
     let waker = lock(&end.waker).take();
+    // The woken task may drop the launch at once, and expect that to have been the last handle.
+    drop(end);
     waker.into_iter().for_each(Waker::wake);
     // After a passing error the future may find the kernel still running, and need waking again.
     Progress::of(ended)

@@ -46,7 +46,7 @@ impl Block {
     /// [`acquire`](Self::acquire) for cudarc's traits. They cannot fail, so an error is parked on
     /// the context, as cudarc does with its own.
     pub fn lend<'a>(self: &'a Arc<Self>, stream: &'a CudaStream, access: Access) -> SyncOnDrop<'a> {
-        let on = Stream::new(&self.pool.device, stream);
+        let on = Stream::any(&self.pool.device, stream);
         let capture = on.capture();
         let kept = match capture {
             Ok(Some(capture)) => on.keep_for(capture, Box::new(self.clone())),

@@ -7,8 +7,8 @@ use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::Span;
 use super::marks::Marks;
-use crate::driver::janitor::{Progress, RELEASES};
-use crate::driver::{Device, HostPtr, PinnedMemory, Registration, Relaxed, Stream};
+use crate::driver::janitor::RELEASES;
+use crate::driver::{Device, HostPtr, PinnedMemory, Registration, Relaxed, SharedEvent, Stream};
 use crate::{Error, ErrorKind, Result};
 
 /// The driver's pinned allocations are aligned to at least this.
@@ -114,7 +114,14 @@ impl HostBlock {
 
     /// Whether another buffer could have it now.
     pub(super) fn is_reusable(&mut self) -> bool {
-        Arc::get_mut(&mut self.storage).is_some() && self.marks.progress() == Progress::Done
+        let is_done = |event| matches!(self.seen(event, event.is_done()), Ok(true));
+        Arc::strong_count(&self.storage) == 1 && self.marks.conflicts(None, true).all(is_done)
+    }
+
+    /// Remembers a fault that `event` reports, unless it is another context's.
+    fn seen<T>(&self, event: &SharedEvent, result: Result<T>) -> Result<T> {
+        let ours = self.device.owns(event.context());
+        result.map_err(|error| if ours { self.device.latch(error) } else { error })
     }
 
     /// Waits for the copies that conflict with the host's reading or writing. No new ones can be
@@ -126,9 +133,9 @@ impl HostBlock {
         }
         let _relaxed = Relaxed::enter()?;
         // A query comes first, since it also works inside a host callback.
-        self.marks
-            .conflicts(None, writes)
-            .try_for_each(|event| if event.is_done()? { Ok(()) } else { event.synchronize() })?;
+        let wait =
+            |event: &SharedEvent| if event.is_done()? { Ok(()) } else { event.synchronize() };
+        self.marks.conflicts(None, writes).try_for_each(|event| self.seen(event, wait(event)))?;
         self.marks.clear(writes);
         Ok(())
     }
@@ -166,7 +173,7 @@ impl HostBlock {
 
     /// Prepares for a copy that cudarc is about to queue.
     pub(super) fn lend<'a>(&'a self, stream: &'a CudaStream, writes: bool) -> SyncOnDrop<'a> {
-        let on = Stream::new(&self.device, stream);
+        let on = Stream::any(&self.device, stream);
         if let Ok(Some(capture)) = on.capture() {
             self.wait_or_panic(writes);
             if on.keep_for(capture, Box::new(self.storage.clone())).is_err() {

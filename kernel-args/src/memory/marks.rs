@@ -66,7 +66,11 @@ impl Marks {
         let (key, mut rest) = (StreamKey::of(stream), self);
         loop {
             match rest.0.get() {
-                Some(mark) if mark.key == key => {
+                // The default streams of all contexts have the same keys.
+                Some(mark)
+                    if mark.key == key
+                        && mark.event.context().cu_ctx() == stream.context().cu_ctx() =>
+                {
                     mark.pending
                         .fetch_or(if writes { WRITING } else { READING }, Ordering::Release);
                     return Ok(&mark.event);
