@@ -31,6 +31,11 @@ KERNEL store_through_scratch(size_t n, uint32_t k, volatile uint32_t *s, uint32_
     if (size_t i = thread(); i < n) s[i] = k, y[i] += s[i];
 }
 
+// saxpy's parameters, with no load to wait for.
+KERNEL store(int n, float a, const float *, float *y) {
+    if (size_t i = thread(); i < n) y[i] = a;
+}
+
 struct Span {
     const uint32_t *data;
     uint32_t len;
@@ -48,13 +53,13 @@ KERNEL sum_table(const uint32_t *table, uint32_t *sums) {
     if (threadIdx.x == 0) sums[blockIdx.x] += sum;
 }
 
-// Holds its stream until the host sets flags[0]. After 20 s it gives up, and sets flags[1].
+// Holds its stream until the host sets flags[0]. After 5 s it gives up, and sets flags[1].
 KERNEL gate(volatile uint32_t *flags) {
     uint64_t start, now;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
     while (!flags[0]) {
         asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-        if (now - start > 20'000'000'000) {
+        if (now - start > 5'000'000'000) {
             flags[1] = 1;
             return;
         }

@@ -14,6 +14,7 @@ if [ "${1:-}" = --sanitize ]; then
     wrapper=(compute-sanitizer --tool memcheck --leak-check full --error-exitcode 1
         --report-api-errors no)
     skipped=(--skip faults::)
+    export KERNEL_ARGS_TEST_SANITIZER=1
 fi
 
 if [[ $(examples/saxpy) != *Launched\ on* ]]; then

@@ -27,7 +27,7 @@ pub fn blocks_for(n: usize) -> LaunchConfig {
     }
 }
 
-fn load<A: KernelArgs>(
+pub fn load<A: KernelArgs>(
     runtime: &Runtime,
     image: &[u8],
     name: &str,

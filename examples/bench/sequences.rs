@@ -1,30 +1,44 @@
 //! A hundred launches whose arguments all change from run to run.
 
+use std::ops::Range;
 use std::ptr;
 
-use cudarc::driver::sys;
+use cudarc::driver::{CudaFunction, PushKernelArg, sys};
 use kernel_args::Sequence;
+use support::kernels::{BASICS, SAXPY, Saxpy};
 
 use crate::Result;
 use crate::floor::{self, param};
-use crate::launches::{N, ONES};
 use crate::measure::{Plan, Times, verify};
-use crate::rig::Rig;
+use crate::rig::{Rig, blocks_for};
 
 const LAUNCHES: usize = 100;
+const SLOT: usize = 256;
+const LEN: usize = LAUNCHES * SLOT;
 
-/// The factors of successive runs. Each differs from the same launch's in the run before.
-fn factors() -> impl FnMut() -> [f32; LAUNCHES] {
+/// What each kernel does. Both have saxpy's parameters.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Work {
+    /// `y = a`, which shows the cost of the launch itself.
+    Store,
+    Saxpy,
+}
+
+/// The factor of each launch, and its range of both buffers, for one run after another.
+fn runs() -> impl FnMut() -> [(f32, Range<usize>); LAUNCHES] {
     let mut run = 0;
     move || {
         run += 1;
-        std::array::from_fn(|launch| ((run + launch) % 3) as f32)
+        std::array::from_fn(|launch| {
+            let start = (run + launch) % LAUNCHES * SLOT;
+            (((run + 2 * launch) % 5) as f32, start..start + SLOT - run % 2)
+        })
     }
 }
 
-/// A chain of saxpy nodes, updated by hand.
+/// A chain of kernel nodes, updated by hand.
 struct HandGraph<'a> {
-    rig: &'a Rig,
+    function: &'a CudaFunction,
     buffers: [u64; 2],
     graph: sys::CUgraph,
     exec: sys::CUgraphExec,
@@ -34,17 +48,18 @@ struct HandGraph<'a> {
 impl<'a> HandGraph<'a> {
     fn with_node(
         &self,
-        a: f32,
+        (a, range): (f32, Range<usize>),
         call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> sys::CUresult,
     ) -> Result<()> {
-        let n = N as i32;
-        let mut params = [param(&n), param(&a), param(&self.buffers[0]), param(&self.buffers[1])];
+        let (n, [x, y]) =
+            (range.len() as i32, self.buffers.map(|start| start + 4 * range.start as u64));
+        let mut params = [param(&n), param(&a), param(&x), param(&y)];
         let node = sys::CUDA_KERNEL_NODE_PARAMS {
-            func: self.rig.saxpy.cu_function(),
-            gridDimX: N.div_ceil(256) as u32,
+            func: self.function.cu_function(),
+            gridDimX: 1,
             gridDimY: 1,
             gridDimZ: 1,
-            blockDimX: 256,
+            blockDimX: SLOT as u32,
             blockDimY: 1,
             blockDimZ: 1,
             kernelParams: params.as_mut_ptr(),
@@ -53,14 +68,19 @@ impl<'a> HandGraph<'a> {
         Ok(call(&node).result()?)
     }
 
-    fn new(rig: &'a Rig, buffers: [u64; 2]) -> Result<Self> {
-        let mut hand =
-            Self { rig, buffers, graph: ptr::null_mut(), exec: ptr::null_mut(), nodes: Vec::new() };
+    fn new(function: &'a CudaFunction, buffers: [u64; 2]) -> Result<Self> {
+        let mut hand = Self {
+            function,
+            buffers,
+            graph: ptr::null_mut(),
+            exec: ptr::null_mut(),
+            nodes: Vec::new(),
+        };
         unsafe { sys::cuGraphCreate(&mut hand.graph, 0) }.result()?;
         for index in 0..LAUNCHES {
             let (mut node, after) = (ptr::null_mut(), &hand.nodes[index.saturating_sub(1)..]);
             let first = after.first().map_or(ptr::null(), ptr::from_ref);
-            hand.with_node(0.0, |params| unsafe {
+            hand.with_node((0.0, 0..0), |params| unsafe {
                 sys::cuGraphAddKernelNode_v2(&mut node, hand.graph, first, after.len(), params)
             })?;
             hand.nodes.push(node);
@@ -69,13 +89,13 @@ impl<'a> HandGraph<'a> {
         Ok(hand)
     }
 
-    fn run(&self, factors: [f32; LAUNCHES]) -> Result<()> {
-        for (&node, a) in self.nodes.iter().zip(factors) {
-            self.with_node(a, |params| unsafe {
+    fn run(&self, rig: &Rig, launches: [(f32, Range<usize>); LAUNCHES]) -> Result<()> {
+        for (&node, launch) in self.nodes.iter().zip(launches) {
+            self.with_node(launch, |params| unsafe {
                 sys::cuGraphExecKernelNodeSetParams_v2(self.exec, node, params)
             })?;
         }
-        Ok(unsafe { sys::cuGraphLaunch(self.exec, self.rig.stream.cu_stream()) }.result()?)
+        Ok(unsafe { sys::cuGraphLaunch(self.exec, rig.stream.cu_stream()) }.result()?)
     }
 }
 
@@ -85,27 +105,54 @@ impl Drop for HandGraph<'_> {
     }
 }
 
-pub fn hundred(rig: &Rig) -> Result<Times> {
-    let stream = &rig.stream;
-    let (our_x, mut our_y) = (rig.runtime.upload(stream, &ONES)?, rig.runtime.zeros(stream, N)?);
+pub fn hundred(rig: &Rig, work: Work) -> Result<Times> {
+    let (stream, config, ones) = (&rig.stream, blocks_for(SLOT), vec![1f32; LEN]);
+    let (image, name) = if work == Work::Store { (BASICS, "store") } else { (SAXPY, "saxpy") };
+    let (kernel, function) = crate::rig::load::<Saxpy>(&rig.runtime, image, name)?;
+    let (our_x, mut our_y) = (rig.runtime.upload(stream, &ones)?, rig.runtime.zeros(stream, LEN)?);
     let (x, mut y, floor_y) =
-        (stream.clone_htod(&ONES)?, stream.alloc_zeros(N)?, stream.alloc_zeros(N)?);
+        (stream.clone_htod(&ones)?, stream.alloc_zeros(LEN)?, stream.alloc_zeros(LEN)?);
     let mut sequence = Sequence::new(&rig.runtime, stream);
-    let hand = HandGraph::new(rig, [&x, &floor_y].map(floor::address))?;
-    let [mut ours, mut cudarc, mut floor] = [(); 3].map(|()| factors());
+    let hand = HandGraph::new(&function, [&x, &floor_y].map(floor::address))?;
+    let [mut our_runs, mut cudarc_runs, mut floor_runs] = [(); 3].map(|()| runs());
 
-    let (medians, calls) = Plan { timed_end: &|| rig.sync(), ..Plan::default() }.race(&mut [
-        &mut || {
-            sequence.run(|run| {
-                ours().into_iter().try_for_each(|a| rig.our_saxpy(run, N, a, &our_x, &mut our_y))
+    let ours = &mut || {
+        sequence.run(|run| {
+            our_runs().into_iter().try_for_each(|(a, range)| {
+                let args = Saxpy::new(
+                    range.len(),
+                    a,
+                    our_x.slice(range.clone())?,
+                    our_y.slice_mut(range)?,
+                );
+                Ok(unsafe { kernel.launch(run, config, args) }?)
             })
-        },
-        &mut || cudarc().into_iter().try_for_each(|a| rig.cudarc_saxpy(N, a, &x, &mut y)),
-        &mut || hand.run(floor()),
-    ])?;
-    let expected: f32 = std::iter::repeat_with(factors()).take(calls).flatten().sum();
+        })
+    };
+    let cudarc = &mut || {
+        cudarc_runs().into_iter().try_for_each(|(a, range)| {
+            let (n, x, mut y) = (range.len() as i32, x.slice(range.clone()), y.slice_mut(range));
+            unsafe {
+                stream.launch_builder(&function).arg(&n).arg(&a).arg(&x).arg(&mut y).launch(config)
+            }?;
+            Ok(())
+        })
+    };
+    let plan = Plan { batch: 16, timed_end: &|| rig.sync(), ..Plan::default() };
+    let (medians, calls) = plan.race(&mut [ours, cudarc, &mut || hand.run(rig, floor_runs())])?;
+
+    let mut expected = vec![0.0; LEN];
+    for (a, range) in std::iter::repeat_with(runs()).take(calls).flatten() {
+        expected[range].iter_mut().for_each(|y| *y = if work == Work::Store { a } else { *y + a });
+    }
     for y in [our_y.to_vec(stream)?, stream.clone_dtoh(&y)?, stream.clone_dtoh(&floor_y)?] {
-        verify(&y, |_| expected)?;
+        verify(&y, |index| expected[index])?;
     }
     Ok(Times::new(&medians))
+}
+
+pub fn print_saxpy(rig: &Rig) -> Result<()> {
+    let Times { ours, cudarc, floor, .. } = hundred(rig, Work::Saxpy)?;
+    println!("ours_ns\tcudarc_ns\tfloor_ns\n{ours:.0}\t{cudarc:.0}\t{floor:.0}");
+    Ok(())
 }

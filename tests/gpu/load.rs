@@ -114,6 +114,7 @@ impl Shared {
                     while done < launches / THREADS {
                         done += self.step(rig, stream, &mut sequence, &mut random);
                     }
+                    stream.synchronize().unwrap();
                 });
             }
         });

@@ -2,9 +2,9 @@
 
 use std::ops::Deref;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
-use cudarc::driver::{CudaGraph, CudaStream, sys};
+use cudarc::driver::{CudaContext, CudaGraph, CudaStream, sys};
 
 use crate::*;
 
@@ -31,6 +31,11 @@ pub struct Turn(#[expect(dead_code, reason = "held")] MutexGuard<'static, ()>);
 impl Turn {
     pub fn take() -> Self {
         static GPU: Mutex<()> = Mutex::new(());
+        // Making a context anew takes longer than most tests, but a sanitizer needs it destroyed.
+        static KEPT: Once = Once::new();
+        if std::env::var_os("KERNEL_ARGS_TEST_SANITIZER").is_none() {
+            KEPT.call_once(|| std::mem::forget(CudaContext::new(0)));
+        }
         Self(GPU.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -41,7 +41,7 @@ pub(crate) struct Capture {
 }
 
 impl Stream<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn is_capturing(self) -> Result<bool> {
         let mut state = 0;
         // SAFETY: the stream is alive and the out-pointer is valid.

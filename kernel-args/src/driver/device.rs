@@ -98,7 +98,7 @@ impl Device {
     }
 
     /// Reports an earlier fault, or else makes the context current. Every operation starts here.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&self) -> Result<()> {
         match self.fault.load(Ordering::Relaxed) {
             0 => self.api.bind(self.handle).map_err(|error| self.latch(error)),
@@ -107,7 +107,7 @@ impl Device {
     }
 
     /// Enters the context to work on one of its streams.
-    #[inline]
+    #[inline(always)]
     pub fn enter_stream<'a>(self: &'a Arc<Self>, stream: &'a CudaStream) -> Result<Stream<'a>> {
         self.require(stream.context(), "the stream")?;
         self.enter()?;

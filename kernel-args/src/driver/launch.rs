@@ -89,7 +89,7 @@ impl Function {
     /// # Safety
     ///
     /// `params` holds the kernel's parameters at `offsets`, and running it on them is sound.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch(
         &self,
         stream: Stream<'_>,

@@ -3,6 +3,7 @@
 //! Only [`pack`] is generic over the argument struct, so hundreds of kernels share one launch path.
 
 use std::any::Any;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
@@ -13,8 +14,9 @@ use super::kernel::Bound;
 use super::source::{Place, Source};
 use super::tensor_map::{Encoding, MapSource};
 use super::{Launch, direct};
+use crate::driver::StreamKey;
 use crate::memory::DEVICE_ALIGN;
-use crate::{Error, ErrorKind, KernelArgs, Result};
+use crate::{Error, ErrorKind, KernelArgs, Layout, Result};
 
 /// Where a launch can go: an `Arc<CudaStream>`, or the [`Run`](crate::Run) of a sequence.
 ///
@@ -97,6 +99,11 @@ pub(super) struct Needs {
     pub scratch: bool,
 }
 
+/// Room for the C layout and for the kernel's own, which is shifted by less than the alignment.
+const fn most_bytes(layout: &Layout) -> usize {
+    if layout.is_over_aligned() { 2 * layout.size() + layout.align() } else { layout.size() }
+}
+
 /// Packs `args` on the stack, and hands the call to `submit` unless the grid is empty.
 #[inline]
 pub(super) fn pack<A: KernelArgs, R>(
@@ -105,11 +112,11 @@ pub(super) fn pack<A: KernelArgs, R>(
     args: &mut A,
     submit: impl FnOnce(&mut Call<'_, '_>) -> Result<R>,
 ) -> Result<Option<R>> {
-    // Most lists fit in a frame that stays within a page. The other holds the largest, twice.
-    let packed = if const { A::LAYOUT.size() <= 960 && A::LAYOUT.pointers() <= 32 } {
+    // Most lists fit in a frame that stays within a page. The other holds the largest.
+    let packed = if const { most_bytes(&A::LAYOUT) <= 2048 && A::LAYOUT.pointers() <= 32 } {
         pack_in::<A, R, 2048, 32>(kernel, launch, args, submit)
     } else {
-        pack_in::<A, R, { 66 << 10 }, 4096>(kernel, launch, args, submit)
+        pack_in::<A, R, { 96 << 10 }, 4096>(kernel, launch, args, submit)
     };
     packed.map_err(|error| kernel.blame(error))
 }
@@ -122,17 +129,31 @@ fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
     submit: impl FnOnce(&mut Call<'_, '_>) -> Result<R>,
 ) -> Result<Option<R>> {
     let Some(plan) = kernel.plan(launch)? else { return Ok(None) };
-    let mut bytes = SmallVec::<[u8; BYTES]>::new();
-    bytes.resize(A::LAYOUT.size() + kernel.moved_size.unwrap_or(0), 0);
-    args.__write(&mut bytes);
+    // A constant for all but over-aligned lists, so that zeroing takes a few stores.
+    let moved = if const { A::LAYOUT.is_over_aligned() } { kernel.moved_size } else { None };
+    let mut buffer = [MaybeUninit::uninit(); BYTES];
+    let bytes = &mut buffer[..A::LAYOUT.size() + moved.unwrap_or(0)];
+    bytes.fill(MaybeUninit::new(0));
+    // SAFETY: every byte was just set.
+    let bytes = unsafe { bytes.assume_init_mut() };
+    args.__write(bytes);
     let mut pointers = SmallVec::<[Pointer<'_>; POINTERS]>::new();
     args.__pointers(&mut |at, value| pointers.push(Pointer::new(at, value)));
-    submit(&mut Call { kernel, plan: &plan, pointers: &mut pointers, bytes: &mut bytes }).map(Some)
+    submit(&mut Call { kernel, plan: &plan, pointers: &mut pointers, bytes }).map(Some)
 }
 
 impl Call<'_, '_> {
-    /// Refuses buffers of another context and sizes that overflow, before anything is queued.
+    /// Whether every pointer is a buffer of this runtime that needs no ordering on `stream`.
     #[inline]
+    pub(super) fn is_settled_on(&self, stream: StreamKey) -> bool {
+        self.pointers.iter().all(|pointer| match &pointer.source.place {
+            Place::Ours(region) => region.is_settled_on(&self.kernel.memory, stream),
+            _ => false,
+        })
+    }
+
+    /// Refuses buffers of another context and sizes that overflow, before anything is queued.
+    #[inline(always)]
     pub(super) fn check(&self) -> Result<Needs> {
         let (device, mut needs, mut total) =
             (self.kernel.memory.device(), Needs::default(), 0usize);
@@ -176,28 +197,35 @@ impl Call<'_, '_> {
     }
 
     /// Fills in the pointers, and returns the parameters as the kernel reads them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(&mut self) -> Result<&[u8]> {
         for pointer in &*self.pointers {
             let at = pointer.at as usize;
             match pointer.encoding {
                 None => self.bytes[at..at + 8].copy_from_slice(&pointer.address.to_ne_bytes()),
                 Some(encoding) => {
-                    let map = encoding
-                        .encode(self.kernel.memory.device(), pointer.address)
-                        .map_err(|error| self.blame(pointer, error))?;
+                    let map = self.encode(pointer, encoding)?;
                     self.bytes[at..at + map.len()].copy_from_slice(&map);
                 }
             }
         }
-        if self.kernel.moved_size.is_none() {
-            return Ok(self.bytes);
-        }
+        Ok(if self.kernel.moved_size.is_none() { self.bytes } else { self.move_params() })
+    }
+
+    #[inline(never)]
+    fn encode(&self, pointer: &Pointer<'_>, encoding: &Encoding) -> Result<[u8; 128]> {
+        let map = encoding.encode(self.kernel.memory.device(), pointer.address);
+        map.map_err(|error| self.blame(pointer, error))
+    }
+
+    /// Copies each parameter from its place in the C layout to where the kernel reads it.
+    #[inline(never)]
+    fn move_params(&mut self) -> &[u8] {
         let (packed, moved) = self.bytes.split_at_mut(self.kernel.layout.size());
         for (param, &offset) in self.kernel.layout.params().iter().zip(&self.kernel.offsets) {
             moved[offset..][..param.size()]
                 .copy_from_slice(&packed[param.offset()..][..param.size()]);
         }
-        Ok(moved)
+        moved
     }
 }

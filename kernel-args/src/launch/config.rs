@@ -37,6 +37,7 @@ const fn sides<const N: usize>(given: [usize; N]) -> [usize; 3] {
 }
 
 impl Launch {
+    #[inline]
     const fn of(grid: Grid, block: Option<[usize; 3]>) -> Self {
         Self {
             grid,
@@ -49,35 +50,46 @@ impl Launch {
         }
     }
 
+    #[inline]
+    pub(super) fn has_attributes(&self) -> bool {
+        self.cluster.is_some() || self.priority.is_some() || self.cooperative || self.programmatic
+    }
+
     /// A grid of blocks and a block of threads, each with one to three dimensions.
+    #[inline]
     pub const fn new<const G: usize, const B: usize>(grid: [usize; G], block: [usize; B]) -> Self {
         Self::of(Grid::Blocks(sides(grid)), Some(sides(block)))
     }
 
     /// At least `threads` threads along x. Blocks have 256 threads, or what the kernel's launch
     /// bounds demand.
+    #[inline]
     pub const fn linear(threads: usize) -> Self {
         Self::of(Grid::Covering(threads), None)
     }
 
     /// Sets a block of `threads` along x, such as
     /// [`Kernel::best_block_size`](crate::Kernel::best_block_size) gives.
+    #[inline]
     pub const fn block_size(self, threads: usize) -> Self {
         Self { block: Some([threads, 1, 1]), ..self }
     }
 
     /// Sets the bytes of dynamic shared memory per block. More than 48 KiB is opted in to for you.
+    #[inline]
     pub const fn shared_memory(self, bytes: usize) -> Self {
         Self { shared_memory: bytes, ..self }
     }
 
     /// Groups blocks into clusters of at most 8. Needs compute capability 9.0.
+    #[inline]
     pub const fn cluster<const N: usize>(self, blocks: [usize; N]) -> Self {
         Self { cluster: Some(sides(blocks)), ..self }
     }
 
     /// Lets the whole grid synchronise. All its blocks must be
     /// [resident](crate::Kernel::resident_blocks) at once.
+    #[inline]
     pub const fn cooperative(self) -> Self {
         Self { cooperative: true, ..self }
     }
@@ -85,12 +97,14 @@ impl Launch {
     /// Lets the kernel start before the stream's previous kernel has ended. It must then call
     /// `cudaGridDependencySynchronize` before it touches any buffer or scratch space, and before it
     /// ends. Needs compute capability 9.0.
+    #[inline]
     pub const fn programmatic_dependency(self) -> Self {
         Self { programmatic: true, ..self }
     }
 
     /// Overrides the stream's priority. Lower numbers run first, and the driver clamps the value to
     /// the device's range.
+    #[inline]
     pub const fn priority(self, priority: i32) -> Self {
         Self { priority: Some(priority), ..self }
     }

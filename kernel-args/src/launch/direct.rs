@@ -17,12 +17,29 @@ use crate::{Error, ErrorKind, Result};
 ///
 /// As for `Kernel::launch`.
 pub(super) unsafe fn submit(call: &mut Call<'_, '_>, stream: &Arc<CudaStream>) -> Result<()> {
-    let memory = &call.kernel.memory;
-    let on = memory.device().enter_stream(stream)?;
-    let needs = call.check()?;
+    let on = call.kernel.function.device.enter_stream(stream)?;
+    let capture = on.capture()?;
+    // SAFETY: as the caller promises. Our own buffers have their addresses from the start.
+    unsafe {
+        if capture.is_none() && call.is_settled_on(on.key()) {
+            fire(call, on)
+        } else {
+            prepare_and_launch(call, stream, on, capture)
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn prepare_and_launch(
+    call: &mut Call<'_, '_>,
+    stream: &Arc<CudaStream>,
+    on: Stream<'_>,
+    capture: Option<Capture>,
+) -> Result<()> {
+    let (memory, needs) = (&call.kernel.memory, call.check()?);
     // SAFETY: as the caller promises, and each branch gives every pointer its address first.
     unsafe {
-        if let Some(capture) = on.capture()? {
+        if let Some(capture) = capture {
             return captured(call, stream, on, needs, capture);
         }
         if !needs.host && !needs.scratch {
@@ -57,7 +74,7 @@ pub(super) unsafe fn submit_async(
 }
 
 /// Orders the device buffers, and launches.
-#[inline]
+#[inline(always)]
 unsafe fn launch(
     call: &mut Call<'_, '_>,
     stream: &Arc<CudaStream>,
@@ -77,7 +94,7 @@ unsafe fn launch(
     on.device.parked_error(stream)
 }
 
-#[inline]
+#[inline(always)]
 fn acquire(call: &Call<'_, '_>, stream: &Arc<CudaStream>, capture: Option<Capture>) -> Result<()> {
     for pointer in &*call.pointers {
         if let Place::Ours(region) = &pointer.source.place {
@@ -111,7 +128,7 @@ pub(super) fn lend(
     then(call)
 }
 
-#[inline]
+#[inline(always)]
 unsafe fn fire(call: &mut Call<'_, '_>, on: Stream<'_>) -> Result<()> {
     let (kernel, plan) = (call.kernel, call.plan);
     // SAFETY: the layout was checked when the kernel was bound, and the caller vouches for the rest.

@@ -31,7 +31,6 @@ fn invalid(message: Arguments<'_>) -> Error {
     Error::new(ErrorKind::InvalidLaunch, message.to_string())
 }
 
-#[inline]
 fn within(what: &str, sides: [usize; 3], limits: [usize; 3]) -> Result<[u32; 3]> {
     for axis in 0..3 {
         let (side, limit) = (sides[axis], limits[axis]);
@@ -46,8 +45,38 @@ fn within(what: &str, sides: [usize; 3], limits: [usize; 3]) -> Result<[u32; 3]>
 }
 
 impl Rules {
+    /// [`plan`](Self::plan) in a few comparisons, for a valid launch that needs nothing special.
+    #[inline(always)]
+    pub fn plan_common(&self, launch: &Launch) -> Option<Plan> {
+        let Self { device, kernel, required_block: None, .. } = self else { return None };
+        let block = launch.block.unwrap_or([DEFAULT_BLOCK, 1, 1]);
+        let threads = block[0].saturating_mul(block[1]).saturating_mul(block[2]);
+        let grid = match launch.grid {
+            Grid::Blocks(grid) => grid,
+            Grid::Covering(count) if threads == DEFAULT_BLOCK => {
+                [count.div_ceil(DEFAULT_BLOCK), 1, 1]
+            }
+            Grid::Covering(count) => [count.div_ceil(threads.max(1)), 1, 1],
+        };
+        let fits = |side: usize, limit: usize| side.wrapping_sub(1) < limit;
+        let common = !launch.has_attributes()
+            && !kernel.needs_cluster
+            && kernel.required_cluster.is_none()
+            && launch.shared_memory <= kernel.dynamic_shared_memory
+            && fits(threads, kernel.threads)
+            && (0..3).all(|axis| {
+                fits(block[axis], device.block[axis]) && fits(grid[axis], device.grid[axis])
+            });
+        let narrow = |[x, y, z]: [usize; 3]| [x as u32, y as u32, z as u32];
+        let geometry = Geometry {
+            grid: narrow(grid),
+            block: narrow(block),
+            shared_memory: launch.shared_memory as u32,
+        };
+        common.then_some(Plan { geometry, attributes: Attributes::default() })
+    }
+
     /// `None` if the grid has no blocks.
-    #[inline]
     pub fn plan(&self, launch: &Launch) -> Result<Option<Plan>> {
         let sides = launch.block.or(self.required_block).unwrap_or([
             DEFAULT_BLOCK.min(self.kernel.threads),
@@ -64,11 +93,7 @@ impl Rules {
         self.check_threads(threads)?;
         self.check_shared_memory(launch.shared_memory)?;
 
-        let plain = launch.cluster.is_none()
-            && launch.priority.is_none()
-            && !launch.cooperative
-            && !launch.programmatic;
-        let attributes = if plain { Attributes::default() } else { self.attributes(launch)? };
+        let attributes = self.attributes(launch)?;
         let cluster = launch.cluster.or(self.kernel.required_cluster);
         let grid = match launch.grid {
             Grid::Blocks(grid) => grid,
@@ -88,7 +113,6 @@ impl Rules {
         Ok(Some(Plan { geometry, attributes }))
     }
 
-    #[inline]
     fn blocks_covering(
         &self,
         count: usize,
@@ -110,7 +134,6 @@ impl Rules {
         Ok(blocks)
     }
 
-    #[inline]
     pub fn check_threads(&self, threads: usize) -> Result<()> {
         let limit = self.kernel.threads;
         if threads == 0 || threads > limit {
@@ -121,12 +144,10 @@ impl Rules {
         Ok(())
     }
 
-    #[inline]
     pub fn most_shared_memory(&self) -> usize {
         self.device.shared_memory.saturating_sub(self.kernel.static_shared_memory)
     }
 
-    #[inline]
     pub fn check_shared_memory(&self, bytes: usize) -> Result<()> {
         let (limit, total, fixed) = (
             self.most_shared_memory(),
@@ -141,7 +162,6 @@ impl Rules {
         Ok(())
     }
 
-    #[inline(never)]
     fn attributes(&self, launch: &Launch) -> Result<Attributes> {
         let unsupported = |message| Err(Error::new(ErrorKind::Unsupported, message));
         let Limits { sm, cooperative_launch, .. } = self.device;
@@ -176,7 +196,6 @@ impl Rules {
         }
     }
 
-    #[inline(never)]
     fn check_clusters(&self, grid: [usize; 3], cluster: Option<[usize; 3]>) -> Result<()> {
         let Some(cluster) = cluster else {
             return Err(invalid(format_args!(
@@ -204,5 +223,67 @@ impl Rules {
             )));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_check_passes_only_what_the_full_one_does() {
+        let device = Limits {
+            grid: [i32::MAX as usize, 65535, 65535],
+            block: [1024, 1024, 64],
+            shared_memory: 100_000,
+            sm: 90,
+            ..Limits::default()
+        };
+        let (mut random, mut short) = (fastrand::Rng::with_seed(2), 0);
+        for _ in 0..20_000 {
+            let mut side = || {
+                random
+                    .choice([
+                        1,
+                        1,
+                        1,
+                        1,
+                        2,
+                        0,
+                        64,
+                        65,
+                        256,
+                        1025,
+                        65536,
+                        1 << 31,
+                        1 << 32,
+                        usize::MAX,
+                    ])
+                    .unwrap()
+            };
+            let launch = if side() == 1 {
+                Launch::linear(side())
+            } else {
+                Launch::new([side(), side(), side()], [side(), side(), side()])
+            };
+            let kernel = FunctionLimits {
+                threads: side().clamp(128, 1024),
+                dynamic_shared_memory: 49152,
+                required_cluster: (side() == 2).then_some([2, 1, 1]),
+                ..FunctionLimits::default()
+            };
+            let rules = Rules {
+                device,
+                kernel,
+                required_block: (side() == 2).then_some([64, 1, 1]),
+                grid_counts_clusters: false,
+            };
+            let launch = launch.shared_memory(side());
+            if let Some(plan) = rules.plan_common(&launch) {
+                assert_eq!(rules.plan(&launch).unwrap(), Some(plan), "{launch:?}");
+                short += 1;
+            }
+        }
+        assert!(short > 500, "{short}");
     }
 }

@@ -33,6 +33,8 @@ pub(super) fn pick_small(pointers: &mut [Pointer<'_>], outputs_too: bool) -> usi
 
 /// Puts the small arguments of one role in the arena, which has room for them.
 pub(super) fn put_small(arena: &mut Arena, pointers: &mut [Pointer<'_>], role: Role) {
+    // Where there is a copy anyway, a few more bytes in it cost less than the cache does.
+    let cache = !pointers.iter().any(|pointer| pointer.small && pointer.source.role == Role::InOut);
     for pointer in
         pointers.iter_mut().filter(|pointer| pointer.small && pointer.source.role == role)
     {
@@ -43,7 +45,7 @@ pub(super) fn put_small(arena: &mut Arena, pointers: &mut [Pointer<'_>], role: R
         // SAFETY: the source borrows the range, and dense elements have no uninitialised bytes.
         pointer.address = unsafe {
             match role {
-                Role::In if dense => {
+                Role::In if dense && cache => {
                     arena.put_cached(std::slice::from_raw_parts(start.get(), bytes))
                 }
                 Role::In | Role::InOut => arena.put(start, bytes),
@@ -205,17 +207,16 @@ impl<'a> Staged<'a> {
         if queued {
             on.synchronize()?;
         }
+        let Some(arena) = self.arena.as_mut().filter(|_| queued) else { return Ok(()) };
         for pointer in small() {
-            if let (Some(arena), Place::Host { start, .. }) = (&self.arena, &pointer.source.place) {
+            if let Place::Host { start, .. } = pointer.source.place {
+                let fetched = arena.fetched(pointer.address).get();
                 // SAFETY: the fetch has finished, and the source borrows the range exclusively.
-                unsafe {
-                    start.get().copy_from_nonoverlapping(
-                        arena.fetched(pointer.address).get(),
-                        pointer.source.bytes,
-                    )
-                };
+                unsafe { start.get().copy_from_nonoverlapping(fetched, pointer.source.bytes) };
             }
         }
+        // SAFETY: the arena was sent before the launch, and the stream was just waited for.
+        unsafe { arena.rewind() };
         Ok(())
     }
 

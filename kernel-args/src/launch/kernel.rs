@@ -93,6 +93,14 @@ impl Bound {
     /// Checks a launch, and readies the kernel for it. `None` if there is nothing to launch.
     #[inline]
     pub fn plan(&self, launch: &Launch) -> Result<Option<Plan>> {
+        match self.rules.plan_common(launch) {
+            Some(plan) => Ok(Some(plan)),
+            None => self.plan_in_full(launch),
+        }
+    }
+
+    #[inline(never)]
+    fn plan_in_full(&self, launch: &Launch) -> Result<Option<Plan>> {
         let Some(plan) = self.rules.plan(launch)? else {
             return self.memory.device().enter().map(|()| None);
         };

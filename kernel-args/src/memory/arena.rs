@@ -31,6 +31,8 @@ pub(crate) struct Arena {
     chunk: Option<Chunk>,
     /// Bytes before the start are on the device. The end is where the next argument goes.
     unsent: Range<usize>,
+    /// Where the last cached input ends.
+    cached_end: usize,
     /// From the hash of an input to where it is.
     cached: HashMap<u64, Range<u32>, FixedState>,
 }
@@ -78,7 +80,11 @@ impl Arena {
         let start = self.unsent.end as u32;
         self.cached.extend(hash.map(|hash| (hash, start..start + data.len() as u32)));
         // SAFETY: it is a slice.
-        unsafe { self.put(HostPtr::new(data.as_ptr()), data.len()) }
+        let address = unsafe { self.put(HostPtr::new(data.as_ptr()), data.len()) };
+        if hash.is_some() {
+            self.cached_end = self.unsent.end;
+        }
+        address
     }
 
     /// Queues one copy of all that was put since the last.
@@ -112,6 +118,15 @@ impl Arena {
         let offset = (address - self.block.address) as usize;
         // SAFETY: the range is inside both, and both outlive the stream's work.
         unsafe { stream.download(self.host(offset).get(), address, self.unsent.end - offset) }
+    }
+
+    /// Gives up all behind the cached inputs, so that the next launch finds warm pages.
+    ///
+    /// # Safety
+    ///
+    /// All was sent, and the stream has finished with it.
+    pub unsafe fn rewind(&mut self) {
+        self.unsent = self.cached_end..self.cached_end;
     }
 
     /// Where the host finds what was fetched from `address`.
@@ -169,7 +184,7 @@ impl Arenas {
         if let Some(full) = arena.chunk.take() {
             self.staging.put_after(full, Stream::new(&self.pool.device, stream))?;
         }
-        arena.unsent = 0..0;
+        (arena.unsent, arena.cached_end) = (0..0, 0);
         arena.cached.clear();
         arena.chunk = self.staging.take()?;
         Ok(arena.chunk.is_some().then_some(arena))
@@ -185,6 +200,7 @@ impl Arenas {
             block: Block::new(&self.pool, stream, ARENA_BYTES)?,
             chunk: None,
             unsent: 0..0,
+            cached_end: 0,
             cached: HashMap::with_capacity_and_hasher(
                 ARENA_BYTES / DEVICE_ALIGN,
                 FixedState::default(),

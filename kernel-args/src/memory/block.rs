@@ -17,7 +17,7 @@ pub(crate) struct Block {
     pub pool: Arc<Pool>,
     pub address: u64,
     pub bytes: usize,
-    tracker: Tracker,
+    pub(super) tracker: Tracker,
     /// The stream that it was allocated on. `None` only while it drops.
     home: Option<Arc<CudaStream>>,
 }

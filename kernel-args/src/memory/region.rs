@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::{Access, Block, Memory, Span};
-use crate::driver::{HostPtr, Relaxed, Stream};
+use crate::driver::{HostPtr, Relaxed, Stream, StreamKey};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy)]
@@ -23,6 +23,12 @@ impl<'a> Region<'a> {
     #[inline]
     pub fn access(self, writes: bool) -> Access {
         Access { writes, whole: self.whole }
+    }
+
+    /// Whether it is of `memory`, and work on `stream` has nothing to wait for or to note.
+    #[inline]
+    pub fn is_settled_on(&self, memory: &Memory, stream: StreamKey) -> bool {
+        std::ptr::eq(self.memory, memory) && self.block.tracker.is_sole(stream)
     }
 
     /// The elements in `range`.

@@ -29,7 +29,7 @@ pub(crate) fn knob(name: &str, default: usize) -> usize {
 
 /// `threads` counts the caller. `chunks` is the cap on staging.
 pub(super) fn pick(direction: Direction, bytes: usize, threads: usize, chunks: usize) -> Route {
-    let threads = threads.min(chunks / 2).min(bytes / knob("KA_PER_THREAD", 256 << 10)).max(1);
+    let threads = threads.min(chunks / 2).min(bytes / knob("KA_PER_THREAD", 512 << 10)).max(1);
     // The driver's own staging beats one thread of ours on a long download.
     if chunks == 0
         || (direction == Direction::Down && threads == 1 && bytes > knob("KA_DIRECT_DOWN", 4 << 20))

@@ -50,7 +50,7 @@ impl Tracker {
     }
 
     #[inline]
-    fn is_sole(&self, key: StreamKey) -> bool {
+    pub fn is_sole(&self, key: StreamKey) -> bool {
         self.sole.load(Ordering::Acquire) == key.0
     }
 

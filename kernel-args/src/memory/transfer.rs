@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::crew;
 use super::route::{self, Direction, Route};
-use super::staging::{Chunk, Staging};
+use super::staging::{CHUNK_BYTES, Chunk, Staging};
+use super::{DEVICE_ALIGN, crew};
 use crate::driver::{HostPtr, OwnedStream, Relaxed, Stream, lock};
 use crate::{Error, Result};
 
@@ -77,11 +77,11 @@ impl Transfers {
         };
         let pieces = spans.iter().flat_map(|span| span.pieces(piece));
         let count = spans.iter().map(|span| span.bytes.div_ceil(piece)).sum::<usize>();
-        self.staging.reserve(if direction == Direction::Up {
-            count
-        } else {
-            count.min(2 * threads)
-        })?;
+        self.staging.reserve(count.min(match direction {
+            // Each thread may leave one chunk part-filled.
+            Direction::Up => count.div_ceil(CHUNK_BYTES / piece) + threads - 1,
+            Direction::Down => 2 * threads,
+        }))?;
         let pieces = Pieces(Mutex::new(Ok(pieces)));
 
         let work = |stream: Stream<'_>| {
@@ -114,18 +114,29 @@ impl Transfers {
         lock(&pieces.0).as_ref().map(drop).map_err(Error::clone)
     }
 
+    /// Fills each chunk before it takes the next, so that small pieces do not use up the cap.
     unsafe fn upload_pieces(&self, stream: Stream<'_>, next: Next<'_>) -> Result<()> {
-        while let Some(piece) = next() {
+        let mut upcoming = next();
+        while let Some(first) = upcoming {
             let Some(chunk) = self.staging.take()? else {
                 // SAFETY: as the caller promises.
-                unsafe { copy_directly(Direction::Up, stream, &[piece]) }?;
+                unsafe { copy_directly(Direction::Up, stream, &[first]) }?;
+                upcoming = next();
                 continue;
             };
-            // SAFETY: a piece fits a chunk, and this one is ours until its copy has run.
-            let queued = unsafe {
-                chunk.start().get().copy_from_nonoverlapping(piece.host.get(), piece.bytes);
-                stream.upload(piece.device, chunk.start().get(), piece.bytes)
-            };
+            let (mut filled, mut queued) = (0, Ok(()));
+            while let Some(piece) =
+                upcoming.filter(|piece| queued.is_ok() && filled + piece.bytes <= CHUNK_BYTES)
+            {
+                let staged = chunk.start().plus(filled).get();
+                // SAFETY: the range is inside the chunk, which is ours until its copies have run.
+                queued = unsafe {
+                    staged.copy_from_nonoverlapping(piece.host.get(), piece.bytes);
+                    stream.upload(piece.device, staged, piece.bytes)
+                };
+                filled += piece.bytes.next_multiple_of(DEVICE_ALIGN);
+                upcoming = next();
+            }
             queued.and(self.staging.put_after(chunk, stream))?;
         }
         Ok(())
