@@ -31,11 +31,6 @@ KERNEL store_through_scratch(size_t n, uint32_t k, volatile uint32_t *s, uint32_
     if (size_t i = thread(); i < n) s[i] = k, y[i] += s[i];
 }
 
-// saxpy's parameters, with no load to wait for.
-KERNEL store(int n, float a, const float *, float *y) {
-    if (size_t i = thread(); i < n) y[i] = a;
-}
-
 struct Span {
     const uint32_t *data;
     uint32_t len;

@@ -1,5 +1,5 @@
 // y = a * x + y
 extern "C" __global__ void saxpy(int n, float a, const float *x, float *y) {
-    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n) y[i] = a * x[i] + y[i];
 }

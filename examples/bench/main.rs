@@ -25,7 +25,7 @@ const MIB: usize = 1 << 20;
 
 const USAGE: &str = "usage: bench [--tsv] [CASE...]   the cases whose names start so, or all
        bench --sweep [BYTES...]  round trips from 64 bytes to 1 GiB, tab-separated
-       bench --saxpy-sequence    sequence_100 with a kernel that also loads
+       bench --full-sequence     sequence_100 with work for every launch
        bench --uploads           uploads with 16 MiB of staging
        bench --threads           launches from 1 and from 8 threads
        bench --plot SWEEP...     an SVG of the sweeps in these files";
@@ -62,7 +62,7 @@ const CASES: [Case; 12] = [
     case("round_trip_16m", |rig| round_trips::pageable(rig, 16 * MIB), 2.5, ANY),
     case("round_trip_256m", |rig| round_trips::pageable(rig, 256 * MIB), 4.0, ANY),
     case("round_trip_pinned_256m", |rig| round_trips::pinned(rig, 256 * MIB), 0.0, 1.05),
-    case("sequence_100", |rig| sequences::hundred(rig, sequences::Work::Store), 5.5, 1.1),
+    case("sequence_100", |rig| sequences::hundred(rig, sequences::Work::One), 5.5, 1.1),
 ];
 
 fn cases(rig: &Rig, tsv: bool, names: &[&str]) -> Result<()> {
@@ -108,7 +108,7 @@ fn run(arguments: &[&str]) -> Result<()> {
     match arguments {
         ["--plot", files @ ..] => plot::print(files),
         ["--sweep", sizes @ ..] => round_trips::sweep(&Rig::new()?, sizes),
-        ["--saxpy-sequence"] => sequences::print_saxpy(&Rig::new()?),
+        ["--full-sequence"] => sequences::print_full(&Rig::new()?),
         ["--uploads"] => round_trips::uploads(),
         ["--threads"] => scaling::print(&Rig::new()?),
         ["--tsv", names @ ..] => cases(&Rig::new()?, true, names),

@@ -15,7 +15,7 @@ use crate::Result;
 pub struct Rig {
     pub runtime: Runtime,
     pub stream: Arc<CudaStream>,
-    ours: Kernel<Saxpy<'static>>,
+    pub ours: Kernel<Saxpy<'static>>,
     pub saxpy: CudaFunction,
 }
 
@@ -27,7 +27,7 @@ pub fn blocks_for(n: usize) -> LaunchConfig {
     }
 }
 
-pub fn load<A: KernelArgs>(
+fn load<A: KernelArgs>(
     runtime: &Runtime,
     image: &[u8],
     name: &str,

@@ -5,7 +5,7 @@ use std::ptr;
 
 use cudarc::driver::{CudaFunction, PushKernelArg, sys};
 use kernel_args::Sequence;
-use support::kernels::{BASICS, SAXPY, Saxpy};
+use support::kernels::Saxpy;
 
 use crate::Result;
 use crate::floor::{self, param};
@@ -16,22 +16,35 @@ const LAUNCHES: usize = 100;
 const SLOT: usize = 256;
 const LEN: usize = LAUNCHES * SLOT;
 
-/// What each kernel does. Both have saxpy's parameters.
+/// How many of the launches have elements to work on.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Work {
-    /// `y = a`, which shows the cost of the launch itself.
-    Store,
-    Saxpy,
+    /// One, in turn, so that every node is verified. The time is that of launching.
+    One,
+    /// All. The GPU then takes longer over each node than the host does.
+    All,
 }
 
-/// The factor of each launch, and its range of both buffers, for one run after another.
-fn runs() -> impl FnMut() -> [(f32, Range<usize>); LAUNCHES] {
+/// The arguments of one saxpy.
+struct Step {
+    n: i32,
+    a: f32,
+    /// Of both buffers.
+    range: Range<usize>,
+}
+
+fn runs(work: Work) -> impl FnMut() -> [Step; LAUNCHES] {
     let mut run = 0;
     move || {
         run += 1;
         std::array::from_fn(|launch| {
-            let start = (run + launch) % LAUNCHES * SLOT;
-            (((run + 2 * launch) % 5) as f32, start..start + SLOT - run % 2)
+            let start = (run + 3 * launch) % LAUNCHES * SLOT;
+            let len = if work == Work::All || launch == run % LAUNCHES { SLOT } else { 0 };
+            Step {
+                n: len as i32 - (run % 2) as i32,
+                a: ((run + launch) % 5) as f32,
+                range: start..start + SLOT,
+            }
         })
     }
 }
@@ -48,12 +61,15 @@ struct HandGraph<'a> {
 impl<'a> HandGraph<'a> {
     fn with_node(
         &self,
-        (a, range): (f32, Range<usize>),
+        Step { n, a, range }: Step,
         call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> sys::CUresult,
     ) -> Result<()> {
-        let (n, [x, y]) =
-            (range.len() as i32, self.buffers.map(|start| start + 4 * range.start as u64));
-        let mut params = [param(&n), param(&a), param(&x), param(&y)];
+        let [x, y] = self.buffers.map(|start| start + 4 * range.start as u64);
+        #[repr(C)]
+        struct Packed(i32, f32, u64, u64);
+        let (packed, size, key) =
+            (Packed(n, a, x, y), size_of::<Packed>(), ptr::without_provenance_mut);
+        let mut extra = [key(1), param(&packed), key(2), param(&size), key(0)];
         let node = sys::CUDA_KERNEL_NODE_PARAMS {
             func: self.function.cu_function(),
             gridDimX: 1,
@@ -62,7 +78,7 @@ impl<'a> HandGraph<'a> {
             blockDimX: SLOT as u32,
             blockDimY: 1,
             blockDimZ: 1,
-            kernelParams: params.as_mut_ptr(),
+            extra: extra.as_mut_ptr(),
             ..unsafe { std::mem::zeroed() }
         };
         Ok(call(&node).result()?)
@@ -80,7 +96,7 @@ impl<'a> HandGraph<'a> {
         for index in 0..LAUNCHES {
             let (mut node, after) = (ptr::null_mut(), &hand.nodes[index.saturating_sub(1)..]);
             let first = after.first().map_or(ptr::null(), ptr::from_ref);
-            hand.with_node((0.0, 0..0), |params| unsafe {
+            hand.with_node(Step { n: 0, a: 0.0, range: 0..0 }, |params| unsafe {
                 sys::cuGraphAddKernelNode_v2(&mut node, hand.graph, first, after.len(), params)
             })?;
             hand.nodes.push(node);
@@ -89,7 +105,7 @@ impl<'a> HandGraph<'a> {
         Ok(hand)
     }
 
-    fn run(&self, rig: &Rig, launches: [(f32, Range<usize>); LAUNCHES]) -> Result<()> {
+    fn run(&self, rig: &Rig, launches: [Step; LAUNCHES]) -> Result<()> {
         for (&node, launch) in self.nodes.iter().zip(launches) {
             self.with_node(launch, |params| unsafe {
                 sys::cuGraphExecKernelNodeSetParams_v2(self.exec, node, params)
@@ -107,33 +123,28 @@ impl Drop for HandGraph<'_> {
 
 pub fn hundred(rig: &Rig, work: Work) -> Result<Times> {
     let (stream, config, ones) = (&rig.stream, blocks_for(SLOT), vec![1f32; LEN]);
-    let (image, name) = if work == Work::Store { (BASICS, "store") } else { (SAXPY, "saxpy") };
-    let (kernel, function) = crate::rig::load::<Saxpy>(&rig.runtime, image, name)?;
+    let (kernel, function) = (&rig.ours, &rig.saxpy);
     let (our_x, mut our_y) = (rig.runtime.upload(stream, &ones)?, rig.runtime.zeros(stream, LEN)?);
     let (x, mut y, floor_y) =
         (stream.clone_htod(&ones)?, stream.alloc_zeros(LEN)?, stream.alloc_zeros(LEN)?);
     let mut sequence = Sequence::new(&rig.runtime, stream);
-    let hand = HandGraph::new(&function, [&x, &floor_y].map(floor::address))?;
-    let [mut our_runs, mut cudarc_runs, mut floor_runs] = [(); 3].map(|()| runs());
+    let hand = HandGraph::new(function, [&x, &floor_y].map(floor::address))?;
+    let [mut our_runs, mut cudarc_runs, mut floor_runs] = [(); 3].map(|()| runs(work));
 
     let ours = &mut || {
         sequence.run(|run| {
-            our_runs().into_iter().try_for_each(|(a, range)| {
-                let args = Saxpy::new(
-                    range.len(),
-                    a,
-                    our_x.slice(range.clone())?,
-                    our_y.slice_mut(range)?,
-                );
+            our_runs().into_iter().try_for_each(|Step { n, a, range }| {
+                let (x, y) = (our_x.slice(range.clone())?, our_y.slice_mut(range)?);
+                let args = Saxpy { n, a, x: x.into(), y: y.into() };
                 Ok(unsafe { kernel.launch(run, config, args) }?)
             })
         })
     };
     let cudarc = &mut || {
-        cudarc_runs().into_iter().try_for_each(|(a, range)| {
-            let (n, x, mut y) = (range.len() as i32, x.slice(range.clone()), y.slice_mut(range));
+        cudarc_runs().into_iter().try_for_each(|Step { n, a, range }| {
+            let (x, mut y) = (x.slice(range.clone()), y.slice_mut(range));
             unsafe {
-                stream.launch_builder(&function).arg(&n).arg(&a).arg(&x).arg(&mut y).launch(config)
+                stream.launch_builder(function).arg(&n).arg(&a).arg(&x).arg(&mut y).launch(config)
             }?;
             Ok(())
         })
@@ -142,8 +153,8 @@ pub fn hundred(rig: &Rig, work: Work) -> Result<Times> {
     let (medians, calls) = plan.race(&mut [ours, cudarc, &mut || hand.run(rig, floor_runs())])?;
 
     let mut expected = vec![0.0; LEN];
-    for (a, range) in std::iter::repeat_with(runs()).take(calls).flatten() {
-        expected[range].iter_mut().for_each(|y| *y = if work == Work::Store { a } else { *y + a });
+    for Step { n, a, range } in std::iter::repeat_with(runs(work)).take(calls).flatten() {
+        expected[range][..n.max(0) as usize].iter_mut().for_each(|y| *y += a);
     }
     for y in [our_y.to_vec(stream)?, stream.clone_dtoh(&y)?, stream.clone_dtoh(&floor_y)?] {
         verify(&y, |index| expected[index])?;
@@ -151,8 +162,8 @@ pub fn hundred(rig: &Rig, work: Work) -> Result<Times> {
     Ok(Times::new(&medians))
 }
 
-pub fn print_saxpy(rig: &Rig) -> Result<()> {
-    let Times { ours, cudarc, floor, .. } = hundred(rig, Work::Saxpy)?;
+pub fn print_full(rig: &Rig) -> Result<()> {
+    let Times { ours, cudarc, floor, .. } = hundred(rig, Work::All)?;
     println!("ours_ns\tcudarc_ns\tfloor_ns\n{ours:.0}\t{cudarc:.0}\t{floor:.0}");
     Ok(())
 }

@@ -81,7 +81,8 @@ fn the_driver_encodes_every_map_that_our_rules_let_through() {
         (rig.zeros::<f32>(&rig.stream, MIB).unwrap(), fastrand::Rng::with_seed(7));
     let kernel = rig.load(CUBINS[2]).unwrap().kernel::<EchoMap>("echo_map").unwrap();
     let (mut out, mut accepted) = (rig.zeros(&rig.stream, 34).unwrap(), 0);
-    for _ in 0..3000 {
+    let mut refused = Vec::new();
+    for _ in 0..6000 {
         let mut sides = |choices: [usize; 4]| [(); 3].map(|()| random.choice(choices).unwrap());
         let (shape, tile, steps, strides) = (
             sides([1, 8, 12, 64]),
@@ -106,9 +107,15 @@ fn the_driver_encodes_every_map_that_our_rules_let_through() {
         let launched = unsafe {
             kernel.launch(&rig.stream, Launch::new([1], [1]), EchoMap(0, map, 0, (&mut out).into()))
         };
-        launched.unwrap_or_else(|error| panic!("{tiles:?}: {error}"));
+        refused.extend(launched.err().map(|_| tiles));
         accepted += 1;
     }
+    assert!(
+        refused.is_empty(),
+        "{} of {accepted}, such as {:?}",
+        refused.len(),
+        &refused[..refused.len().min(6)]
+    );
     assert!(accepted > 500, "{accepted}");
 
     let misaligned = TensorMap::tiled(buffer.slice(1..).unwrap(), &Tiled::new([4], [4])).unwrap();

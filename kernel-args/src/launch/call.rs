@@ -95,6 +95,8 @@ pub struct Call<'c, 's> {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Needs {
     pub cudarc: bool,
+    /// cudarc orders one of its slices with events.
+    pub tracked: bool,
     pub host: bool,
     pub scratch: bool,
 }
@@ -162,6 +164,7 @@ impl Call<'_, '_> {
                 Place::Ours(region) => region.block.pool.device.context(),
                 Place::Cudarc(view) => {
                     needs.cudarc = true;
+                    needs.tracked |= view.context().is_managing_stream_synchronization();
                     view.context()
                 }
                 place => {

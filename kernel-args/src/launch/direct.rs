@@ -86,12 +86,13 @@ unsafe fn launch(
         // SAFETY: as the caller promises.
         return unsafe { fire(call, on) };
     }
+    let parked_error = || if needs.tracked { on.device.parked_error(stream) } else { Ok(()) };
     lend(call, 0, stream, &mut |call| {
-        on.device.parked_error(stream)?;
+        parked_error()?;
         // SAFETY: as the caller promises.
         unsafe { fire(call, on) }
     })?;
-    on.device.parked_error(stream)
+    parked_error()
 }
 
 #[inline(always)]
@@ -152,8 +153,10 @@ unsafe fn captured(
     }
     let _relaxed = Relaxed::enter()?;
     acquire(call, stream, Some(capture))?;
-    if needs.cudarc {
+    if needs.tracked {
         lend_outside_capture(call, stream, on)?;
+    } else {
+        lend(call, 0, stream, &mut |_| Ok(()))?;
     }
     let ours = call.pointers.iter().filter_map(|pointer| match &pointer.source.place {
         Place::Ours(region) => Some(region.block.clone()),
@@ -178,9 +181,6 @@ fn lend_outside_capture(
     stream: &CudaStream,
     on: Stream<'_>,
 ) -> Result<()> {
-    if !stream.context().is_managing_stream_synchronization() {
-        return lend(call, 0, stream, &mut |_| Ok(()));
-    }
     let (device, outside) = (on.device.clone(), stream.context().new_stream()?);
     let beside = Stream::new(on.device, &outside);
     let ordered = lend(call, 0, &outside, &mut |_| on.device.parked_error(stream)).and_then(|()| {

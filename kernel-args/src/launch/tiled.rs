@@ -208,6 +208,10 @@ impl Tiled {
 
     fn check_tile(&self, inner: u64) -> Result<()> {
         let (rank, swizzle) = (self.shape.1, self.swizzle);
+        // Documented only without an interleave, but the driver demands it with one too.
+        rule(inner.is_multiple_of(16), || {
+            format!("`tile[0]` spans {inner} bytes, but must span a multiple of 16")
+        })?;
         if self.interleave != Interleave::None {
             rule(rank >= 3, || {
                 format!("the tensor has {rank} dimensions, but an interleave needs 3 or more")
@@ -222,9 +226,6 @@ impl Tiled {
             );
         }
         let span = 16 << swizzle as u32;
-        rule(inner.is_multiple_of(16), || {
-            format!("`tile[0]` spans {inner} bytes, but must span a multiple of 16")
-        })?;
         rule(swizzle == Swizzle::None || inner <= span, || {
             format!("`tile[0]` spans {inner} bytes, but the swizzle allows {span}")
         })
