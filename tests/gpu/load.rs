@@ -114,7 +114,6 @@ impl Shared {
                     while done < launches / THREADS {
                         done += self.step(rig, stream, &mut sequence, &mut random);
                     }
-                    stream.synchronize().unwrap();
                 });
             }
         });

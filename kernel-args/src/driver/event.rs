@@ -100,6 +100,7 @@ fn record(event: Handle, stream: Stream<'_>) -> Result<()> {
 }
 
 fn block(event: Handle, stream: Stream<'_>) -> Result<()> {
+    stream.drain_at_thread_exit();
     // SAFETY: the callers own the event, and the stream is alive.
     unsafe { call!(stream, cuStreamWaitEvent(stream.handle, event, 0)) }
 }

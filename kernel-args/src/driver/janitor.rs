@@ -187,7 +187,7 @@ fn is_free(mutex: &Mutex<()>) -> bool {
 
 static EXITING: AtomicBool = AtomicBool::new(false);
 
-fn exiting() -> bool {
+pub(super) fn exiting() -> bool {
     EXITING.load(Ordering::SeqCst)
 }
 

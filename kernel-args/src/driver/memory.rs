@@ -71,6 +71,7 @@ impl MemoryPool {
     }
 
     pub fn allocate(&self, stream: Stream<'_>, bytes: usize) -> Result<u64> {
+        stream.drain_at_thread_exit();
         let mut address = 0;
         // SAFETY: the pool and the stream are alive, and the out-pointer is valid.
         unsafe {

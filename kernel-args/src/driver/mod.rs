@@ -16,6 +16,7 @@ mod memory;
 mod status;
 mod stream;
 mod tensor_map;
+mod thread_exit;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

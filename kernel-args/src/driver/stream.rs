@@ -12,7 +12,7 @@ use super::{Device, Event};
 use crate::{Error, ErrorKind, Result};
 
 const LEGACY: Handle = Handle(1);
-const PER_THREAD: Handle = Handle(2);
+pub(super) const PER_THREAD: Handle = Handle(2);
 const NON_BLOCKING: u32 = 1;
 
 /// A stream of a context that is current on this thread.
