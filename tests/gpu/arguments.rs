@@ -165,7 +165,7 @@ fn views_of_both_kinds_carry_their_offsets() {
         unsafe { rig.copy.launch(on, Launch::linear(10), args) }.unwrap();
         let (front, back) = ours.split_at_mut(50).unwrap();
         rig.copy(on, 10, front.slice(5..).unwrap(), back).unwrap();
-        rig.copy(on, 10, ours.slice(50..).unwrap(), &mut theirs.slice_mut(90..)).unwrap();
+        rig.copy(on, 10, ours.slice(50..).unwrap(), theirs.slice_mut(90..)).unwrap();
         assert_same(&on.clone_dtoh(&theirs).unwrap(), &[&x[..90], &x[20..30]].concat());
     });
 }

@@ -138,7 +138,9 @@ fn a_programmatic_dependent_overlaps_the_kernel_before_it() {
     let rig = Rig::new();
     let [first, second] = ["await_dependent", "dependent"].map(|name| rig.kernel::<Flags>(name));
     let one = Launch::new([1], [1]);
-    for (launch, overlapped) in [(one, 0), (one.programmatic_dependency(), 1)] {
+    // The sanitizer lets no two kernels of a stream overlap.
+    let overlaps = u32::from(!under_sanitizer());
+    for (launch, overlapped) in [(one, 0), (one.programmatic_dependency(), overlaps)] {
         let flags = rig.zeros(&rig.stream, 2).unwrap();
         unsafe { first.launch(&rig.stream, one, Flags(flags.addr())) }.unwrap();
         unsafe { second.launch(&rig.stream, launch, Flags(flags.addr())) }.unwrap();

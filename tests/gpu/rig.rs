@@ -33,7 +33,7 @@ impl Turn {
         static GPU: Mutex<()> = Mutex::new(());
         // Making a context anew takes longer than most tests, but a sanitizer needs it destroyed.
         static KEPT: Once = Once::new();
-        if std::env::var_os("KERNEL_ARGS_TEST_SANITIZER").is_none() {
+        if !under_sanitizer() {
             KEPT.call_once(|| std::mem::forget(CudaContext::new(0)));
         }
         Self(GPU.lock().unwrap_or_else(PoisonError::into_inner))
@@ -135,6 +135,10 @@ impl Rig {
         }
         gate
     }
+}
+
+pub fn under_sanitizer() -> bool {
+    std::env::var_os("KERNEL_ARGS_TEST_SANITIZER").is_some()
 }
 
 pub fn in_both_modes(test: impl Fn(&Rig)) {

@@ -14,7 +14,7 @@ use crate::driver::Stream;
 use crate::memory::{ARENA_BYTES, Arena, Block, Memory, Span, Temporary};
 
 /// The most that one launch puts in an arena.
-pub(super) const SMALL_BYTES: usize = ARENA_BYTES / 4;
+const SMALL_BYTES: usize = ARENA_BYTES / 4;
 
 type Spans = SmallVec<[Span; 8]>;
 
@@ -24,8 +24,7 @@ pub(super) fn pick_small(pointers: &mut [Pointer<'_>], outputs_too: bool) -> usi
     for pointer in pointers {
         pointer.small = matches!(pointer.source.place, Place::Host { .. })
             && (outputs_too || pointer.source.role == Role::In)
-            && (1..=crate::memory::knob("KA_SMALL", SMALL_BYTES).saturating_sub(room))
-                .contains(&pointer.source.bytes);
+            && (1..=SMALL_BYTES.saturating_sub(room)).contains(&pointer.source.bytes);
         room += if pointer.small { pointer.padded_bytes() } else { 0 };
     }
     room

@@ -5,10 +5,16 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::driver::lock;
+
+/// How long a helper stays awake after a job. A download often follows an upload sooner than a
+/// thread can wake.
+const LINGER: Duration = Duration::from_micros(200);
 
 type Work<'a> = &'a (dyn Fn() + Sync);
 
@@ -36,6 +42,8 @@ impl Board {
 }
 
 static BOARD: Mutex<Board> = Mutex::new(Board { jobs: Vec::new(), next_id: 0, threads: 0 });
+/// The id of the last job posted, for helpers that linger.
+static LATEST: AtomicU64 = AtomicU64::new(0);
 static POSTED: Condvar = Condvar::new();
 static FINISHED: Condvar = Condvar::new();
 
@@ -56,6 +64,7 @@ pub(super) fn run(helpers: usize, work: Work<'_>) {
     // returns nor unwinds until none does and the job is off the board.
     let shared = unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) };
     board.jobs.push(Job { id, work: shared, wanted: helpers, active: 0, panic: None });
+    LATEST.store(id, Ordering::Relaxed);
     drop(board);
     POSTED.notify_one();
 
@@ -110,6 +119,14 @@ fn help() {
         job.panic = job.panic.take().or(panic);
         if job.active == 0 {
             FINISHED.notify_all();
+        }
+        if board.next_id == id {
+            drop(board);
+            let start = Instant::now();
+            while LATEST.load(Ordering::Relaxed) == id && start.elapsed() < LINGER {
+                thread::yield_now();
+            }
+            board = lock(&BOARD);
         }
     }
 }

@@ -14,6 +14,7 @@ mod pool;
 mod region;
 mod route;
 mod staging;
+mod streaming;
 mod tracker;
 mod transfer;
 mod uses;
@@ -37,7 +38,6 @@ pub(crate) use uses::Access;
 
 use crate::driver::Device;
 use crate::{Element, Error, ErrorKind, Result};
-pub(crate) use route::knob;
 
 /// What the driver aligns device memory to, and so what we align each part of a block to.
 pub(crate) const DEVICE_ALIGN: usize = 256;

@@ -2,44 +2,54 @@
 
 use super::staging::CHUNK_BYTES;
 
+/// Less than this does not pay for waking a thread.
+const LEAST_PER_THREAD: usize = 512 << 10;
+const SMALLEST_PIECE: usize = 128 << 10;
+/// More than this many get in each other's way inside the driver.
+const FEW_THREADS: usize = 4;
+/// Past this size, the driver's own staging beats a single thread of ours on the way down.
+const LONGEST_LONE_DOWNLOAD: usize = 4 << 20;
+/// From this size on, many threads keep their chunks in the cache, which spares the memory bus.
+const LONG_UPLOAD: usize = 64 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Direction {
     Up,
     Down,
 }
 
+/// A transfer in pieces through pinned chunks, so that host copies overlap those over the bus.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Route {
-    /// The driver copies from or to ordinary memory, and we wait for it.
-    Direct,
-    /// Pieces pass through pinned chunks, so that host copies overlap transfers.
-    Staged { piece: usize, threads: usize },
+pub(super) struct Route {
+    pub piece: usize,
+    pub threads: usize,
+    /// Whether an upload writes its chunks past the CPU's cache.
+    pub streaming: bool,
 }
 
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    static ALL: std::sync::OnceLock<Vec<(String, usize)>> = std::sync::OnceLock::new();
-    let all = ALL.get_or_init(|| {
-        std::env::vars()
-            .filter(|v| v.0.starts_with("KA_"))
-            .map(|(k, v)| (k, v.parse().unwrap()))
-            .collect()
-    });
-    all.iter().find(|v| v.0 == name).map_or(default, |v| v.1 << 10)
-}
-
-/// `threads` counts the caller. `chunks` is the cap on staging.
-pub(super) fn pick(direction: Direction, bytes: usize, threads: usize, chunks: usize) -> Route {
-    let threads = threads.min(chunks / 2).min(bytes / knob("KA_PER_THREAD", 512 << 10)).max(1);
-    // The driver's own staging beats one thread of ours on a long download.
+/// `threads` counts the caller, and `chunks` is the cap on staging. `None` leaves the copy to the
+/// driver, and has to wait for it.
+pub(super) fn pick(
+    direction: Direction,
+    bytes: usize,
+    threads: usize,
+    chunks: usize,
+) -> Option<Route> {
+    let threads = threads.min(chunks / 2).min(bytes / LEAST_PER_THREAD).max(1);
     if chunks == 0
-        || (direction == Direction::Down && threads == 1 && bytes > knob("KA_DIRECT_DOWN", 4 << 20))
+        || (direction == Direction::Down && threads == 1 && bytes > LONGEST_LONE_DOWNLOAD)
     {
-        return Route::Direct;
+        return None;
     }
-    let piece = (bytes / (4 * threads))
-        .next_power_of_two()
-        .clamp(knob("KA_MIN_PIECE", 128 << 10), knob("KA_MAX_PIECE", CHUNK_BYTES));
-    Route::Staged { piece, threads }
+    // A few threads need several pieces each to overlap anything. Many overlap each other.
+    let few = threads <= FEW_THREADS;
+    let pieces = if few { 2 * threads } else { threads };
+    let piece = (bytes / pieces).next_power_of_two().clamp(SMALLEST_PIECE, CHUNK_BYTES);
+    Some(Route {
+        piece,
+        threads,
+        streaming: bytes > SMALLEST_PIECE && (few || bytes < LONG_UPLOAD),
+    })
 }
 
 #[cfg(test)]
@@ -47,18 +57,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_route_stays_within_the_chunk_the_threads_and_the_cap() {
+    fn an_upload_is_staged_within_the_chunk_the_threads_and_the_cap() {
         for shift in 0..40 {
             for (most_threads, chunks) in [(0, 64), (1, 1), (2, 64), (16, 4), (16, 64)] {
-                let Route::Staged { piece, threads } =
-                    pick(Direction::Up, 1 << shift, most_threads, chunks)
-                else {
-                    panic!("an upload that can be staged is: it must not wait for the stream");
-                };
-                assert!((1..=CHUNK_BYTES).contains(&piece));
-                assert!((1..=most_threads.min(chunks).max(1)).contains(&threads));
+                let route = pick(Direction::Up, 1 << shift, most_threads, chunks).unwrap();
+                assert!((1..=CHUNK_BYTES).contains(&route.piece));
+                assert!((1..=most_threads.min(chunks).max(1)).contains(&route.threads));
             }
-            assert_eq!(pick(Direction::Up, 1 << shift, 16, 0), Route::Direct);
+            assert_eq!(pick(Direction::Up, 1 << shift, 16, 0), None);
         }
     }
 }

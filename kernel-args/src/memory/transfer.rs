@@ -69,7 +69,7 @@ impl Transfers {
         if bytes == 0 {
             return Ok(());
         }
-        let Route::Staged { piece, threads } =
+        let Some(Route { piece, threads, streaming }) =
             route::pick(direction, bytes, self.threads, self.staging.most_chunks)
         else {
             // SAFETY: as the caller promises.
@@ -88,7 +88,7 @@ impl Transfers {
             // SAFETY: as the caller promises, and each piece goes to one thread.
             let share = || unsafe {
                 match direction {
-                    Direction::Up => self.upload_pieces(stream, &|| pieces.next()),
+                    Direction::Up => self.upload_pieces(stream, streaming, &|| pieces.next()),
                     Direction::Down => self.download_pieces(stream, &|| pieces.next()),
                 }
             };
@@ -115,7 +115,13 @@ impl Transfers {
     }
 
     /// Fills each chunk before it takes the next, so that small pieces do not use up the cap.
-    unsafe fn upload_pieces(&self, stream: Stream<'_>, next: Next<'_>) -> Result<()> {
+    unsafe fn upload_pieces(
+        &self,
+        stream: Stream<'_>,
+        streaming: bool,
+        next: Next<'_>,
+    ) -> Result<()> {
+        let copy = if streaming { super::streaming::copy } else { std::ptr::copy_nonoverlapping };
         let mut upcoming = next();
         while let Some(first) = upcoming {
             let Some(chunk) = self.staging.take()? else {
@@ -129,9 +135,10 @@ impl Transfers {
                 upcoming.filter(|piece| queued.is_ok() && filled + piece.bytes <= CHUNK_BYTES)
             {
                 let staged = chunk.start().plus(filled).get();
-                // SAFETY: the range is inside the chunk, which is ours until its copies have run.
+                // SAFETY: the range is aligned and inside the chunk, which is ours until its
+                // copies have run.
                 queued = unsafe {
-                    staged.copy_from_nonoverlapping(piece.host.get(), piece.bytes);
+                    copy(piece.host.get(), staged, piece.bytes);
                     stream.upload(piece.device, staged, piece.bytes)
                 };
                 filled += piece.bytes.next_multiple_of(DEVICE_ALIGN);
