@@ -1,16 +1,21 @@
 //! Each container, and what in one cannot be read.
 
-use sha2::{Digest, Sha256};
-
 use crate::*;
 
 #[test]
 fn the_fixtures_were_built_from_these_sources() {
-    for line in String::from_utf8(fixture("hashes.sha256")).unwrap().lines() {
-        let (hash, file) = line.split_once("  ").unwrap();
-        let actual: String =
-            Sha256::digest(fixture(file)).iter().map(|b| format!("{b:02x}")).collect();
-        assert_eq!(actual, hash, "{file} has changed: run tests/image/fixtures/build.sh");
+    support::assert_unchanged("tests/image/fixtures", "hashes.sha256");
+}
+
+#[test]
+fn the_prebuilt_kernels_were_built_from_these_sources() {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels")).unwrap();
+    let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+    let stems: Vec<_> =
+        names.filter_map(|name| name.strip_suffix(".cu").map(String::from)).collect();
+    assert!(stems.iter().any(|stem| stem == "saxpy"));
+    for stem in stems {
+        support::assert_unchanged("kernels", &format!("prebuilt/{stem}.sha256"));
     }
 }
 

@@ -1,9 +1,14 @@
 //! What the integration tests, the examples and the benchmark share.
 
+#[cfg(doctest)]
+mod docs;
 pub mod kernels;
 pub mod signatures;
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
 
 /// The bytes of a file in `kernels/prebuilt`, embedded so that binaries can travel.
 #[macro_export]
@@ -18,4 +23,16 @@ pub fn tool(variable: &str) -> PathBuf {
     let path = std::env::var_os(variable);
     path.unwrap_or_else(|| panic!("{variable} is not set: run this test through tests/run.sh"))
         .into()
+}
+
+/// Fails unless the files in `folder` are as `sha256sum` saw them when it wrote `list`.
+pub fn assert_unchanged(folder: &str, list: &str) {
+    let path = |file: &str| Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).join(file);
+    let advice = format!("run {folder}/build.sh");
+    let list = fs::read_to_string(path(list)).unwrap_or_else(|_| panic!("no {list}: {advice}"));
+    assert!(!list.is_empty(), "{advice}");
+    for (hash, file) in list.lines().map(|line| line.split_once("  ").unwrap()) {
+        let actual = Sha256::digest(fs::read(path(file)).unwrap());
+        assert_eq!(format!("{actual:x}"), hash, "{file} has changed: {advice}");
+    }
 }

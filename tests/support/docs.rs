@@ -1,0 +1,19 @@
+//! Compiles every example in the README and the docs.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal),* $(,)?) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "README.md",
+    building: "docs/building.md",
+    checks: "docs/checks.md",
+    derive: "docs/derive.md",
+    launching: "docs/launching.md",
+    layout: "docs/layout.md",
+    memory: "docs/memory.md",
+    sequences: "docs/sequences.md",
+}
