@@ -1,4 +1,7 @@
 //! The impls.
+//!
+//! SAFETY (of `KernelArgs` and `KernelParam`): the layout, the writes and the reported pointers all come
+//! from one list of fields, and `Static` differs from the item in lifetimes only.
 
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -30,7 +33,7 @@ fn kernel_args(item: &Item) -> TokenStream {
     let checks = eager_checks(item, &this);
     quote! {
         #[automatically_derived]
-        #header {
+        unsafe #header {
             #layout
             type Static = #static_type;
             #write
@@ -66,7 +69,7 @@ fn kernel_struct(item: &Item) -> TokenStream {
         }
 
         #[automatically_derived]
-        #param_header {
+        unsafe #param_header {
             const __KIND: #krate::__private::Kind = #krate::__private::Kind::Struct;
             const __TYPE: #krate::__private::Type = <Self as #this>::LAYOUT.__type();
             #write
@@ -108,7 +111,7 @@ fn kernel_enum(item: &Item) -> TokenStream {
     let element = element(item, [has_zero].into_iter());
     quote! {
         #[automatically_derived]
-        #header {
+        unsafe #header {
             const __KIND: #krate::__private::Kind =
                 #krate::__private::Kind::Enum { bytes: ::core::mem::size_of::<#integer>() as _ };
             const __TYPE: #krate::__private::Type =

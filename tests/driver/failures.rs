@@ -66,15 +66,16 @@ fn a_launch_that_changes_its_staging_chunk_survives_each_failure() {
             let mut y = x.clone();
             rig.mix(1, 0, &[0], &mut y).map(|()| assert_eq!(y[0], x[0].wrapping_mul(3)))
         };
+        // Inputs that fill a chunk to the last byte.
+        let fill = |rig: &Rig| {
+            let (input, mut y) = (words(MIB / 16, 2), rig.upload(&[0]));
+            (0..4).for_each(|_| rig.mix(1, 0, &input, &mut y).unwrap());
+        };
         let rig = driver.rig();
-        let changes = |_: &usize| double::calls(|| step(&rig).unwrap()).count("cuEventRecord") > 0;
-        let before_change = (0..10_000).find(changes).unwrap();
+        fill(&rig);
+        assert_eq!(double::calls(|| step(&rig).unwrap()).count("cuEventRecord"), 1);
         drop(rig);
-        sweep_with(
-            driver,
-            |rig| (0..before_change).for_each(|_| step(rig).unwrap()),
-            |rig, ()| step(rig),
-        );
+        sweep_with(driver, fill, |rig, ()| step(rig));
     });
 }
 

@@ -1,5 +1,6 @@
 //! The user's own stream capture.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
 
 use crate::*;
@@ -135,4 +136,19 @@ fn upkeep_on_this_thread_and_on_others_spoils_no_capture() {
         rig.trim().unwrap();
         assert!(rig.stats().device_used < MIB, "{:?}", rig.stats());
     });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn cudarcs_copies_panic_where_they_could_not_be_ordered_and_the_capture_goes_on() {
+    let rig = Rig::new();
+    let (on, other) = (&rig.stream, rig.new_stream());
+    let (mut y, mut pinned) = (rig.zeros(on, 2).unwrap(), rig.host_allocator().zeros(2).unwrap());
+    let graph = capture(on, CAPTURE_MODES[0], || {
+        catch_unwind(AssertUnwindSafe(|| on.memcpy_dtoh(&y, &mut pinned))).unwrap_err();
+        catch_unwind(AssertUnwindSafe(|| other.memcpy_dtoh(&y, &mut pinned))).unwrap_err();
+        rig.add(on, 2, 1, &mut y).unwrap();
+    });
+    graph.launch().unwrap();
+    assert_eq!(y.to_vec(on).unwrap(), [1, 1]);
 }

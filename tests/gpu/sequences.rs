@@ -200,3 +200,22 @@ fn clusters_and_large_shared_memory_work_inside_the_graph() {
     }
     assert_eq!((sequence.stats().graphs_built, sequence.stats().direct_launches), (2, 0));
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn scratch_that_grows_a_lot_and_megabytes_of_inputs_stay_in_one_graph() {
+    let rig = Rig::new();
+    let (mut y, mut expected) = (rig.zeros(&rig.stream, 16 * MIB).unwrap(), vec![0; 16 * MIB]);
+    let mut sequence = Sequence::new(&rig, &rig.stream);
+    for n in [16, 16 * MIB, 16, 16 * MIB] {
+        let run = sequence.run(|run| {
+            rig.add(run, n, 1, &mut y)?;
+            (0..30).try_for_each(|k| rig.mix(run, 30_000, k, &words(30_000, k), &mut y))
+        });
+        run.unwrap();
+        expected[..n].iter_mut().for_each(|word: &mut u32| *word = word.wrapping_add(1));
+        (0..30).for_each(|k| Mix::model(k, &words(30_000, k), &mut expected));
+    }
+    assert_same(&y.to_vec(&rig.stream).unwrap(), &expected);
+    assert_eq!((sequence.stats().graphs_launched, sequence.stats().direct_launches), (4, 0));
+}

@@ -207,3 +207,41 @@ fn two_contexts_work_from_one_thread_and_refuse_each_others_things() {
         assert_refused(buffers[0].to_vec(&other.stream), wrong, &["the stream"]);
     });
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_slice_that_cudarc_does_not_track_is_ordered_against_its_own_stream() {
+    let rig = Rig::new();
+    // This value has made no stream, so it records no events.
+    let home = CudaContext::new(0).unwrap().default_stream();
+    let (source, mut slice) =
+        (home.clone_htod(&words(N, 1)).unwrap(), home.alloc_zeros(N).unwrap());
+    let (gate, mut out) = (rig.gate(&[&home]), vec![0; N]);
+    home.memcpy_dtod(&source, &mut slice).unwrap();
+    gate.open_during(|| rig.copy(&rig.stream, N, &slice, &mut out).unwrap());
+    assert_same(&out, &words(N, 1));
+    drop(gate);
+
+    let gate = rig.gate(&[&rig.stream]);
+    let mut sequence = Sequence::new(&rig, &rig.stream);
+    sequence.run(|run| rig.add(run, N, 1, run.hold_mut(&mut slice))).unwrap();
+    assert_eq!(gate.open_during(|| home.clone_dtoh(&slice).unwrap())[9], out[9] + 1);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn halves_written_on_short_lived_streams_do_not_keep_those_alive() {
+    let rig = Rig::new();
+    let mut buffer = rig.zeros::<u32>(&rig.stream, 2).unwrap();
+    // Each live stream holds the context.
+    let holders = || std::sync::Arc::strong_count(rig.context());
+    let before = holders();
+    for _ in 0..100 {
+        let stream = rig.new_stream();
+        rig.add(&stream, 1, 1, buffer.split_at_mut(1).unwrap().0).unwrap();
+        stream.synchronize().unwrap();
+    }
+    release_dropped();
+    assert!(holders() <= before + 20, "{} and then {}", before, holders());
+    assert_eq!(buffer.to_vec(&rig.stream).unwrap(), [100, 0]);
+}

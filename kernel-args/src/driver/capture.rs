@@ -101,7 +101,8 @@ impl Stream<'_> {
         if self.is_capturing()? {
             return Ok(None);
         }
-        // Recording inside a capture is harmless. Only using that event would spoil it.
+        // Recording inside a capture is harmless; only using that event would spoil it. The legacy
+        // stream has no such way out of a race with a blocking stream's capture.
         let event = self.mark()?;
         Ok((!self.is_capturing()?).then_some(event))
     }

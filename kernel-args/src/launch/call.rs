@@ -95,7 +95,7 @@ pub struct Call<'c, 's> {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Needs {
     pub cudarc: bool,
-    /// cudarc orders one of its slices with events.
+    /// One of cudarc's slices has its event tracking on.
     pub tracked: bool,
     pub host: bool,
     pub scratch: bool,
@@ -164,7 +164,7 @@ impl Call<'_, '_> {
                 Place::Ours(region) => region.block.pool.device.context(),
                 Place::Cudarc(view) => {
                     needs.cudarc = true;
-                    needs.tracked |= view.context().is_managing_stream_synchronization();
+                    needs.tracked |= view.context().is_event_tracking();
                     view.context()
                 }
                 place => {
@@ -189,6 +189,10 @@ impl Call<'_, '_> {
             device.require(context, "the buffer").map_err(|error| self.blame(pointer, error))?;
         }
         Ok(needs)
+    }
+
+    pub(super) fn sources(&self) -> impl Iterator<Item = &Source<'_>> {
+        self.pointers.iter().map(|pointer| pointer.source)
     }
 
     /// Names the field that holds `pointer`.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 
 use super::call::{Call, Needs};
+use super::foreign::{self, Join};
 use super::host_args::{self, Staged};
 use super::pending::InFlight;
 use super::source::Place;
-use crate::driver::janitor::{Progress, RELEASES};
 use crate::driver::{Capture, Relaxed, Stream};
 use crate::memory::Temporary;
 use crate::{Error, ErrorKind, Result};
@@ -86,13 +86,18 @@ unsafe fn launch(
         // SAFETY: as the caller promises.
         return unsafe { fire(call, on) };
     }
-    let parked_error = || if needs.tracked { on.device.parked_error(stream) } else { Ok(()) };
-    lend(call, 0, stream, &mut |call| {
-        parked_error()?;
+    if !needs.tracked {
+        // SAFETY: as the caller promises.
+        return foreign::lend(call, 0, stream, &mut |call| unsafe { fire(call, on) });
+    }
+    foreign::join_untracked(call.sources(), stream, on, Join::Before)?;
+    foreign::lend(call, 0, stream, &mut |call| {
+        on.device.parked_error(stream)?;
         // SAFETY: as the caller promises.
         unsafe { fire(call, on) }
     })?;
-    parked_error()
+    foreign::join_untracked(call.sources(), stream, on, Join::After)?;
+    on.device.parked_error(stream)
 }
 
 #[inline(always)]
@@ -107,26 +112,6 @@ fn acquire(call: &Call<'_, '_>, stream: &Arc<CudaStream>, capture: Option<Captur
         }
     }
     Ok(())
-}
-
-/// Gets the address of each cudarc slice from index `from` on, and calls `then` while all their
-/// guards live. Each level of the recursion holds one, so none goes on the heap.
-pub(super) fn lend(
-    call: &mut Call<'_, '_>,
-    from: usize,
-    stream: &CudaStream,
-    then: &mut dyn FnMut(&mut Call<'_, '_>) -> Result<()>,
-) -> Result<()> {
-    for index in from..call.pointers.len() {
-        let source = call.pointers[index].source;
-        if let Place::Cudarc(view) = &source.place {
-            let mut view = view.clone();
-            let (address, _guard) = view.lend(stream, source.role.writes());
-            call.pointers[index].address = address;
-            return lend(call, index + 1, stream, then);
-        }
-    }
-    then(call)
 }
 
 #[inline(always)]
@@ -153,10 +138,11 @@ unsafe fn captured(
     }
     let _relaxed = Relaxed::enter()?;
     acquire(call, stream, Some(capture))?;
-    if needs.tracked {
-        lend_outside_capture(call, stream, on)?;
+    foreign::join_untracked(call.sources(), stream, on, Join::BeforeCapture)?;
+    if needs.tracked && stream.context().is_in_multi_stream_mode() {
+        foreign::lend_outside_capture(call, stream, on)?;
     } else {
-        lend(call, 0, stream, &mut |_| Ok(()))?;
+        foreign::lend(call, 0, stream, &mut |_| Ok(()))?;
     }
     let ours = call.pointers.iter().filter_map(|pointer| match &pointer.source.place {
         Place::Ours(region) => Some(region.block.clone()),
@@ -172,24 +158,4 @@ unsafe fn captured(
         on.zero(scratch.address, sizes.zeroed)?;
         fire(call, on)
     }
-}
-
-/// cudarc's tracking waits for events from before the capture, which would spoil it. So a stream
-/// outside the capture takes those waits, and the host waits for that.
-fn lend_outside_capture(
-    call: &mut Call<'_, '_>,
-    stream: &CudaStream,
-    on: Stream<'_>,
-) -> Result<()> {
-    let (device, outside) = (on.device.clone(), stream.context().new_stream()?);
-    let beside = Stream::new(on.device, &outside);
-    let ordered = lend(call, 0, &outside, &mut |_| on.device.parked_error(stream)).and_then(|()| {
-        // An event from inside the capture has drawn the stream in, and it must be joined again.
-        if beside.is_capturing()? { on.follow(beside) } else { beside.synchronize() }
-    });
-    RELEASES.post(device.owner(), move |_| match Stream::new(&device, &outside).is_capturing() {
-        Ok(true) => Progress::Later,
-        _ => Progress::Done,
-    });
-    ordered
 }

@@ -16,6 +16,10 @@ use crate::memory::{ARENA_BYTES, Arena, Block, Memory, Span, Temporary};
 /// The most that one launch puts in an arena.
 const SMALL_BYTES: usize = ARENA_BYTES / 4;
 
+/// Past this size, caching an input that is new costs a noticeable part of sending it. That comes
+/// sooner for a launch that makes a copy anyway.
+const LARGEST_CACHED: usize = 16 << 10;
+
 type Spans = SmallVec<[Span; 8]>;
 
 /// Marks the host arguments that suit an arena, and returns the room that they take.
@@ -32,8 +36,9 @@ pub(super) fn pick_small(pointers: &mut [Pointer<'_>], outputs_too: bool) -> usi
 
 /// Puts the small arguments of one role in the arena, which has room for them.
 pub(super) fn put_small(arena: &mut Arena, pointers: &mut [Pointer<'_>], role: Role) {
-    // Where there is a copy anyway, a few more bytes in it cost less than the cache does.
-    let cache = !pointers.iter().any(|pointer| pointer.small && pointer.source.role == Role::InOut);
+    let copies_anyway =
+        pointers.iter().any(|pointer| pointer.small && pointer.source.role == Role::InOut);
+    let largest_cached = if copies_anyway { LARGEST_CACHED / 16 } else { LARGEST_CACHED };
     for pointer in
         pointers.iter_mut().filter(|pointer| pointer.small && pointer.source.role == role)
     {
@@ -44,7 +49,7 @@ pub(super) fn put_small(arena: &mut Arena, pointers: &mut [Pointer<'_>], role: R
         // SAFETY: the source borrows the range, and dense elements have no uninitialised bytes.
         pointer.address = unsafe {
             match role {
-                Role::In if dense && cache => {
+                Role::In if dense && bytes <= largest_cached => {
                     arena.put_cached(std::slice::from_raw_parts(start.get(), bytes))
                 }
                 Role::In | Role::InOut => arena.put(start, bytes),

@@ -197,7 +197,11 @@ impl<A> Kernel<A> {
     /// - stay within each buffer, not write through an [`In`](crate::In), and keep no address for
     ///   later;
     /// - write every element of an [`Out`](crate::Out) on the host, and only valid values anywhere;
-    /// - find each [`DeviceAddr`](crate::DeviceAddr) valid, and free of conflicting uses.
+    /// - find each [`DeviceAddr`](crate::DeviceAddr) valid, and free of conflicting uses;
+    /// - keep the rule of [`Launch::programmatic_dependency`], if that is set.
+    ///
+    /// cudarc's slices are only as safe as its event tracking: it remembers one reader, and nothing
+    /// at all if it is turned off.
     ///
     /// Under a stream capture, this must hold at each replay, and the replay must be ordered against
     /// other uses of its buffers. cudarc's slices must then outlive the replays. In a run, no other

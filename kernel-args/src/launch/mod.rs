@@ -3,6 +3,7 @@
 mod call;
 mod config;
 mod direct;
+mod foreign;
 mod geometry;
 mod host_args;
 mod kernel;

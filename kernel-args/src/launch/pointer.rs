@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 
 use cudarc::driver::{CudaSlice, CudaView, CudaViewMut};
 
-use super::source::{Foreign, Place, Role, Source};
+use super::foreign::Foreign;
+use super::source::{Place, Role, Source};
 use crate::__private::{Constness, Found, Kind, Type};
 use crate::memory::assert_fits_device;
 use crate::{DeviceBuffer, DeviceView, DeviceViewMut, Element, KernelParam, PinnedBuffer, Result};
@@ -84,8 +85,9 @@ impl<'a, T> From<InOut<'a, T>> for Out<'a, T> {
 
 macro_rules! parameters {
     ($($name:ident $(<$a:lifetime>)?: $constness:ident),*) => {$(
+        // SAFETY: it is one pointer, and reports only its own source.
         #[diagnostic::do_not_recommend]
-        impl<T: Element> KernelParam for $name<$($a,)? T> {
+        unsafe impl<T: Element> KernelParam for $name<$($a,)? T> {
             const __KIND: Kind = Kind::Pointer { constness: Constness::$constness, pointee: &T::__KIND };
             const __TYPE: Type = Type { pointers: 1, ..Type::plain::<u64>(Self::__KIND) };
 
@@ -98,8 +100,9 @@ macro_rules! parameters {
             }
         }
 
+        // SAFETY: it is one pointer, and reports only its own source.
         #[diagnostic::do_not_recommend]
-        impl<T: Element> KernelParam for Option<$name<$($a,)? T>> {
+        unsafe impl<T: Element> KernelParam for Option<$name<$($a,)? T>> {
             const __KIND: Kind = $name::<T>::__KIND;
             const __TYPE: Type = $name::<T>::__TYPE;
 

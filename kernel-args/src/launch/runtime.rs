@@ -239,8 +239,7 @@ impl fmt::Debug for Runtime {
 /// Releases, before it returns, everything that has been dropped so far.
 ///
 /// A drop never calls the driver: a background thread does that a moment later, and stops when the
-/// process exits. Call this where the moment matters, as before a leak check, or before destroying a
-/// context or stream that cudarc only borrows. It waits for the GPU where dropped memory is still in
+/// process exits. Call this where the moment matters, as before a leak check. It waits for the GPU where dropped memory is still in
 /// use, and passes over memory whose stream is capturing.
 pub fn release_dropped() {
     RELEASES.flush(None);

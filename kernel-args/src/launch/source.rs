@@ -2,11 +2,7 @@
 
 use std::mem;
 
-use cudarc::driver::{
-    CudaContext, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice,
-    SyncOnDrop,
-};
-
+use super::foreign::Foreign;
 use crate::driver::HostPtr;
 use crate::memory::{HostBlock, Region, assert_fits_device};
 use crate::{Element, Error, ErrorKind, PinnedBuffer, Result};
@@ -111,72 +107,5 @@ impl<'a> Source<'a> {
             return Err(Error::new(ErrorKind::InvalidValue, message));
         }
         Ok(())
-    }
-}
-
-/// One of cudarc's views, in bytes.
-pub(super) enum Foreign<'a> {
-    Shared(CudaView<'a, u8>),
-    Exclusive(CudaViewMut<'a, u8>),
-}
-
-impl<'a> Foreign<'a> {
-    #[inline]
-    pub fn shared<T>(view: &CudaView<'a, T>) -> Self {
-        // SAFETY: the bytes are never read through this view, which only gives its address.
-        Self::Shared(unsafe { view.transmute(view.num_bytes()) }.expect("it has that many bytes"))
-    }
-
-    #[inline]
-    pub fn exclusive<T>(mut view: CudaViewMut<'a, T>) -> Self {
-        let bytes = view.num_bytes();
-        // SAFETY: as above. A view refers to its slice and not to the view that it was made from,
-        // and that one is consumed here, so the new one can take over its lifetime.
-        Self::Exclusive(unsafe {
-            mem::transmute::<CudaViewMut<'_, u8>, CudaViewMut<'a, u8>>(
-                view.transmute_mut(bytes).expect("it has that many bytes"),
-            )
-        })
-    }
-
-    #[inline]
-    pub fn bytes(&self) -> usize {
-        match self {
-            Self::Shared(view) => view.len(),
-            Self::Exclusive(view) => view.len(),
-        }
-    }
-
-    #[inline]
-    pub fn context(&self) -> &CudaContext {
-        match self {
-            Self::Shared(view) => view.stream().context(),
-            Self::Exclusive(view) => view.stream().context(),
-        }
-    }
-
-    /// Has cudarc order `stream` after the slice's earlier uses. The guard records the new one.
-    #[inline]
-    pub fn lend<'s>(&'s mut self, stream: &'s CudaStream, writes: bool) -> (u64, SyncOnDrop<'s>) {
-        match self {
-            Self::Shared(view) => view.device_ptr(stream),
-            Self::Exclusive(view) => {
-                if writes {
-                    view.device_ptr_mut(stream)
-                } else {
-                    view.device_ptr(stream)
-                }
-            }
-        }
-    }
-}
-
-impl Clone for Foreign<'_> {
-    #[inline]
-    fn clone(&self) -> Self {
-        const { assert!(!mem::needs_drop::<Self>()) };
-        // SAFETY: a view is a device address and shared references to the slice's events and stream.
-        // Two of them alias device memory only, which the safety contract of a launch covers.
-        unsafe { std::ptr::read(self) }
     }
 }

@@ -104,8 +104,9 @@ impl<'a> TensorMap<'a> {
     }
 }
 
+// SAFETY: it is one map, and reports only its own source.
 #[diagnostic::do_not_recommend]
-impl KernelParam for TensorMap<'_> {
+unsafe impl KernelParam for TensorMap<'_> {
     const __KIND: Kind = Kind::Named("CUtensorMap_st");
     /// CUDA 12 aligns it to 64. As a parameter it goes wherever the kernel has it.
     const __TYPE: Type =

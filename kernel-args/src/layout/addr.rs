@@ -81,8 +81,9 @@ impl<T: KernelParam> Pointee for T {
     const KIND: Kind = T::__KIND;
 }
 
+// SAFETY: it has this layout on the device, and holds no pointer argument.
 #[diagnostic::do_not_recommend]
-impl<T: Pointee> KernelParam for DeviceAddr<T> {
+unsafe impl<T: Pointee> KernelParam for DeviceAddr<T> {
     const __KIND: Kind = Kind::Pointer { constness: Constness::Either, pointee: &T::KIND };
     const __TYPE: Type = Type::plain::<u64>(Self::__KIND);
 

@@ -5,8 +5,9 @@ use super::traits::{Element, Found, KernelParam};
 
 macro_rules! scalar {
     ($ty:ty, $kind:expr, |$value:ident| $bits:expr) => {
+        // SAFETY: it has this layout on the device, and reports only what it holds.
         #[diagnostic::do_not_recommend]
-        impl KernelParam for $ty {
+        unsafe impl KernelParam for $ty {
             const __KIND: Kind = $kind;
             const __TYPE: Type = Type::plain::<Self>(Self::__KIND);
 
@@ -42,8 +43,9 @@ scalar!(float8::F8E4M3, Kind::Named("__nv_fp8_e4m3"), |x| x.to_bits());
 #[cfg(feature = "float8")]
 scalar!(float8::F8E5M2, Kind::Named("__nv_fp8_e5m2"), |x| x.to_bits());
 
+// SAFETY: it has this layout on the device, and reports only what it holds.
 #[diagnostic::do_not_recommend]
-impl<T: KernelParam, const N: usize> KernelParam for [T; N] {
+unsafe impl<T: KernelParam, const N: usize> KernelParam for [T; N] {
     const __KIND: Kind = Kind::Array(&T::__KIND);
     const __TYPE: Type = Type {
         size: T::__TYPE.size * N,

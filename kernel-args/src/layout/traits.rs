@@ -12,11 +12,15 @@ use crate::{Error, ErrorKind, Result};
 pub type Found<'f, 's> = dyn FnMut(usize, &'s mut dyn Any) + 'f;
 
 /// A kernel's parameter list. Implement it with [the derive](macro@crate::KernelArgs).
+///
+/// # Safety
+///
+/// Only the derive may implement it. Launches rely on its hidden items, which may change.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a kernel's parameter list",
     note = "declare a struct with one field per parameter, and add `#[derive(KernelArgs)]`"
 )]
-pub trait KernelArgs {
+pub unsafe trait KernelArgs {
     /// The C layout of the parameters, without trailing padding.
     const LAYOUT: Layout;
 
@@ -82,6 +86,10 @@ pub trait KernelStruct: KernelParam {
 /// This crate and its derives implement it: for numbers, `bool`, arrays, [`DeviceAddr`], pointer
 /// arguments, everything in [`types`], and your own structs and enums.
 ///
+/// # Safety
+///
+/// Nothing else may implement it. Launches rely on its hidden items, which may change.
+///
 /// [`DeviceAddr`]: crate::DeviceAddr
 /// [`types`]: crate::types
 #[diagnostic::on_unimplemented(
@@ -91,7 +99,7 @@ pub trait KernelStruct: KernelParam {
     note = "for a pointer, use `In`, `Out`, `InOut` or `DeviceAddr`",
     note = "if the kernel does not take this field, mark it `#[kernel_args(skip)]`"
 )]
-pub trait KernelParam {
+pub unsafe trait KernelParam {
     /// The same as `__TYPE.kind`, but usable from a pointer inside the type itself.
     #[doc(hidden)]
     const __KIND: Kind;

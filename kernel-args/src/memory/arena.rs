@@ -20,8 +20,6 @@ use crate::driver::janitor::{Progress, RELEASES};
 use crate::driver::{HostPtr, Stream, StreamKey, lock};
 
 pub(crate) const ARENA_BYTES: usize = CHUNK_BYTES;
-/// Past this size, hashing an input that is new costs a noticeable part of sending it.
-const LARGEST_CACHED: usize = 16 << 10;
 
 pub(crate) struct Arena {
     key: StreamKey,
@@ -67,8 +65,8 @@ impl Arena {
 
     /// [`put`](Self::put) for data that kernels only read, unless the same bytes are here already.
     pub fn put_cached(&mut self, data: &[u8]) -> u64 {
-        let hash = (data.len() <= LARGEST_CACHED).then(|| FixedState::default().hash_one(data));
-        if let Some(range) = hash.and_then(|hash| self.cached.get(&hash)) {
+        let hash = FixedState::default().hash_one(data);
+        if let Some(range) = self.cached.get(&hash) {
             // SAFETY: the range was filled from a slice, and only read since.
             let held = unsafe {
                 std::slice::from_raw_parts(self.host(range.start as usize).get(), range.len())
@@ -78,12 +76,10 @@ impl Arena {
             }
         }
         let start = self.unsent.end as u32;
-        self.cached.extend(hash.map(|hash| (hash, start..start + data.len() as u32)));
+        self.cached.insert(hash, start..start + data.len() as u32);
         // SAFETY: it is a slice.
         let address = unsafe { self.put(HostPtr::new(data.as_ptr()), data.len()) };
-        if hash.is_some() {
-            self.cached_end = self.unsent.end;
-        }
+        self.cached_end = self.unsent.end;
         address
     }
 

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use cudarc::driver::sys::CUresult;
-use cudarc::driver::{CudaStream, DriverError, SyncOnDrop};
+use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::pool::{AllocationMode, Pool, Retired};
 use super::tracker::Tracker;
@@ -43,8 +42,8 @@ impl Block {
         self.tracker.acquire(&self.pool.device, stream, capture, access)
     }
 
-    /// [`acquire`](Self::acquire) for cudarc's traits. They cannot fail, so an error is parked on
-    /// the context, as cudarc does with its own.
+    /// [`acquire`](Self::acquire) for cudarc's traits. They cannot fail, and the work must not go
+    /// ahead unordered, so this panics where that would return an error.
     pub fn lend<'a>(self: &'a Arc<Self>, stream: &'a CudaStream, access: Access) -> SyncOnDrop<'a> {
         let on = Stream::any(&self.pool.device, stream);
         let capture = on.capture();
@@ -55,13 +54,11 @@ impl Block {
         let (guard, waited) =
             self.tracker.lend(&self.pool.device, stream, capture.unwrap_or(None), access);
         if let Err(error) = kept.and(waited) {
-            log::warn!("a device buffer could not be ordered against its earlier uses: {error}");
-            let code = match error.kind() {
-                ErrorKind::Capture => CUresult::CUDA_ERROR_STREAM_CAPTURE_ISOLATION,
-                ErrorKind::Fault => CUresult::CUDA_ERROR_LAUNCH_FAILED,
-                _ => CUresult::CUDA_ERROR_UNKNOWN,
-            };
-            stream.context().record_err::<()>(Err(DriverError(code)));
+            // After a fault, the work that is about to be queued fails by itself.
+            assert!(
+                error.kind() == ErrorKind::Fault,
+                "cannot lend a device buffer to cudarc: {error}"
+            );
         }
         guard
     }
@@ -87,6 +84,8 @@ pub(crate) struct Temporary<'a> {
     stream: &'a Arc<CudaStream>,
     pub address: u64,
     bytes: usize,
+    /// It belongs to a captured graph, outside which it must never be freed.
+    in_graph: bool,
 }
 
 impl<'a> Temporary<'a> {
@@ -94,7 +93,7 @@ impl<'a> Temporary<'a> {
     pub fn new(pool: &'a Arc<Pool>, stream: &'a Arc<CudaStream>, bytes: usize) -> Result<Self> {
         let address =
             if bytes == 0 { 0 } else { pool.allocate(Stream::new(&pool.device, stream), bytes)? };
-        Ok(Self { pool, stream, address, bytes })
+        Ok(Self { pool, stream, address, bytes, in_graph: false })
     }
 
     /// Memory for one captured launch. From a pool, the graph allocates and frees it at each replay;
@@ -107,8 +106,9 @@ impl<'a> Temporary<'a> {
     ) -> Result<Self> {
         let on = Stream::new(&pool.device, stream);
         let address = if bytes == 0 { 0 } else { pool.allocate_raw(on, bytes)? };
-        let mut memory = Self { pool, stream, address, bytes };
-        if bytes == 0 || pool.mode() == AllocationMode::StreamOrdered {
+        let in_graph = pool.mode() == AllocationMode::StreamOrdered;
+        let mut memory = Self { pool, stream, address, bytes, in_graph };
+        if bytes == 0 || in_graph {
             return Ok(memory);
         }
         on.keep_for(capture, Box::new(memory.take_block()))?;
@@ -134,7 +134,7 @@ impl Drop for Temporary<'_> {
         let stream = Stream::new(&self.pool.device, self.stream);
         // SAFETY: every use was queued on this stream, or joined to it.
         if self.bytes > 0 && !unsafe { self.pool.free_on(stream, self.address, self.bytes) } {
-            drop(self.take_block());
+            if self.in_graph { self.pool.disown(self.bytes) } else { drop(self.take_block()) }
         }
     }
 }

@@ -17,6 +17,11 @@ use crate::{DeviceAddr, Element, Result};
 /// It can be used on any stream and thread, and each use is ordered after those that it conflicts
 /// with. As long as the stream stays the same, that costs nothing. It can be dropped anywhere, and is
 /// freed when the GPU is done with it. cudarc's copies and libraries accept it.
+///
+/// # Panics
+///
+/// cudarc's traits cannot fail, so they panic where the use cannot be ordered: when the stream that it
+/// would have to wait for is capturing, or the driver fails.
 pub struct DeviceBuffer<T> {
     memory: Arc<Memory>,
     block: Arc<Block>,

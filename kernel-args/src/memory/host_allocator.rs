@@ -2,9 +2,9 @@
 
 use std::alloc::Layout;
 use std::fmt;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::gauge::{Gauge, Share};
 use super::{Fallback, HostAllocatorBuilder, HostBlock, PinnedBuffer};
 use crate::driver::janitor::RELEASES;
 use crate::driver::{Device, Relaxed, lock};
@@ -23,7 +23,9 @@ pub struct HostAllocator(Arc<Shared>);
 struct Shared {
     device: Arc<Device>,
     traits: HostAllocatorBuilder,
-    used: AtomicUsize,
+    used: Gauge,
+    /// Live, cached, or dropped and not yet freed.
+    pinned: Gauge,
     /// Oldest first.
     cached: Mutex<Vec<HostBlock>>,
 }
@@ -31,7 +33,7 @@ struct Shared {
 /// Counts a block against the pool of the allocator that made it.
 pub(super) struct Claim {
     allocator: HostAllocator,
-    bytes: usize,
+    _share: Share,
 }
 
 impl Claim {
@@ -43,12 +45,6 @@ impl Claim {
             lock(&allocator.0.cached).push(block);
             allocator.evict();
         }
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        self.allocator.0.used.fetch_sub(self.bytes, Ordering::Relaxed);
     }
 }
 
@@ -64,7 +60,8 @@ impl HostAllocator {
         Ok(Self(Arc::new(Shared {
             device,
             traits,
-            used: AtomicUsize::new(0),
+            used: Gauge::default(),
+            pinned: Gauge::default(),
             cached: Mutex::default(),
         })))
     }
@@ -89,7 +86,7 @@ impl HostAllocator {
 
     /// The bytes in live buffers from this allocator's own pool, which is what `pool_size` limits.
     pub fn used(&self) -> usize {
-        self.0.used.load(Ordering::Relaxed)
+        self.0.used.get()
     }
 
     /// Frees the blocks that are kept for reuse, after any copies in flight on them.
@@ -142,17 +139,16 @@ impl HostAllocator {
     }
 
     fn allocate_own(&self, layout: Layout) -> Result<(HostBlock, Claim)> {
-        let (Shared { device, traits, used, .. }, bytes) = (&*self.0, layout.size());
+        let (Shared { device, traits, used, pinned, .. }, bytes) = (&*self.0, layout.size());
         device.enter()?;
-        let fits = |used: usize| used.checked_add(bytes).filter(|&sum| sum <= traits.pool_size);
-        used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, fits).map_err(|used| {
+        let share = used.add(bytes, traits.pool_size).map_err(|used| {
             let message = format!(
                 "{bytes} bytes do not fit a `pool_size` of {} with {used} in use",
                 traits.pool_size
             );
             Error::new(ErrorKind::OutOfMemory, message)
         })?;
-        let claim = Claim { allocator: self.clone(), bytes };
+        let claim = Claim { allocator: self.clone(), _share: share };
         if !traits.pinned {
             return Ok((HostBlock::ordinary(device, layout)?, claim));
         }
@@ -161,10 +157,16 @@ impl HostAllocator {
             return Ok((block, claim));
         }
         self.evict();
-        // A loop must not pin faster than the janitor frees.
-        RELEASES.pass(Some(device.owner()), None);
+        // A loop must not pin faster than the janitor frees. Helping it can wait for a kernel, so
+        // that is left until the backlog matters.
+        let allowed = traits.pool_size.min(used.get().saturating_add(2 * MOST_CACHED_BYTES));
+        if pinned.get().saturating_add(bytes) > allowed {
+            RELEASES.pass(Some(device.owner()), None);
+        }
         let pin = || {
-            device.enter().and_then(|()| HostBlock::pinned(device, layout, traits.write_combined))
+            device
+                .enter()
+                .and_then(|()| HostBlock::pinned(device, layout, traits.write_combined, pinned))
         };
         let block = pin().or_else(|error| match error.kind() {
             ErrorKind::OutOfMemory => {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::Span;
+use super::gauge::Gauge;
 use super::marks::Marks;
 use crate::driver::janitor::RELEASES;
 use crate::driver::{Device, HostPtr, PinnedMemory, Registration, Relaxed, SharedEvent, Stream};
@@ -42,7 +43,7 @@ pub(crate) struct HostBlock {
     device: Arc<Device>,
     pub(super) start: HostPtr,
     pub(super) capacity: usize,
-    /// Shared with the graphs that captured a copy.
+    /// Shared with the janitor, if copies are in flight when the block drops.
     storage: Arc<Storage>,
     marks: Marks,
 }
@@ -63,9 +64,15 @@ impl HostBlock {
         device: &Arc<Device>,
         layout: Layout,
         write_combined: bool,
+        gauge: &Gauge,
     ) -> Result<Self> {
         let slack = if layout.align() > PINNED_ALIGN { layout.align() - 1 } else { 0 };
-        let memory = PinnedMemory::new(device, layout.size() + slack, write_combined, ())?;
+        let memory = PinnedMemory::new(
+            device,
+            layout.size() + slack,
+            write_combined,
+            gauge.add(layout.size(), usize::MAX),
+        )?;
         let start = memory.start().plus(memory.start().get().addr().wrapping_neg() & slack);
         Ok(Self::new(device, start, layout.size(), Storage::Pinned { _memory: memory }))
     }
@@ -115,7 +122,7 @@ impl HostBlock {
     /// Whether another buffer could have it now.
     pub(super) fn is_reusable(&mut self) -> bool {
         let is_done = |event| matches!(self.seen(event, event.is_done()), Ok(true));
-        Arc::strong_count(&self.storage) == 1 && self.marks.conflicts(None, true).all(is_done)
+        self.marks.conflicts(None, true).all(is_done)
     }
 
     /// Remembers a fault that `event` reports, unless it is another context's.
@@ -135,7 +142,13 @@ impl HostBlock {
         // A query comes first, since it also works inside a host callback.
         let wait =
             |event: &SharedEvent| if event.is_done()? { Ok(()) } else { event.synchronize() };
-        self.marks.conflicts(None, writes).try_for_each(|event| self.seen(event, wait(event)))?;
+        // A fault in one context says nothing of the copies in another, so all are waited for, and a
+        // fault is the error only if there is no other.
+        let errors = self
+            .marks
+            .conflicts(None, writes)
+            .filter_map(|event| self.seen(event, wait(event)).err());
+        errors.min_by_key(|error| error.kind() == ErrorKind::Fault).map_or(Ok(()), Err)?;
         self.marks.clear(writes);
         Ok(())
     }
@@ -174,12 +187,9 @@ impl HostBlock {
     /// Prepares for a copy that cudarc is about to queue.
     pub(super) fn lend<'a>(&'a self, stream: &'a CudaStream, writes: bool) -> SyncOnDrop<'a> {
         let on = Stream::any(&self.device, stream);
-        if let Ok(Some(capture)) = on.capture() {
-            self.wait_or_panic(writes);
-            if on.keep_for(capture, Box::new(self.storage.clone())).is_err() {
-                std::mem::forget(self.storage.clone());
-            }
-            return SyncOnDrop::Sync(None);
+        // A replay would touch the elements at a time that nothing here could wait for.
+        if let Err(error) = on.refuse_capture("cudarc's copy of a `PinnedBuffer`") {
+            assert!(error.kind() == ErrorKind::Fault, "{error}");
         }
         // The driver may touch ordinary memory during the call, ahead of the stream.
         if !self.is_pinned()

@@ -4,6 +4,7 @@ mod arena;
 mod block;
 mod crew;
 mod device_buffer;
+mod gauge;
 mod host_allocator;
 mod host_block;
 mod host_traits;

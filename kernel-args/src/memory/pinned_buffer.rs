@@ -20,7 +20,8 @@ use crate::{Element, Result};
 /// # Panics
 ///
 /// Using it as a slice panics if the driver refuses that wait, as it does inside a host callback.
-/// [`synchronize`](Self::synchronize) returns the error instead.
+/// [`synchronize`](Self::synchronize) returns the error instead. cudarc's copies panic on it
+/// under a stream capture.
 pub struct PinnedBuffer<T> {
     allocator: HostAllocator,
     /// `None` when there are no elements.
@@ -59,7 +60,7 @@ impl<T: Element> PinnedBuffer<T> {
 
     pub(crate) fn adopt(allocator: &HostAllocator, vector: &mut Vec<T>) -> Result<Self> {
         let (mut buffer, len) = (Self::empty(allocator), vector.len());
-        if len > 0 {
+        if bytes_of::<T>(len)? > 0 {
             allocator.device().enter()?;
             let _relaxed = Relaxed::enter()?;
             (buffer.block, buffer.len) =
@@ -117,13 +118,17 @@ impl<T: Element> PinnedBuffer<T> {
     /// The elements as a vector. One that was pinned in place is unpinned and given back; other
     /// memory is copied.
     pub fn into_vec(mut self) -> Vec<T> {
-        let start = self.as_mut_ptr();
+        self.block.iter().for_each(|block| block.wait_or_panic(true));
         if let Some(block) = &mut self.block
             && block.unregister()
         {
             // SAFETY: these are the parts of the vector that was pinned, which the block let go of.
             return unsafe {
-                Vec::from_raw_parts(start, self.len, block.capacity / size_of::<T>())
+                Vec::from_raw_parts(
+                    block.start.get().cast(),
+                    self.len,
+                    block.capacity / size_of::<T>(),
+                )
             };
         }
         self.to_vec()

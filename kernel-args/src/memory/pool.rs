@@ -149,9 +149,14 @@ impl Pool {
         let free = |pool: &MemoryPool| unsafe { pool.free(stream, address) }.is_ok();
         let freed = bytes == 0 || self.ordered.as_ref().is_some_and(free);
         if freed {
-            self.used.fetch_sub(bytes, Ordering::Relaxed);
+            self.disown(bytes);
         }
         freed
+    }
+
+    /// Stops counting a block that is freed, or that a spoiled capture took with it.
+    pub(super) fn disown(&self, bytes: usize) {
+        self.used.fetch_sub(bytes, Ordering::Relaxed);
     }
 
     /// Counts memory that outlives a launch, until it is [retired](Self::retire).
@@ -234,7 +239,7 @@ impl Pool {
                 None => self.device.free(block.address),
             }
         }?;
-        self.used.fetch_sub(block.bytes, Ordering::Relaxed);
+        self.disown(block.bytes);
         Ok(true)
     }
 

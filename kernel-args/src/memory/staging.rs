@@ -1,12 +1,12 @@
 //! The pinned chunks that host data passes through, kept under a cap.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use super::gauge::Gauge;
 use crate::driver::janitor::{Progress, RELEASES};
 use crate::driver::{Device, Event, HostPtr, PinnedMemory, Stream, StreamKey, lock};
 use crate::{ErrorKind, Result};
@@ -26,15 +26,6 @@ impl Chunk {
     }
 }
 
-/// Counts one chunk until the driver has freed it.
-struct Receipt(Arc<AtomicUsize>);
-
-impl Drop for Receipt {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
 #[derive(Default)]
 struct Spare {
     idle: Vec<Chunk>,
@@ -45,7 +36,8 @@ struct Spare {
 pub(crate) struct Staging {
     device: Arc<Device>,
     pub(super) most_chunks: usize,
-    chunks: Arc<AtomicUsize>,
+    /// Until the driver has freed them, which is some time after a drop.
+    pinned: Gauge,
     spare: Mutex<Spare>,
 }
 
@@ -56,31 +48,28 @@ impl Staging {
         Arc::new(Self {
             device: device.clone(),
             most_chunks,
-            chunks: Arc::default(),
+            pinned: Gauge::default(),
             spare: Mutex::default(),
         })
     }
 
     pub fn pinned_bytes(&self) -> usize {
-        self.chunks.load(Ordering::Relaxed) * CHUNK_BYTES
+        self.pinned.get()
     }
 
     /// Pins one more chunk, if the cap and the host allow.
     fn grow(&self) -> Result<Option<Chunk>> {
-        let more = |count| (count < self.most_chunks).then_some(count + 1);
-        let Ok(before) = self.chunks.fetch_update(Ordering::Relaxed, Ordering::Relaxed, more)
-        else {
+        let Ok(share) = self.pinned.add(CHUNK_BYTES, self.most_chunks * CHUNK_BYTES) else {
             return Ok(None);
         };
-        let receipt = Receipt(self.chunks.clone());
         let event = Event::new(&self.device)?;
-        match PinnedMemory::new(&self.device, CHUNK_BYTES, false, receipt) {
+        match PinnedMemory::new(&self.device, CHUNK_BYTES, false, share) {
             Ok(memory) => {
-                log::debug!("pinned staging chunk {} of {}", before + 1, self.most_chunks);
+                log::debug!("pinned a staging chunk, which makes {} bytes", self.pinned.get());
                 Ok(Some(Chunk { memory, event }))
             }
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-                log::warn!("staging stays at {before} chunks: {error}");
+                log::warn!("staging stays at {} bytes: {error}", self.pinned.get());
                 Ok(None)
             }
             Err(error) => Err(error),

@@ -13,7 +13,7 @@ use crate::driver::janitor::Progress;
 use crate::driver::{Capture, Device, Event, Relaxed, Stream, StreamKey, lock};
 use crate::{Error, ErrorKind, Result};
 
-/// Past this many streams, readers that have come and gone are weeded out.
+/// Past this many streams, those that have come and gone are weeded out.
 const MANY_STREAMS: usize = 16;
 
 pub(super) struct Tracker {
@@ -87,7 +87,7 @@ impl Tracker {
     ) -> Result<()> {
         let mut uses = lock(&self.uses);
         let waited = self.wait(device, &uses, waiter, key, access.writes);
-        // The use is noted even after a failure, since cudarc's traits give no way to call it off.
+        // The use is noted even after a failure, since cudarc's work goes ahead after a fault.
         let ordered = waited.is_ok() && matches!(waiter, Waiter::Stream(_));
         let access = if ordered { access } else { access.partial() };
         let before = uses.len();
@@ -134,7 +134,7 @@ impl Tracker {
     }
 
     /// [`acquire`](Self::acquire) for cudarc's traits, whose stream may be of any context and may
-    /// not be one that we can remember. The guard is needed even if the wait failed.
+    /// not be one that we can remember.
     pub fn lend<'a>(
         &'a self,
         device: &Arc<Device>,
@@ -178,12 +178,12 @@ impl Tracker {
     }
 }
 
-/// Keeps the list short for a buffer that short-lived streams or threads keep reading.
+/// Keeps the list short for a buffer that short-lived streams or threads keep using.
 fn weed(device: &Arc<Device>, uses: &mut Uses<Lane>, keep: StreamKey) {
     let Ok(_relaxed) = Relaxed::enter() else { return };
     let mut per_thread = false;
-    uses.forget_readers(|lane| {
-        let fold = lane.key.is_per_thread() && lane.key != keep;
+    uses.forget(|lane, wrote| {
+        let fold = !wrote && lane.key.is_per_thread() && lane.key != keep;
         per_thread |= fold;
         fold || lane.is_over(device)
     });

@@ -34,7 +34,7 @@ struct Use<L> {
     current: bool,
 }
 
-/// One entry per stream. There is always one that wrote, if only by allocating.
+/// One entry per stream, and never none.
 pub(super) struct Uses<L>(SmallVec<[Use<L>; 2]>);
 
 impl<L> Uses<L> {
@@ -77,8 +77,13 @@ impl<L> Uses<L> {
         }
     }
 
-    pub fn forget_readers(&mut self, mut forget: impl FnMut(&L) -> bool) {
-        self.0.retain(|entry| entry.wrote || !forget(&entry.lane));
+    /// Forgets the streams that `done` picks, given whether they wrote. It must leave one.
+    pub fn forget(&mut self, mut done: impl FnMut(&L, bool) -> bool) {
+        self.0.retain(|entry| !done(&entry.lane, entry.wrote));
+        // A sole stream writes without saying so.
+        if let [sole] = &mut self.0[..] {
+            sole.wrote = true;
+        }
     }
 
     pub fn take_lanes(&mut self) -> impl Iterator<Item = L> {

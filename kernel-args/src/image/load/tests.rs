@@ -25,7 +25,8 @@ struct Fill<T>(DeviceAddr<f32>, T);
 
 struct Map;
 
-impl KernelParam for Map {
+// SAFETY: it has this layout on the device, and holds no pointer argument.
+unsafe impl KernelParam for Map {
     const __KIND: Kind = Kind::Named("CUtensorMap_st");
     const __TYPE: Type = Type { align: 128, ..Type::plain::<[u8; 128]>(Self::__KIND) };
     fn __write(&self, _: &mut [u8]) {}

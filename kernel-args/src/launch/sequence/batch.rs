@@ -13,9 +13,10 @@ use crate::Result;
 use crate::driver::janitor::Owner;
 use crate::driver::{Attributes, Deferred, Relaxed, Stream};
 use crate::launch::call::{Call, Needs, Pointer};
+use crate::launch::foreign::{self, Join};
 use crate::launch::source::{Place, Role, Source};
 use crate::launch::{direct, host_args};
-use crate::memory::{Access, Arena, Block, Memory};
+use crate::memory::{ARENA_BYTES, Access, Arena, Block, Memory};
 
 pub(super) struct Batch {
     memory: Arc<Memory>,
@@ -25,8 +26,9 @@ pub(super) struct Batch {
     blocks: Vec<(Arc<Block>, Access)>,
     /// cudarc's slices that are borrowed for the whole run, with their addresses.
     held: Vec<(Source<'static>, Range<u64>)>,
-    /// Holds the host inputs, which go up in one copy ahead of the graph.
-    arena: Option<Box<Arena>>,
+    /// They hold the host inputs, which go up ahead of the graph.
+    #[allow(clippy::vec_box, reason = "they are borrowed from the runtime in boxes")]
+    arenas: Vec<Box<Arena>>,
     /// The room that host inputs took in this batch, and in the one before.
     input_bytes: [usize; 2],
     /// The launches run one after another, so they all use the same.
@@ -43,7 +45,7 @@ impl Batch {
             steps: Steps::default(),
             blocks: Vec::new(),
             held: Vec::new(),
-            arena: None,
+            arenas: Vec::new(),
             input_bytes: [0; 2],
             scratch: None,
             graphs: Graphs::default(),
@@ -115,7 +117,7 @@ impl Batch {
             return Ok(None);
         }
         if needs.cudarc {
-            direct::lend(call, 0, &self.stream, &mut |_| Ok(()))?;
+            foreign::lend(call, 0, &self.stream, &mut |_| Ok(()))?;
             if !call.pointers.iter().all(|pointer| self.outlives_run(pointer)) {
                 return Ok(None);
             }
@@ -143,18 +145,18 @@ impl Batch {
     }
 
     fn arena_with(&mut self, room: usize) -> Result<Option<&mut Arena>> {
-        if self.arena.as_ref().is_some_and(|arena| arena.room() < room) {
-            // Starting over would overwrite the inputs of launches that are not queued yet.
-            self.flush()?;
-        }
-        if self.arena.is_none() {
+        // A full one cannot start over: it holds the inputs of launches that are not queued yet.
+        if self.arenas.last().is_none_or(|arena| arena.room() < room) {
             self.enter()?;
             let _relaxed = Relaxed::enter()?;
-            // Room for as much as last time, so that an arena's end does not cut a graph in two.
-            let wanted = room.max(self.input_bytes[1]).min(crate::memory::ARENA_BYTES);
-            self.arena = self.memory.arenas.take(&self.stream, wanted)?;
+            // Room for as much as last time, so that one mostly suffices.
+            let wanted = room.max(self.input_bytes[1]).min(ARENA_BYTES);
+            let Some(arena) = self.memory.arenas.take(&self.stream, wanted)? else {
+                return Ok(None);
+            };
+            self.arenas.push(arena);
         }
-        Ok(self.arena.as_deref_mut())
+        Ok(self.arenas.last_mut().map(Box::as_mut))
     }
 
     fn scratch_with(&mut self, bytes: usize) -> Result<u64> {
@@ -183,31 +185,32 @@ impl Batch {
         let on = Stream::new(device, stream);
         let graph = self.graphs.update(device, &self.steps, &mut self.stats)?;
         self.blocks.iter().try_for_each(|(block, access)| block.acquire(stream, None, *access))?;
-        self.arena.iter_mut().try_for_each(|arena| arena.send(on))?;
+        self.arenas.iter_mut().try_for_each(|arena| arena.send(on))?;
 
         // cudarc waits when a guard is made and records when it drops. One round on each side of
         // the launch does both, with no list of guards.
-        let order_held = || {
+        let order_held = |join| {
             for (slice, _) in &self.held {
                 if let Place::Cudarc(view) = &slice.place {
                     drop(view.clone().lend(stream, slice.role.writes()));
                 }
             }
+            foreign::join_untracked(self.held.iter().map(|(slice, _)| slice), stream, on, join)?;
             device.parked_error(stream)
         };
-        order_held()?;
+        order_held(Join::Before)?;
         // SAFETY: each step came from an `unsafe` launch, and its memory is alive and ordered.
         unsafe { graph.launch(on) }?;
         self.stats.graphs_launched += 1;
-        order_held()
+        order_held(Join::After)
     }
 
     /// Makes no driver call.
     fn clear(&mut self) {
         self.steps.clear();
         self.blocks.clear();
-        if let Some(arena) = self.arena.take() {
-            self.memory.arenas.put_back(arena);
+        if !self.arenas.is_empty() {
+            self.arenas.drain(..).for_each(|arena| self.memory.arenas.put_back(arena));
             self.input_bytes = [0, self.input_bytes[0]];
         }
     }

@@ -143,20 +143,25 @@ impl Cached {
 pub(super) struct Graphs(Vec<Cached>);
 
 impl Graphs {
-    /// A graph whose nodes are `steps`. One whose update fails half-way is dropped.
+    /// A graph whose nodes are `steps`. The driver may refuse an update, as of a memset that grows a
+    /// lot, and then the graph is built anew.
     pub fn update(
         &mut self,
         device: &Arc<Device>,
         steps: &Steps,
         stats: &mut SequenceStats,
     ) -> Result<&mut Graph> {
-        let cached = match self.0.iter().rposition(|cached| cached.last.has_shape_of(steps)) {
-            Some(index) => {
-                let mut cached = self.0.remove(index);
-                cached.update(steps, stats).map(|()| cached)
+        let found = self.0.iter().rposition(|cached| cached.last.has_shape_of(steps));
+        let updated = found
+            .map(|index| self.0.remove(index))
+            .and_then(|mut cached| cached.update(steps, stats).ok().map(|()| cached));
+        let cached = match updated {
+            Some(cached) => cached,
+            None => {
+                device.enter()?;
+                Cached::build(device, steps).inspect(|_| stats.graphs_built += 1)?
             }
-            None => Cached::build(device, steps).inspect(|_| stats.graphs_built += 1),
-        }?;
+        };
         if self.0.len() == MOST_GRAPHS {
             self.0.remove(0);
         }

@@ -8,7 +8,8 @@ use cudarc::driver::{CudaSlice, CudaViewMut};
 
 use super::batch::Batch;
 use crate::launch::call::{Call, Queue, Submit};
-use crate::launch::source::{Foreign, Role, Source};
+use crate::launch::foreign::{self, Foreign};
+use crate::launch::source::{Role, Source};
 use crate::{Element, Result};
 
 /// One run of a [`Sequence`](crate::Sequence). Pass it to
@@ -47,11 +48,11 @@ impl<'run, 'env> Run<'run, 'env> {
 
     /// [`hold`](Self::hold) for a slice that launches write. Use the view in its place.
     pub fn hold_mut<T: Element>(&self, slice: &'env mut CudaSlice<T>) -> CudaViewMut<'env, T> {
-        let whole = Source::cudarc(Foreign::exclusive(slice.as_view_mut()), Role::InOut);
-        // SAFETY: this only ends the reborrow. A view has no exclusive reference to its slice, and
-        // the batch uses this one to order the stream, not to reach the elements.
-        self.keep(unsafe { whole.erase() });
-        slice.as_view_mut()
+        let view = slice.as_view_mut();
+        // SAFETY: the batch uses its duplicate only to order the stream, not to reach the elements.
+        let duplicate = unsafe { foreign::duplicate(&view) };
+        self.keep(Source::cudarc(Foreign::exclusive(duplicate), Role::InOut));
+        view
     }
 
     fn keep(&self, slice: Source<'env>) {

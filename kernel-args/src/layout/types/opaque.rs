@@ -10,8 +10,9 @@ use crate::layout::{Element, KernelParam};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Empty;
 
+// SAFETY: it has this layout on the device, and holds no pointer argument.
 #[diagnostic::do_not_recommend]
-impl KernelParam for Empty {
+unsafe impl KernelParam for Empty {
     const __KIND: Kind = Kind::Struct;
     const __TYPE: Type = Type { dense: false, ..Type::plain::<u8>(Self::__KIND) };
 
@@ -56,8 +57,9 @@ where
     }
 }
 
+// SAFETY: it has this layout on the device, and holds no pointer argument.
 #[diagnostic::do_not_recommend]
-impl<const SIZE: usize, const ALIGN: usize> KernelParam for Opaque<SIZE, ALIGN>
+unsafe impl<const SIZE: usize, const ALIGN: usize> KernelParam for Opaque<SIZE, ALIGN>
 where
     Align<ALIGN>: Alignment,
 {

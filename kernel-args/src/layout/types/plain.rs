@@ -4,8 +4,9 @@
 /// `repr(C)` with CUDA's alignment, and hold just these fields: numbers of one type that fill it.
 macro_rules! plain {
     ($name:ident, $kind:expr, [$($field:tt)*]) => {
+        // SAFETY: it has this layout on the device, and holds no pointer argument.
         #[diagnostic::do_not_recommend]
-        impl $crate::KernelParam for $name {
+        unsafe impl $crate::KernelParam for $name {
             const __KIND: $crate::__private::Kind = $kind;
             const __TYPE: $crate::__private::Type = $crate::__private::Type::plain::<Self>($kind);
 
