@@ -29,7 +29,14 @@ const fn stepping(name: &'static CStr, step: Step) -> Kernel {
     Kernel { step: Some(step), ..kernel(name, &[(0, 8), (8, 4), (16, 8), (24, 8)]) }
 }
 
-static KERNELS: [Kernel; 12] = [
+static KERNELS: [Kernel; 13] = [
+    Kernel {
+        step: Some(|y, x, a| {
+            let [a, x, old] = [a, x.get(), y.get()].map(f32::from_bits);
+            y.set(a.mul_add(x, old).to_bits());
+        }),
+        ..kernel(c"saxpy", &[(0, 4), (4, 4), (8, 8), (16, 8)])
+    },
     stepping(c"mix", |y, x, k| {
         y.set(y.get().wrapping_mul(3).wrapping_add(x.get()).wrapping_add(k))
     }),
