@@ -15,5 +15,6 @@ pages! {
     launching: "docs/launching.md",
     layout: "docs/layout.md",
     memory: "docs/memory.md",
+    porting: "docs/porting.md",
     sequences: "docs/sequences.md",
 }
