@@ -16,6 +16,7 @@ use crate::target::Format;
 /// parameter types: `fill(int*)`. In other names, `*` stands for any text. A name that fits
 /// nothing is an error.
 #[derive(Clone, Debug, Default)]
+#[must_use = "nothing is built until `compile` is called"]
 pub struct Build {
     pub(crate) files: Vec<PathBuf>,
     pub(crate) archs: Vec<String>,

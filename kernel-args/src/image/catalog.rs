@@ -33,14 +33,14 @@ pub struct Image {
 }
 
 /// A part of an [`Image`] in a form that this crate cannot read, such as LTO IR.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct UnreadEntry {
     pub(super) scope: Scope,
     pub(super) description: String,
 }
 
 /// What an [`UnreadEntry`] may hide.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Scope {
     /// Any kernel, for this compute capability if that is known.
     Code(Option<u32>),

@@ -8,7 +8,7 @@ use super::names;
 use crate::{Error, ErrorKind, KernelArgs, Result};
 
 /// The parameters of one kernel, as compiled for one architecture.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Signature {
     pub(super) symbol: Arc<str>,
     pub(super) arch: Arch,
@@ -19,7 +19,7 @@ pub struct Signature {
 }
 
 /// One parameter of a kernel: where it is, and what is known of its type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Slot {
     pub(super) offset: usize,
     pub(super) size: usize,

@@ -1,5 +1,6 @@
 //! A bare device address.
 
+use std::cmp::Ordering;
 use std::ffi::c_void;
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -18,6 +19,7 @@ use super::traits::{Element, KernelParam};
 ///
 /// let row = DeviceAddr::<f32>::new(0x7000).offset(4);
 /// assert_eq!(row.get(), 0x7010);
+/// assert!(row < row.offset(1));
 /// ```
 #[repr(transparent)]
 pub struct DeviceAddr<T = c_void> {
@@ -47,6 +49,7 @@ impl<T> DeviceAddr<T> {
     }
 
     /// The same address with another pointee type.
+    #[must_use]
     pub const fn cast<U>(self) -> DeviceAddr<U> {
         DeviceAddr::new(self.address)
     }
@@ -128,6 +131,18 @@ impl<T> PartialEq for DeviceAddr<T> {
 }
 
 impl<T> Eq for DeviceAddr<T> {}
+
+impl<T> PartialOrd for DeviceAddr<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<T> Ord for DeviceAddr<T> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.address.cmp(&other.address)
+    }
+}
 
 impl<T> Hash for DeviceAddr<T> {
     fn hash<H: Hasher>(&self, state: &mut H) {

@@ -1,7 +1,7 @@
 //! What a Rust type is to a kernel.
 
 /// The size, alignment and meaning of a parameter type on the device.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Type {
     /// `sizeof`, tail padding included.
     pub size: usize,
@@ -24,7 +24,7 @@ impl Type {
 
 /// The C type that a Rust type stands for. It does not descend into structs, which may point to
 /// themselves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     /// `void`, behind a pointer only.
     Void,
@@ -65,7 +65,7 @@ pub enum Kind {
 }
 
 /// What a pointer argument promises about writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Constness {
     /// The kernel only reads: `In`.
     Const,

@@ -3,7 +3,7 @@
 use super::kind::{Kind, Type};
 
 /// Where C puts each field of a parameter list or of a by-value struct.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     name: &'static str,
     params: &'static [Param],
@@ -13,7 +13,7 @@ pub struct Layout {
 }
 
 /// One field of a [`Layout`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Param {
     name: &'static str,
     type_name: &'static str,

@@ -7,7 +7,7 @@ use crate::image::Slot;
 
 /// A kernel's signature as a constant, for [`assert_signature!`](crate::assert_signature).
 /// `kernel-args-build` generates one for each kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ConstSignature {
     name: &'static str,
     sm: u32,

@@ -4,7 +4,7 @@ use super::text::{Text, same};
 use crate::__private::{Constness, Kind};
 
 /// What is known of the C type of a parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Known {
     /// Only its size.
     Nothing,
