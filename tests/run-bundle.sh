@@ -3,17 +3,19 @@
 #
 #   run.sh [--sanitize]
 #
-# With --sanitize they run under compute-sanitizer's memcheck, with leak checking.
+# With --sanitize they run under compute-sanitizer's memcheck, the tests with leak checking.
 set -uo pipefail
 cd "$(dirname "$0")" || exit
 
 wrapper=()
-skipped=()
+leak_check=()
 if [ "${1:-}" = --sanitize ]; then
-    # The tests provoke errors from the driver on purpose, and assert on them.
-    wrapper=(compute-sanitizer --tool memcheck --leak-check full --error-exitcode 1
-        --report-api-errors no)
-    skipped=(--skip faults::)
+    # The tests provoke errors from the driver, and assert on them. Those that fault or leak on
+    # purpose do so in a child process, which the sanitizer does not follow.
+    wrapper=(compute-sanitizer --tool memcheck --error-exitcode 1 --report-api-errors no
+        --target-processes application-only)
+    # The examples leave their memory to the process's exit.
+    leak_check=(--leak-check full)
     export KERNEL_ARGS_TEST_SANITIZER=1
 fi
 
@@ -28,7 +30,7 @@ failed=0
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 for test in tests/*; do
-    "${wrapper[@]}" "$test" --ignored --test-threads 1 "${skipped[@]}" 2>&1 | tee "$log"
+    "${wrapper[@]}" "${leak_check[@]}" "$test" --ignored --test-threads 1 2>&1 | tee "$log"
     status=$?
     read -r good bad < <(sed -n 's/^test result: .* \([0-9]*\) passed; \([0-9]*\) failed.*/\1 \2/p' "$log" | tail -n 1)
     # A crash or a sanitizer's finding fails the run even where no test did.

@@ -7,9 +7,14 @@ use support::kernels::{Mix, ThroughScratch};
 use crate::harness::double::Failure;
 use crate::harness::*;
 
-/// Calls whose failure need not be reported: the free is tried again later, and a capture mode that
-/// cannot be put back harms no result.
-const ABSORBED: [&str; 2] = ["cuMemFreeAsync", "cuThreadExchangeStreamCaptureMode"];
+/// Calls whose failure need not be reported: the free is tried again later, a capture mode that
+/// cannot be put back harms no result, and a graph that refuses an update is built anew.
+const ABSORBED: [&str; 4] = [
+    "cuMemFreeAsync",
+    "cuThreadExchangeStreamCaptureMode",
+    "cuGraphExecKernelNodeSetParams",
+    "cuGraphExecMemsetNodeSetParams",
+];
 
 /// Calls `attempt` with a plan that fails its first driver call, then its second, and so on. It
 /// returns its result and the call that failed, and keeps nothing alive.

@@ -10,7 +10,7 @@ use cudarc::driver::{CudaContext, sys};
 
 use crate::*;
 
-type Values = Box<dyn Any + Send>;
+type Values = Box<(Module, Box<dyn Any + Send>)>;
 
 /// One of everything, each the last of its kind, all used and some with work in flight.
 fn everything(context: &Arc<CudaContext>, mode: AllocationMode) -> Values {
@@ -27,16 +27,8 @@ fn everything(context: &Arc<CudaContext>, mode: AllocationMode) -> Values {
     rig.mix(&stream, n, 1, &in_place, &mut buffer).unwrap();
     let nothing = rig.kernel::<Nothing>("nothing");
     let pending = unsafe { nothing.launch_async(&stream, Launch::linear(1), Nothing) }.unwrap();
-    Box::new((
-        rig.runtime.clone(),
-        rig.module.clone(),
-        nothing,
-        buffer,
-        pinned,
-        in_place,
-        sequence,
-        pending,
-    ))
+    let others = (rig.runtime.clone(), nothing, buffer, pinned, in_place, sequence, pending);
+    Box::new((rig.module.clone(), Box::new(others)))
 }
 
 /// Has `dispose` drop everything, and sees that nothing still holds the context afterwards.
@@ -77,9 +69,12 @@ fn in_a_host_callback() {
 fn during_a_global_capture() {
     assert_reclaimed(|stream, values| {
         let raw = unsafe { cudarc::driver::result::malloc_sync(4) }.unwrap();
+        let mut module = None;
         let graph = capture(stream, CAPTURE_MODES[0], || {
             unsafe { cudarc::driver::result::memset_d8_async(raw, 0, 4, stream.cu_stream()) }
                 .unwrap();
+            // The sanitizer itself synchronises the context when a module is unloaded.
+            module = under_sanitizer().then(|| values.0.clone());
             drop(values);
             // The releases, on another thread as the background thread would make them.
             thread::spawn(release_dropped).join().unwrap();

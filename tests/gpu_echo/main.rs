@@ -83,6 +83,8 @@ macro_rules! kernels {
             #[ignore = "needs a GPU"]
             fn arrive_bit_for_bit() {
                 echo::<$args>(stringify!($kernel));
+                // A sanitizer looks for leaks when the context ends.
+                kernel_args::release_dropped();
             }
         }
     )*};

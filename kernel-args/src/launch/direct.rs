@@ -45,7 +45,6 @@ unsafe fn prepare_and_launch(
         if !needs.host && !needs.scratch {
             return launch(call, stream, on, needs);
         }
-        let _relaxed = Relaxed::enter()?;
         let staged = Staged::new(memory, stream, call.pointers, true)?;
         launch(call, stream, on, needs)?;
         staged.collect(call.pointers)

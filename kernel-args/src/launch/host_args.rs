@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::call::Pointer;
 use super::source::{Place, Role};
 use crate::Result;
-use crate::driver::Stream;
+use crate::driver::{Relaxed, Stream};
 use crate::memory::{ARENA_BYTES, Arena, Block, Memory, Span, Temporary};
 
 /// The most that one launch puts in an arena.
@@ -117,6 +117,8 @@ pub(super) struct Staged<'a> {
     stream: &'a Arc<CudaStream>,
     arena: Option<Box<Arena>>,
     block: Temporary<'a>,
+    /// Held while there is a block, and so dropped after it. A warm arena needs none.
+    _relaxed: Option<Relaxed>,
 }
 
 /// Host outputs that wait on the device to be fetched.
@@ -127,8 +129,8 @@ pub(super) struct Outputs {
 
 impl<'a> Staged<'a> {
     /// Gives each host or scratch pointer its address. `blocking` says that the launch will
-    /// [collect](Self::collect) its outputs. The context is current, the thread is relaxed, and the
-    /// stream is not capturing.
+    /// [collect](Self::collect) its outputs. The context is current, and the stream is not
+    /// capturing.
     pub fn new(
         memory: &'a Memory,
         stream: &'a Arc<CudaStream>,
@@ -140,12 +142,15 @@ impl<'a> Staged<'a> {
         if arena.is_none() {
             pointers.iter_mut().for_each(|pointer| pointer.small = false);
         }
-        let sizes = lay_out(pointers);
+        let sizes =
+            if pointers.iter().any(shares_block) { lay_out(pointers) } else { Sizes::default() };
+        let _relaxed = (sizes.total > 0).then(Relaxed::enter).transpose()?;
         let mut staged = Self {
             memory,
             stream,
             arena,
             block: Temporary::new(&memory.pool, stream, sizes.total)?,
+            _relaxed,
         };
         let on = staged.on();
         if let Some(arena) = &mut staged.arena {
@@ -196,7 +201,7 @@ impl<'a> Staged<'a> {
         {
             return Ok(());
         }
-        let on = self.on();
+        let (on, _relaxed) = (self.on(), Relaxed::enter()?);
         let small =
             || pointers.iter().filter(|pointer| pointer.small && pointer.source.role.writes());
         let mut queued = self.copy_pinned(pointers, true)?;

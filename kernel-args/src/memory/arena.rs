@@ -17,7 +17,7 @@ use super::tracker::Tracker;
 use super::{Block, DEVICE_ALIGN, Pool};
 use crate::Result;
 use crate::driver::janitor::{Progress, RELEASES};
-use crate::driver::{HostPtr, Stream, StreamKey, lock};
+use crate::driver::{HostPtr, Relaxed, Stream, StreamKey, lock};
 
 pub(crate) const ARENA_BYTES: usize = CHUNK_BYTES;
 
@@ -164,19 +164,27 @@ impl Arenas {
         Self { pool: pool.clone(), staging: staging.clone(), idle: Mutex::default() }
     }
 
-    /// An arena for `stream` with `room` to spare, unless staging has no chunk to give. The thread is
-    /// relaxed.
+    /// An arena for `stream` with `room` to spare, unless staging has no chunk to give.
     pub fn take(&self, stream: &Arc<CudaStream>, room: usize) -> Result<Option<Box<Arena>>> {
         let key = StreamKey::of(stream);
         let mut idle = lock(&self.idle);
         let found = idle.iter().rposition(|arena| arena.key == key).map(|index| idle.remove(index));
         drop(idle);
-        let mut arena = match found {
-            Some(arena) if arena.room() >= room => return Ok(Some(arena)),
-            Some(arena) => arena,
-            None if self.staging.most_chunks == 0 => return Ok(None),
-            None => self.create(stream)?,
-        };
+        match found {
+            Some(arena) if arena.room() >= room => Ok(Some(arena)),
+            _ if self.staging.most_chunks == 0 => Ok(None),
+            full => self.start_over(stream, full),
+        }
+    }
+
+    #[cold]
+    fn start_over(
+        &self,
+        stream: &Arc<CudaStream>,
+        full: Option<Box<Arena>>,
+    ) -> Result<Option<Box<Arena>>> {
+        let _relaxed = Relaxed::enter()?;
+        let mut arena = full.map_or_else(|| self.create(stream), Ok)?;
         if let Some(full) = arena.chunk.take() {
             self.staging.put_after(full, Stream::new(&self.pool.device, stream))?;
         }
@@ -186,7 +194,6 @@ impl Arenas {
         Ok(arena.chunk.is_some().then_some(arena))
     }
 
-    #[cold]
     fn create(&self, stream: &Arc<CudaStream>) -> Result<Box<Arena>> {
         // One for now, and one for when that is full.
         self.staging.reserve(2)?;

@@ -148,7 +148,6 @@ impl Batch {
         // A full one cannot start over: it holds the inputs of launches that are not queued yet.
         if self.arenas.last().is_none_or(|arena| arena.room() < room) {
             self.enter()?;
-            let _relaxed = Relaxed::enter()?;
             // Room for as much as last time, so that one mostly suffices.
             let wanted = room.max(self.input_bytes[1]).min(ARENA_BYTES);
             let Some(arena) = self.memory.arenas.take(&self.stream, wanted)? else {
