@@ -1,4 +1,4 @@
-//! What tests call to steer the double and to look into it. `tests/driver/double.rs` explains each.
+//! What tests call to steer and inspect the double. `tests/driver/harness/double.rs` explains each.
 
 use std::ffi::{CStr, c_char};
 use std::ptr;
