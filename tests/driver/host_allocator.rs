@@ -8,7 +8,7 @@ use crate::harness::*;
 const PIN: &str = "cuMemHostAlloc";
 
 fn allocator(rig: &Rig, traits: HostAllocatorBuilder) -> HostAllocator {
-    rig.runtime.new_host_allocator(traits).unwrap()
+    traits.build(&rig.runtime).unwrap()
 }
 
 fn with_room(bytes: usize, fallback: Fallback) -> HostAllocatorBuilder {
@@ -36,7 +36,7 @@ fn memory_is_pinned_and_write_combined_only_as_the_traits_say() {
             drop(buffer);
             rig.runtime.trim().unwrap();
         }
-        let both = rig.runtime.new_host_allocator(traits().pinned(false).write_combined(true));
+        let both = traits().pinned(false).write_combined(true).build(&rig.runtime);
         assert_error(both, ErrorKind::InvalidValue, &["`write_combined`", "`pinned`"]);
     });
 }
@@ -58,7 +58,7 @@ fn the_alignment_holds_and_survives_each_fallback() {
             let buffers = [0, 1, 3, 5000].map(|len| allocator.zeros::<u8>(len).unwrap());
             assert_eq!(buffers.map(|buffer| buffer.as_ptr().addr() % ALIGNMENT), [0; 4]);
         }
-        let odd = rig.runtime.new_host_allocator(traits().alignment(48));
+        let odd = traits().alignment(48).build(&rig.runtime);
         assert_error(odd, ErrorKind::InvalidValue, &["48", "power of two"]);
     });
 }

@@ -19,7 +19,8 @@ fn flags<T>(memory: &[T]) -> Option<u32> {
 #[ignore = "needs a GPU"]
 fn the_driver_sees_memory_as_the_traits_say() {
     let rig = Rig::new();
-    let buffer = |traits| rig.new_host_allocator(traits).unwrap().zeros::<u8>(5000).unwrap();
+    let buffer =
+        |traits: HostAllocatorBuilder| traits.build(&rig).unwrap().zeros::<u8>(5000).unwrap();
     let traits = HostAllocator::builder;
     let (portable, combined) = (sys::CU_MEMHOSTALLOC_PORTABLE, sys::CU_MEMHOSTALLOC_WRITECOMBINED);
     let seen = |buffer: PinnedBuffer<u8>| {

@@ -62,7 +62,7 @@ impl Stream<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn capture(self) -> Result<Option<Capture>> {
         if self.is_capturing()? { self.capture_info() } else { Ok(None) }
     }

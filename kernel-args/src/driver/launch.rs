@@ -58,6 +58,11 @@ impl Attribute {
 }
 
 impl Attributes {
+    #[inline]
+    fn any(&self) -> bool {
+        self.cluster.is_some() | self.priority.is_some() | self.cooperative | self.programmatic
+    }
+
     fn list(&self) -> SmallVec<[Attribute; 4]> {
         let all = [
             self.cooperative.then(|| Attribute::new(2, &[1])),
@@ -93,16 +98,16 @@ impl Function {
     pub unsafe fn launch(
         &self,
         stream: Stream<'_>,
-        geometry: Geometry,
+        geometry: &Geometry,
         attributes: &Attributes,
         params: &[u8],
         offsets: &[usize],
     ) -> Result<()> {
-        if *attributes != Attributes::default() {
+        if attributes.any() {
             // SAFETY: as the caller promises.
             return unsafe { self.launch_ex(stream, geometry, attributes, params, offsets) };
         }
-        let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory } = geometry;
+        let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory } = *geometry;
         // SAFETY: the handles are alive, the driver copies the parameters during the call, and the
         // caller vouches for the kernel.
         with_extra(params, |extra| unsafe {
@@ -129,14 +134,14 @@ impl Function {
     unsafe fn launch_ex(
         &self,
         stream: Stream<'_>,
-        geometry: Geometry,
+        geometry: &Geometry,
         attributes: &Attributes,
         params: &[u8],
         offsets: &[usize],
     ) -> Result<()> {
         let list = attributes.list();
         let config = LaunchConfig {
-            geometry,
+            geometry: *geometry,
             stream: stream.handle,
             attributes: list.as_ptr(),
             count: list.len() as u32,

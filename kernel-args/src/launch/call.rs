@@ -14,7 +14,7 @@ use super::kernel::Bound;
 use super::source::{Place, Source};
 use super::tensor_map::{Encoding, MapSource};
 use super::{Launch, direct};
-use crate::driver::StreamKey;
+use crate::driver::Stream;
 use crate::memory::DEVICE_ALIGN;
 use crate::{Error, ErrorKind, KernelArgs, Layout, Result};
 
@@ -27,6 +27,7 @@ pub trait Submit {
     /// # Safety
     ///
     /// As for `Kernel::launch`.
+    #[doc(hidden)]
     unsafe fn submit(&self, call: &mut Call<'_, '_>) -> Result<()>;
 }
 
@@ -95,8 +96,10 @@ pub struct Call<'c, 's> {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Needs {
     pub cudarc: bool,
-    /// One of cudarc's slices has its event tracking on.
+    /// cudarc records events for one of its slices.
     pub tracked: bool,
+    /// cudarc means to track one, and may not: see `foreign::join_untracked`.
+    pub stray: bool,
     pub host: bool,
     pub scratch: bool,
 }
@@ -107,10 +110,10 @@ const fn most_bytes(layout: &Layout) -> usize {
 }
 
 /// Packs `args` on the stack, and hands the call to `submit` unless the grid is empty.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn pack<A: KernelArgs, R>(
     kernel: &Arc<Bound>,
-    launch: &Launch,
+    launch: Launch,
     args: &mut A,
     submit: impl FnOnce(&mut Call<'_, '_>) -> Result<R>,
 ) -> Result<Option<R>> {
@@ -118,19 +121,40 @@ pub(super) fn pack<A: KernelArgs, R>(
     let packed = if const { most_bytes(&A::LAYOUT) <= 2048 && A::LAYOUT.pointers() <= 32 } {
         pack_in::<A, R, 2048, 32>(kernel, launch, args, submit)
     } else {
-        pack_in::<A, R, { 96 << 10 }, 4096>(kernel, launch, args, submit)
+        pack_large(kernel, launch, args, submit)
     };
     packed.map_err(|error| kernel.blame(error))
 }
 
-#[inline]
-fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
+/// Keeps the large frame out of the caller's.
+#[inline(never)]
+fn pack_large<A: KernelArgs, R>(
     kernel: &Arc<Bound>,
-    launch: &Launch,
+    launch: Launch,
     args: &mut A,
     submit: impl FnOnce(&mut Call<'_, '_>) -> Result<R>,
 ) -> Result<Option<R>> {
-    let Some(plan) = kernel.plan(launch)? else { return Ok(None) };
+    pack_in::<A, R, { 96 << 10 }, 4096>(kernel, launch, args, submit)
+}
+
+#[inline(always)]
+fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
+    kernel: &Arc<Bound>,
+    launch: Launch,
+    args: &mut A,
+    submit: impl FnOnce(&mut Call<'_, '_>) -> Result<R>,
+) -> Result<Option<R>> {
+    // Inlined and borrowed in place, since copying a value that was just stored field by field stalls
+    // until the driver's last stores to the GPU have drained.
+    let (common, uncommon);
+    let plan = if let Some(plan) = kernel.rules.plan_common(&launch) {
+        common = plan;
+        &common
+    } else {
+        uncommon = kernel.plan(launch)?;
+        let Some(plan) = &uncommon else { return Ok(None) };
+        plan
+    };
     // A constant for all but over-aligned lists, so that zeroing takes a few stores.
     let moved = if const { A::LAYOUT.is_over_aligned() } { kernel.moved_size } else { None };
     let mut buffer = [MaybeUninit::uninit(); BYTES];
@@ -141,17 +165,26 @@ fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
     args.__write(bytes);
     let mut pointers = SmallVec::<[Pointer<'_>; POINTERS]>::new();
     args.__pointers(&mut |at, value| pointers.push(Pointer::new(at, value)));
-    submit(&mut Call { kernel, plan: &plan, pointers: &mut pointers, bytes }).map(Some)
+    submit(&mut Call { kernel, plan, pointers: &mut pointers, bytes }).map(Some)
 }
 
 impl Call<'_, '_> {
-    /// Whether every pointer is a buffer of this runtime that needs no ordering on `stream`.
-    #[inline]
-    pub(super) fn is_settled_on(&self, stream: StreamKey) -> bool {
-        self.pointers.iter().all(|pointer| match &pointer.source.place {
-            Place::Ours(region) => region.is_settled_on(&self.kernel.memory, stream),
-            _ => false,
-        })
+    /// The finished parameters, if all that the pointers need on this stream is their addresses.
+    /// That is the common launch, which this spares every other pass.
+    #[inline(always)]
+    pub(super) fn settle(&mut self, on: Stream<'_>) -> Option<&[u8]> {
+        let key = on.key();
+        for pointer in &*self.pointers {
+            let address = match (&pointer.source.place, pointer.encoding) {
+                (Place::Ours(region), None) if region.is_settled_on(&self.kernel.memory, key) => {
+                    region.address
+                }
+                (Place::Cudarc(view), None) => view.settled_address(on.device, key)?,
+                _ => return None,
+            };
+            *self.bytes.get_mut(pointer.at as usize..)?.first_chunk_mut()? = address.to_ne_bytes();
+        }
+        self.kernel.moved_size.is_none().then_some(self.bytes)
     }
 
     /// Refuses buffers of another context and sizes that overflow, before anything is queued.
@@ -164,7 +197,9 @@ impl Call<'_, '_> {
                 Place::Ours(region) => region.block.pool.device.context(),
                 Place::Cudarc(view) => {
                     needs.cudarc = true;
-                    needs.tracked |= view.context().is_event_tracking();
+                    let tracked = view.context().is_managing_stream_synchronization();
+                    needs.tracked |= tracked;
+                    needs.stray |= !tracked && view.context().is_event_tracking();
                     view.context()
                 }
                 place => {

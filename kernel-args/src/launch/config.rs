@@ -12,7 +12,7 @@ use cudarc::driver::LaunchConfig;
 /// let per_element = Launch::linear(1_000_000);
 /// let tiles = Launch::new([64, 64], [16, 16]).shared_memory(100 << 10).cluster([2]);
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Launch {
     pub(super) grid: Grid,
@@ -24,7 +24,7 @@ pub struct Launch {
     pub(super) programmatic: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Grid {
     Blocks([usize; 3]),
     /// Enough blocks for this many threads.

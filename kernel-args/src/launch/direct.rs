@@ -7,6 +7,7 @@ use cudarc::driver::CudaStream;
 use super::call::{Call, Needs};
 use super::foreign::{self, Join};
 use super::host_args::{self, Staged};
+use super::kernel::Bound;
 use super::pending::InFlight;
 use super::source::Place;
 use crate::driver::{Capture, Relaxed, Stream};
@@ -19,12 +20,12 @@ use crate::{Error, ErrorKind, Result};
 pub(super) unsafe fn submit(call: &mut Call<'_, '_>, stream: &Arc<CudaStream>) -> Result<()> {
     let on = call.kernel.function.device.enter_stream(stream)?;
     let capture = on.capture()?;
-    // SAFETY: as the caller promises. Our own buffers have their addresses from the start.
+    let (Bound { function, offsets, .. }, plan) = (&**call.kernel, call.plan);
+    // SAFETY: the layout was checked when the kernel was bound, and the caller vouches for the rest.
     unsafe {
-        if capture.is_none() && call.is_settled_on(on.key()) {
-            fire(call, on)
-        } else {
-            prepare_and_launch(call, stream, on, capture)
+        match call.settle(on).filter(|_| capture.is_none()) {
+            Some(params) => function.launch(on, &plan.geometry, &plan.attributes, params, offsets),
+            None => prepare_and_launch(call, stream, on, capture),
         }
     }
 }
@@ -85,18 +86,20 @@ unsafe fn launch(
         // SAFETY: as the caller promises.
         return unsafe { fire(call, on) };
     }
-    if !needs.tracked {
-        // SAFETY: as the caller promises.
-        return foreign::lend(call, 0, stream, &mut |call| unsafe { fire(call, on) });
-    }
-    foreign::join_untracked(call.sources(), stream, on, Join::Before)?;
+    let stray =
+        needs.stray || (needs.tracked && !stream.context().is_managing_stream_synchronization());
+    let join = |call: &Call<'_, '_>, join| {
+        if stray { foreign::join_untracked(call.sources(), stream, on, join) } else { Ok(()) }
+    };
+    let parked_error = || if needs.tracked { on.device.parked_error(stream) } else { Ok(()) };
+    join(call, Join::Before)?;
     foreign::lend(call, 0, stream, &mut |call| {
-        on.device.parked_error(stream)?;
+        parked_error()?;
         // SAFETY: as the caller promises.
         unsafe { fire(call, on) }
     })?;
-    foreign::join_untracked(call.sources(), stream, on, Join::After)?;
-    on.device.parked_error(stream)
+    join(call, Join::After)?;
+    parked_error()
 }
 
 #[inline(always)]
@@ -118,7 +121,13 @@ unsafe fn fire(call: &mut Call<'_, '_>, on: Stream<'_>) -> Result<()> {
     let (kernel, plan) = (call.kernel, call.plan);
     // SAFETY: the layout was checked when the kernel was bound, and the caller vouches for the rest.
     unsafe {
-        kernel.function.launch(on, plan.geometry, &plan.attributes, call.finish()?, &kernel.offsets)
+        kernel.function.launch(
+            on,
+            &plan.geometry,
+            &plan.attributes,
+            call.finish()?,
+            &kernel.offsets,
+        )
     }
 }
 

@@ -10,7 +10,7 @@ use cudarc::driver::{
 use super::call::Call;
 use super::source::{Place, Source};
 use crate::driver::janitor::{Progress, RELEASES};
-use crate::driver::{Relaxed, Stream, StreamKey};
+use crate::driver::{Device, Relaxed, Stream, StreamKey};
 use crate::{Error, ErrorKind, Result};
 
 /// One of cudarc's views, in bytes.
@@ -59,6 +59,22 @@ impl<'a> Foreign<'a> {
         self.home().context()
     }
 
+    /// The address, if the slice is of `device` and a use on `stream` needs no ordering.
+    #[inline(always)]
+    pub fn settled_address(&self, device: &Device, stream: StreamKey) -> Option<u64> {
+        let (home, context) = (self.home(), self.context());
+        let unordered = !context.is_event_tracking()
+            || (!context.is_in_multi_stream_mode() && StreamKey::of(home) == stream);
+        (unordered && device.owns(context)).then(|| {
+            let (address, idle_guard) = match self {
+                Self::Shared(view) => view.device_ptr(home),
+                Self::Exclusive(view) => view.device_ptr(home),
+            };
+            mem::forget(idle_guard);
+            address
+        })
+    }
+
     /// Has cudarc order `stream` after the slice's earlier uses. The guard records the new one.
     #[inline]
     pub fn lend<'s>(&'s mut self, stream: &'s CudaStream, writes: bool) -> (u64, SyncOnDrop<'s>) {
@@ -89,7 +105,7 @@ impl Clone for Foreign<'_> {
     #[inline]
     fn clone(&self) -> Self {
         match self {
-            Self::Shared(view) => Self::Shared(view.slice(..)),
+            Self::Shared(view) => Self::shared(view),
             // SAFETY: only launches queue work through these, and their contract covers aliasing.
             Self::Exclusive(view) => Self::Exclusive(unsafe { duplicate(view) }),
         }
@@ -102,7 +118,7 @@ pub(super) fn lend(
     call: &mut Call<'_, '_>,
     from: usize,
     stream: &CudaStream,
-    then: &mut dyn FnMut(&mut Call<'_, '_>) -> Result<()>,
+    then: &mut impl FnMut(&mut Call<'_, '_>) -> Result<()>,
 ) -> Result<()> {
     for index in from..call.pointers.len() {
         let source = call.pointers[index].source;

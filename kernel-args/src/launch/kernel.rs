@@ -34,7 +34,7 @@ pub(super) struct Bound {
     /// The size of the parameters, if their offsets are not those of `layout`.
     pub moved_size: Option<usize>,
     name: String,
-    rules: Rules,
+    pub rules: Rules,
     /// The dynamic shared memory that needs no further opt-in.
     allowed_shared_memory: AtomicUsize,
 }
@@ -91,17 +91,9 @@ impl Bound {
     }
 
     /// Checks a launch, and readies the kernel for it. `None` if there is nothing to launch.
-    #[inline]
-    pub fn plan(&self, launch: &Launch) -> Result<Option<Plan>> {
-        match self.rules.plan_common(launch) {
-            Some(plan) => Ok(Some(plan)),
-            None => self.plan_in_full(launch),
-        }
-    }
-
     #[inline(never)]
-    fn plan_in_full(&self, launch: &Launch) -> Result<Option<Plan>> {
-        let Some(plan) = self.rules.plan(launch)? else {
+    pub fn plan(&self, launch: Launch) -> Result<Option<Plan>> {
+        let Some(plan) = self.rules.plan(&launch)? else {
             return self.memory.device().enter().map(|()| None);
         };
         if launch.shared_memory > self.allowed_shared_memory.load(Ordering::Acquire) {
@@ -193,7 +185,8 @@ impl<A> Kernel<A> {
     /// tells them, and the geometry. Buffers are kept alive and ordered. What the kernel does is not
     /// checked. It must:
     ///
-    /// - take each parameter to mean what the field does;
+    /// - take each parameter to mean what the field does, and have those parameters at all if it was
+    ///   bound unchecked;
     /// - stay within each buffer, not write through an [`In`](crate::In), and keep no address for
     ///   later;
     /// - write every element of an [`Out`](crate::Out) on the host, and only valid values anywhere;
@@ -206,7 +199,7 @@ impl<A> Kernel<A> {
     /// Under a stream capture, this must hold at each replay, and the replay must be ordered against
     /// other uses of its buffers. cudarc's slices must then outlive the replays. In a run, no other
     /// thread may use the buffers until the run has flushed.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch<B>(
         &self,
         queue: &impl Queue,
@@ -217,7 +210,7 @@ impl<A> Kernel<A> {
         B: KernelArgs<Static = A>,
     {
         // SAFETY: as the caller promises.
-        call::pack(&self.bound, &launch.into(), &mut args, |call| unsafe { queue.submit(call) })
+        call::pack(&self.bound, launch.into(), &mut args, |call| unsafe { queue.submit(call) })
             .map(drop)
     }
 
@@ -241,7 +234,7 @@ impl<A> Kernel<A> {
         B: KernelArgs<Static = A> + 'a,
     {
         // SAFETY: as the caller promises, and the result keeps the borrows of the arguments.
-        let queued = call::pack(&self.bound, &launch.into(), &mut args, |call| unsafe {
+        let queued = call::pack(&self.bound, launch.into(), &mut args, |call| unsafe {
             direct::submit_async(call, stream)
         });
         queued.map(Pending::new)

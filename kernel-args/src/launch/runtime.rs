@@ -25,7 +25,7 @@ pub struct Runtime {
 }
 
 /// How many bytes a [`Runtime`] holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct MemoryStats {
     /// Device memory in buffers and arguments, those that are dropped but not yet freed included.
@@ -170,15 +170,6 @@ impl Runtime {
         &self.host_allocator
     }
 
-    /// A host allocator with a pool of its own.
-    ///
-    /// # Errors
-    ///
-    /// If the alignment is no power of two, or memory is to be write-combined but not pinned.
-    pub fn new_host_allocator(&self, traits: HostAllocatorBuilder) -> Result<HostAllocator> {
-        HostAllocator::new(self.device(), traits)
-    }
-
     /// Pins a vector's elements where they are, and takes them out of `vector`.
     /// [`PinnedBuffer::into_vec`] gives them back.
     ///
@@ -223,6 +214,17 @@ impl Runtime {
         self.host_allocator.trim();
         self.memory.transfers.staging.release();
         self.memory.pool.trim()
+    }
+}
+
+impl HostAllocatorBuilder {
+    /// A host allocator with these traits and a pool of its own.
+    ///
+    /// # Errors
+    ///
+    /// If the alignment is no power of two, or memory is to be write-combined but not pinned.
+    pub fn build(self, runtime: &Runtime) -> Result<HostAllocator> {
+        HostAllocator::new(runtime.device(), self)
     }
 }
 

@@ -63,7 +63,7 @@ pub enum L2Promotion {
 /// let map = TensorMap::tiled(&matrix, &tiles)?;
 /// # Ok::<(), kernel_args::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Tiled {
     shape: Dimensions,
@@ -76,7 +76,7 @@ pub struct Tiled {
     nan_fill: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Dimensions([u64; MOST_DIMENSIONS], usize);
 
 impl Dimensions {

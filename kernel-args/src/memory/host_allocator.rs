@@ -49,8 +49,7 @@ impl Claim {
 }
 
 impl HostAllocator {
-    /// The default traits, to change and then pass to
-    /// [`Runtime::new_host_allocator`](crate::Runtime::new_host_allocator).
+    /// The default traits, to change before building an allocator.
     pub fn builder() -> HostAllocatorBuilder {
         HostAllocatorBuilder::default()
     }

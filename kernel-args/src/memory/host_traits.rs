@@ -22,8 +22,7 @@ pub enum Fallback {
     Allocator(HostAllocator),
 }
 
-/// The traits of a [`HostAllocator`]. Pass it to
-/// [`Runtime::new_host_allocator`](crate::Runtime::new_host_allocator).
+/// The traits of a [`HostAllocator`].
 ///
 /// It also parses from text such as `pinned=true,pool_size=256M,fallback=error`.
 #[derive(Clone, Debug)]

@@ -42,7 +42,7 @@ pub struct Sequence {
 }
 
 /// What a [`Sequence`] has done since it was made.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct SequenceStats {
     /// Graphs built, for a list of kernels that was not among the cached ones.

@@ -47,6 +47,7 @@ impl<'run, 'env> Run<'run, 'env> {
     }
 
     /// [`hold`](Self::hold) for a slice that launches write. Use the view in its place.
+    #[must_use = "launches take this view in place of the slice"]
     pub fn hold_mut<T: Element>(&self, slice: &'env mut CudaSlice<T>) -> CudaViewMut<'env, T> {
         let view = slice.as_view_mut();
         // SAFETY: the batch uses its duplicate only to order the stream, not to reach the elements.
