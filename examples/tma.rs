@@ -30,7 +30,8 @@ fn main() -> kernel_args::Result<()> {
         to: TensorMap::tiled_mut(inside, &tiles)?,
         first: Some(first),
     };
-    // SAFETY: each block copies one tile of the size that the maps have, and `first` has an element.
+    // SAFETY: each block copies one tile of the size that the maps have, and `first` has an
+    // element.
     unsafe { copy_tiles.launch(&stream, Launch::new([columns / 32, rows / 8], [1]), args) }?;
 
     matrix[0] = -matrix[0];

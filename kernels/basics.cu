@@ -69,7 +69,8 @@ KERNEL slow_store(uint32_t *out, uint32_t value) {
 
 // Writes the grid's and the block's x, from its last thread.
 static __device__ void report(uint32_t *out) {
-    if (blockIdx.x == gridDim.x - 1 && threadIdx.x == blockDim.x - 1) out[0] = gridDim.x, out[1] = blockDim.x;
+    if (blockIdx.x == gridDim.x - 1 && threadIdx.x == blockDim.x - 1)
+        out[0] = gridDim.x, out[1] = blockDim.x;
 }
 
 KERNEL shape(uint32_t *out) { report(out); }
@@ -97,7 +98,8 @@ static __device__ void rotate(uint32_t *out) {
     auto cluster = cooperative_groups::this_cluster();
     id = blockIdx.x;
     cluster.sync();
-    out[blockIdx.x] = *cluster.map_shared_rank(&id, (cluster.block_rank() + 1) % cluster.num_blocks());
+    out[blockIdx.x] =
+        *cluster.map_shared_rank(&id, (cluster.block_rank() + 1) % cluster.num_blocks());
     cluster.sync();
 }
 

@@ -10,6 +10,7 @@ cd "$(dirname "$0")"
 # shellcheck source=tests/toolkit.sh
 source ../tests/toolkit.sh
 
+flags=(-std=c++17 -Werror all-warnings)
 gencode=()
 for sm in 75 80 90 100 120; do gencode+=(-gencode "arch=compute_$sm,code=sm_$sm"); done
 
@@ -17,14 +18,14 @@ sources=("${@/%/.cu}")
 [ $# -gt 0 ] || sources=(*.cu)
 for source in "${sources[@]}"; do
     out=prebuilt/${source%.cu}
-    "$NVCC" -std=c++17 -fatbin --compress-mode=size "${gencode[@]}" \
+    "$NVCC" "${flags[@]}" -fatbin --compress-mode=size "${gencode[@]}" \
         -gencode arch=compute_75,code=compute_75 -o "$out.fatbin" "$source"
-    "$NVCC" -std=c++17 -cubin -arch=sm_90 -o "$out.sm_90.cubin" "$source"
-    "$NVCC" -std=c++17 -ptx -arch=compute_75 -o "$out.ptx" "$source"
+    "$NVCC" "${flags[@]}" -cubin -arch=sm_90 -o "$out.sm_90.cubin" "$source"
+    "$NVCC" "${flags[@]}" -ptx -arch=compute_75 -o "$out.ptx" "$source"
     # CUDA 12 aligns a tensor map differently, and the tests run both.
     if [ "$source" = tma.cu ]; then
         "${NVCC_12:?set it to the nvcc of CUDA 12.9, or install micromamba}" \
-            -std=c++17 -cubin -arch=sm_90 -o "$out.cuda12.cubin" "$source"
+            "${flags[@]}" -cubin -arch=sm_90 -o "$out.cuda12.cubin" "$source"
     fi
     sha256sum "$source" "$out".*{bin,ptx} >"$out.sha256"
 done

@@ -8,55 +8,95 @@
 enum class Small : uint8_t {};
 enum class Wide : int64_t {};
 struct Empty {};
-struct Tail { double d; char c; };
-struct Nested { char c; Tail t[2]; short s; };
-struct View { const float* data; int shape[3]; bool contiguous; };
+struct Tail {
+    double d;
+    char c;
+};
+struct Nested {
+    char c;
+    Tail t[2];
+    short s;
+};
+struct View {
+    const float *data;
+    int shape[3];
+    bool contiguous;
+};
 #pragma pack(push, 1)
-struct Packed { char c; int i; double d; };
+struct Packed {
+    char c;
+    int i;
+    double d;
+};
 #pragma pack(2)
-struct Pack2 { char c; double d; char e; };
+struct Pack2 {
+    char c;
+    double d;
+    char e;
+};
 #pragma pack(pop)
-union Word { float f; uint32_t u; };
-struct Bits { uint64_t a : 3, b : 21, c : 40; };
-template <int N> struct Bytes { uint8_t b[N]; };
-template <int N> struct alignas(N) Aligned { uint8_t b[N]; };
-struct HoldsAligned { char c; Aligned<64> a; char d; };
+union Word {
+    float f;
+    uint32_t u;
+};
+struct Bits {
+    uint64_t a : 3, b : 21, c : 40;
+};
+template <int N>
+struct Bytes {
+    uint8_t b[N];
+};
+template <int N>
+struct alignas(N) Aligned {
+    uint8_t b[N];
+};
+struct HoldsAligned {
+    char c;
+    Aligned<64> a;
+    char d;
+};
 
 struct Echo {
-    uint8_t* out;
+    uint8_t *out;
 
-    __device__ void bytes(const void* from, int size) {
+    __device__ void bytes(const void *from, int size) {
 #pragma unroll 1  // Keeps the images small.
-        for (int i = 0; i < size; i++) *out++ = static_cast<const uint8_t*>(from)[i];
+        for (int i = 0; i < size; i++) *out++ = static_cast<const uint8_t *>(from)[i];
     }
 
-    template <class... T> __device__ void all(const T&... values) { (one(values), ...); }
+    template <class... T>
+    __device__ void all(const T &...values) {
+        (one(values), ...);
+    }
 
-    template <class T> __device__ void one(const T& value) { bytes(&value, sizeof value); }
-    __device__ void one(const Empty&) {}
-    __device__ void one(const Tail& v) { all(v.d, v.c); }
-    __device__ void one(const Nested& v) { all(v.c, v.t[0], v.t[1], v.s); }
-    __device__ void one(const View& v) { all(v.data, v.shape, v.contiguous); }
-    __device__ void one(const Pack2& v) {
+    template <class T>
+    __device__ void one(const T &value) {
+        bytes(&value, sizeof value);
+    }
+    __device__ void one(const Empty &) {}
+    __device__ void one(const Tail &v) { all(v.d, v.c); }
+    __device__ void one(const Nested &v) { all(v.c, v.t[0], v.t[1], v.s); }
+    __device__ void one(const View &v) { all(v.data, v.shape, v.contiguous); }
+    __device__ void one(const Pack2 &v) {
         one(v.c);
-        bytes(reinterpret_cast<const char*>(&v) + offsetof(Pack2, d), sizeof v.d);
+        bytes(reinterpret_cast<const char *>(&v) + offsetof(Pack2, d), sizeof v.d);
         one(v.e);
     }
-    __device__ void one(const HoldsAligned& v) { all(v.c, v.a, v.d); }
+    __device__ void one(const HoldsAligned &v) { all(v.c, v.a, v.d); }
 };
 
 // One type in first place and one in last, read in place so that neither is copied to the stack.
-#define TWO(name, A, B)                                                         \
-    extern "C" __global__ void name(const __grid_constant__ A a, uint8_t* out,  \
-                                    const __grid_constant__ B b) {              \
-        Echo{out}.all(a, b);                                                    \
+#define TWO(name, A, B)                                                        \
+    extern "C" __global__ void name(const __grid_constant__ A a, uint8_t *out, \
+                                    const __grid_constant__ B b) {             \
+        Echo{out}.all(a, b);                                                   \
     }
 
 // Four types, each after a byte that puts its alignment to the test.
-#define FOUR(name, A, B, C, D)                                                  \
-    extern "C" __global__ void name(uint8_t* out, char p, A a, char q, B b,     \
-                                    char r, C c, char s, D d) {                 \
-        Echo{out}.all(p, a, q, b, r, c, s, d);                                  \
+#define FOUR(name, A, B, C, D)                                                                   \
+    extern "C" __global__ void name(uint8_t *out, char p, A a, char q, B b, char r, C c, char s, \
+                                    D d) {                                                       \
+        Echo{out}.all(p, a, q, b, r, c, s, d);                                                   \
     }
 
 FOUR(integers, int64_t, uint32_t, int16_t, uint8_t)
@@ -70,7 +110,7 @@ FOUR(int_vectors, int1, uint2, int3, uint4)
 FOUR(long_vectors, long1, ulong2, longlong3, ulonglong4_32a)
 FOUR(float_vectors, float2, float3, float4, double2)
 FOUR(enums_and_empty, bool, Small, Wide, Empty)
-FOUR(handles, cudaTextureObject_t, cudaSurfaceObject_t, float*, void*)
+FOUR(handles, cudaTextureObject_t, cudaSurfaceObject_t, float *, void *)
 FOUR(structs, Nested, View, Empty, Tail)
 FOUR(packed_and_opaque, Packed, Pack2, Word, Bits)
 

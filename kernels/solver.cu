@@ -22,7 +22,8 @@ KERNEL __launch_bounds__(256) dot(int n, const double *a, const double *b, doubl
 }
 
 // y += sign * (*top / *bottom) * x
-KERNEL advance(int n, double sign, const double *top, const double *bottom, const double *x, double *y) {
+KERNEL advance(int n, double sign, const double *top, const double *bottom, const double *x,
+               double *y) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n) y[i] += sign * (*top / *bottom) * x[i];
 }

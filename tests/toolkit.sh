@@ -10,7 +10,7 @@ if ! command -v "$NVCC" >/dev/null || ! command -v "$CUOBJDUMP" >/dev/null; then
         'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.0.3' 'nvidia-cuda-cuobjdump==13.5.76'
 fi
 
-# CUDA 12's nvcc is not on PyPI. Without micromamba, NVCC_12 stays unset.
+# pip has no nvcc for CUDA 12. Without micromamba, NVCC_12 stays unset.
 if [ -z "${NVCC_12:-}" ] && command -v micromamba >/dev/null; then
     export NVCC_12=$toolkit-12/bin/nvcc
     [ -x "$NVCC_12" ] || micromamba create --quiet --yes --prefix "$toolkit-12" -c conda-forge \

@@ -47,8 +47,8 @@ const LEAST_ROUNDS: usize = 7;
 const DURATION: Duration = Duration::from_millis(500);
 
 impl Plan<'_> {
-    /// The median time of one call of each contender, and how often each was called. They take turns
-    /// in shuffled order, so that none always follows the same other.
+    /// The median time of one call of each contender, and how often each was called. They take
+    /// turns in shuffled order, so that none always follows the same other.
     pub fn race(&self, contenders: &mut [Contender<'_>]) -> Result<(Vec<f64>, usize)> {
         let (mut samples, mut order) =
             (vec![Vec::new(); contenders.len()], Vec::from_iter(0..contenders.len()));

@@ -39,7 +39,8 @@ pub fn table(rig: &Rig, period: u32) -> Result<Times> {
     };
     let mut kept = stream.alloc_zeros(16)?;
 
-    // The floor has one slot for each launch between two syncs, and copies only tables that are new.
+    // The floor has one slot for each launch between two syncs, and copies only tables that are
+    // new.
     let mut pinned = rig.runtime.host_allocator().zeros::<Table>(BATCH)?;
     let (pinned, mut slots) = (&mut *pinned, (0..BATCH).cycle());
     let device = stream.alloc_zeros::<u32>(16 * BATCH)?;

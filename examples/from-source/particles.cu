@@ -21,7 +21,8 @@ extern "C" __global__ void advance(Particle *particles, const float *drag, size_
     if (step.floor == Floor::Solid && p.position.y < 0.0f) p.position.y = 0.0f;
 }
 
-template <class T> __global__ void heights(T *out, const Particle *particles, size_t n) {
+template <class T>
+__global__ void heights(T *out, const Particle *particles, size_t n) {
     size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
     if (i < n) out[i] = particles[i].position.y;
 }

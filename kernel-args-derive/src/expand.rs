@@ -1,7 +1,7 @@
 //! The impls.
 //!
-//! SAFETY (of `KernelArgs` and `KernelParam`): the layout, the writes and the reported pointers all come
-//! from one list of fields, and `Static` differs from the item in lifetimes only.
+//! SAFETY (of `KernelArgs` and `KernelParam`): the layout, the writes and the reported pointers all
+//! come from one list of fields, and `Static` differs from the item in lifetimes only.
 
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -102,7 +102,8 @@ fn kernel_enum(item: &Item) -> TokenStream {
             #krate::KernelParam::__write(&__value, __out);
         }
     });
-    // SAFETY (of the impl): The enum is laid out as its integer, and the bound finds a zero variant.
+    // SAFETY (of the impl): The enum is laid out as its integer, and the bound finds a zero
+    // variant.
     let has_zero = quote! {
         for<'__any> #krate::__private::Holds<{
             #krate::__private::any(&[#(#name::#variants as #integer == 0),*])

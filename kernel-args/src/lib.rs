@@ -1,6 +1,7 @@
 //! Launch CUDA kernels from Rust, with arguments that are checked against the real kernel.
 //!
-//! - [`derive@KernelArgs`] turns a struct into a kernel's parameter list, with a constant [`Layout`].
+//! - [`derive@KernelArgs`] turns a struct into a kernel's parameter list, with a constant
+//!   [`Layout`].
 //! - [`Image`] checks such a struct against a cubin, a fatbin or PTX, with no GPU and no toolkit.
 //! - `Runtime` loads images and launches their kernels, on cudarc's contexts and streams.
 //!

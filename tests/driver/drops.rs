@@ -23,7 +23,7 @@ fn everything(driver: Driver) -> Values {
     let (runtime, other) = (&rig.runtime, rig.new_stream());
     let fallback = Fallback::Allocator(runtime.host_allocator().clone());
     let traits = HostAllocator::builder().pinned(false).fallback(fallback);
-    let allocator = traits.clone().build(&runtime).unwrap();
+    let allocator = traits.clone().build(runtime).unwrap();
     let adopted = runtime.bind_unchecked::<Mix>(&rig.cudarc_function("mix")).unwrap();
 
     let pinned = runtime.host_allocator().copy_of(&[1]).unwrap();

@@ -167,7 +167,8 @@ impl Gate {
         unsafe { AtomicU32::from_ptr(self.start.add(index)) }
     }
 
-    /// Lets the work run. Fails if the gate gave up first, which means that something waited for it.
+    /// Lets the work run. Fails if the gate gave up first, which means that something waited for
+    /// it.
     pub fn open(&self) {
         self.flag(0).store(1, Ordering::SeqCst);
         assert_eq!(self.flag(1).load(Ordering::SeqCst), 0, "the host waited for gated work");

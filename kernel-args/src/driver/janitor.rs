@@ -1,7 +1,7 @@
 //! Background threads for the driver calls that a `Drop` or a future may not make itself.
 //!
-//! A host callback cannot be detected, so every drop only posts a job. Posting takes one lock, which
-//! is never held across a driver call: that call might be waiting for the callback.
+//! A host callback cannot be detected, so every drop only posts a job. Posting takes one lock,
+//! which is never held across a driver call: that call might be waiting for the callback.
 
 use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -165,7 +165,8 @@ impl Janitor {
         while !exiting() {
             let queue = lock(&self.queue);
             let stale = |queue: &mut Queue| !queue.fresh;
-            // An empty queue may only mean that another thread has the jobs, and will put some back.
+            // An empty queue may only mean that another thread has the jobs, and will put some
+            // back.
             let idle = queue.jobs.is_empty() && is_free(&self.running);
             let mut queue = if idle {
                 self.posted.wait_while(queue, stale).unwrap_or_else(PoisonError::into_inner)

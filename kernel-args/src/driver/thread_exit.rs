@@ -1,8 +1,9 @@
 //! Keeps a thread from hanging as it ends.
 //!
-//! Driver 580 spins for ever in the exit of a thread whose per-thread stream still has work, if that
-//! stream has waited for one that used a memory pool. So a thread whose stream we made wait, or
-//! allocate, first waits for that stream. Rust's thread-local destructors run before the driver's.
+//! Driver 580 spins for ever in the exit of a thread whose per-thread stream still has work, if
+//! that stream has waited for one that used a memory pool. So a thread whose stream we made wait,
+//! or allocate, first waits for that stream. Rust's thread-local destructors run before the
+//! driver's.
 
 use std::cell::RefCell;
 use std::sync::{Arc, Weak};
@@ -40,7 +41,8 @@ impl Drop for Contexts {
                 && let (Ok(api), Ok(()), Ok(_relaxed)) =
                     (Api::get(), owner.bind(), Relaxed::enter())
             {
-                // SAFETY: the context is alive and current, and the handle names this thread's stream.
+                // SAFETY: the context is alive and current, and the handle names this thread's
+                // stream.
                 _ = unsafe { call!(api, cuStreamSynchronize(PER_THREAD)) };
             }
         }

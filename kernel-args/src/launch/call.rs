@@ -6,50 +6,16 @@ use std::any::Any;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use cudarc::driver::CudaStream;
 use smallvec::SmallVec;
 
+use super::Launch;
+use super::bound::Bound;
 use super::geometry::Plan;
-use super::kernel::Bound;
 use super::source::{Place, Source};
 use super::tensor_map::{Encoding, MapSource};
-use super::{Launch, direct};
 use crate::driver::Stream;
 use crate::memory::DEVICE_ALIGN;
 use crate::{Error, ErrorKind, KernelArgs, Layout, Result};
-
-/// Where a launch can go: an `Arc<CudaStream>`, or the [`Run`](crate::Run) of a sequence.
-///
-/// Code that takes `&impl Queue` works with both. The trait is sealed.
-pub trait Queue: Submit {}
-
-pub trait Submit {
-    /// # Safety
-    ///
-    /// As for `Kernel::launch`.
-    #[doc(hidden)]
-    unsafe fn submit(&self, call: &mut Call<'_, '_>) -> Result<()>;
-}
-
-impl Queue for Arc<CudaStream> {}
-
-impl Submit for Arc<CudaStream> {
-    #[inline]
-    unsafe fn submit(&self, call: &mut Call<'_, '_>) -> Result<()> {
-        // SAFETY: as the caller promises.
-        unsafe { direct::submit(call, self) }
-    }
-}
-
-impl<Q: Queue> Queue for &Q {}
-
-impl<Q: Queue> Submit for &Q {
-    #[inline]
-    unsafe fn submit(&self, call: &mut Call<'_, '_>) -> Result<()> {
-        // SAFETY: as the caller promises.
-        unsafe { Q::submit(self, call) }
-    }
-}
 
 /// A pointer argument, alone or inside a tensor map.
 pub(super) struct Pointer<'s> {
@@ -144,8 +110,8 @@ fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
     args: &mut A,
     submit: impl FnOnce(&mut Call<'_, '_>) -> Result<R>,
 ) -> Result<Option<R>> {
-    // Inlined and borrowed in place, since copying a value that was just stored field by field stalls
-    // until the driver's last stores to the GPU have drained.
+    // Inlined and borrowed in place, since copying a value that was just stored field by field
+    // stalls until the driver's last stores to the GPU have drained.
     let (common, uncommon);
     let plan = if let Some(plan) = kernel.rules.plan_common(&launch) {
         common = plan;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
+use super::bound::Bound;
 use super::call::{Call, Needs};
 use super::foreign::{self, Join};
 use super::host_args::{self, Staged};
-use super::kernel::Bound;
 use super::pending::InFlight;
 use super::source::Place;
 use crate::driver::{Capture, Relaxed, Stream};
@@ -21,7 +21,8 @@ pub(super) unsafe fn submit(call: &mut Call<'_, '_>, stream: &Arc<CudaStream>) -
     let on = call.kernel.function.device.enter_stream(stream)?;
     let capture = on.capture()?;
     let (Bound { function, offsets, .. }, plan) = (&**call.kernel, call.plan);
-    // SAFETY: the layout was checked when the kernel was bound, and the caller vouches for the rest.
+    // SAFETY: the layout was checked when the kernel was bound, and the caller vouches for the
+    // rest.
     unsafe {
         match call.settle(on).filter(|_| capture.is_none()) {
             Some(params) => function.launch(on, &plan.geometry, &plan.attributes, params, offsets),
@@ -119,7 +120,8 @@ fn acquire(call: &Call<'_, '_>, stream: &Arc<CudaStream>, capture: Option<Captur
 #[inline(always)]
 unsafe fn fire(call: &mut Call<'_, '_>, on: Stream<'_>) -> Result<()> {
     let (kernel, plan) = (call.kernel, call.plan);
-    // SAFETY: the layout was checked when the kernel was bound, and the caller vouches for the rest.
+    // SAFETY: the layout was checked when the kernel was bound, and the caller vouches for the
+    // rest.
     unsafe {
         kernel.function.launch(
             on,
@@ -140,8 +142,8 @@ unsafe fn captured(
     capture: Capture,
 ) -> Result<()> {
     if let Some(pointer) = call.pointers.iter().find(|pointer| pointer.source.is_on_host()) {
-        let message = "host memory cannot be an argument of a captured launch: upload it to a device \
-                       buffer before the capture begins, or use a `Sequence`";
+        let message = "host memory cannot be an argument of a captured launch: upload it to a \
+                       device buffer before the capture begins, or use a `Sequence`";
         return Err(call.blame(pointer, Error::new(ErrorKind::Capture, message)));
     }
     let _relaxed = Relaxed::enter()?;

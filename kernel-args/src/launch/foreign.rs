@@ -1,4 +1,5 @@
-//! cudarc's slices as arguments: their addresses, and their ordering, which is cudarc's where it can be.
+//! cudarc's slices as arguments: their addresses, and their ordering, which is cudarc's where it
+//! can be.
 
 use std::mem;
 
@@ -162,8 +163,8 @@ pub(super) enum Join {
 
 /// Orders `stream` against the own stream of each slice that cudarc means to track but does not.
 ///
-/// It tracks only once a `CudaContext` value has created a stream. A program can have several values
-/// for one context, and borrowed streams do not count.
+/// It tracks only once a `CudaContext` value has created a stream. A program can have several
+/// values for one context, and borrowed streams do not count.
 pub(super) fn join_untracked<'s>(
     sources: impl Iterator<Item = &'s Source<'s>>,
     stream: &CudaStream,

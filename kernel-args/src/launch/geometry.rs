@@ -128,7 +128,8 @@ impl Rules {
         let limit = self.device.grid[0];
         if blocks > limit {
             return Err(invalid(format_args!(
-                "{count} threads in blocks of {threads} make grid x {blocks}, but the limit is {limit}"
+                "{count} threads in blocks of {threads} make grid x {blocks}, but the \
+                 limit is {limit}"
             )));
         }
         Ok(blocks)
@@ -138,7 +139,8 @@ impl Rules {
         let limit = self.kernel.threads;
         if threads == 0 || threads > limit {
             return Err(invalid(format_args!(
-                "the block has {threads} threads, but the kernel's launch bounds and registers allow 1 to {limit}"
+                "the block has {threads} threads, but the kernel's launch bounds and registers \
+                 allow 1 to {limit}"
             )));
         }
         Ok(())
@@ -156,7 +158,8 @@ impl Rules {
         );
         if bytes > limit {
             return Err(invalid(format_args!(
-                "dynamic shared memory is {bytes} bytes, but the limit is {limit}: the device has {total} per block, and the kernel declares {fixed}"
+                "dynamic shared memory is {bytes} bytes, but the limit is {limit}: the device has \
+                 {total} per block, and the kernel declares {fixed}"
             )));
         }
         Ok(())
@@ -208,7 +211,8 @@ impl Rules {
             Some(axis) => {
                 let (name, blocks, side) = (AXES[axis], grid[axis], cluster[axis]);
                 Err(invalid(format_args!(
-                    "grid {name} is {blocks}, but must be a multiple of cluster {name}, which is {side}"
+                    "grid {name} is {blocks}, but must be a multiple of cluster {name}, which is \
+                     {side}"
                 )))
             }
             None => Ok(()),

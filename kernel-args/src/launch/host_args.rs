@@ -184,8 +184,8 @@ impl<'a> Staged<'a> {
             if let Place::Pinned { start, block } = pointer.source.place {
                 let span =
                     Span { host: start, device: pointer.address, bytes: pointer.source.bytes };
-                // SAFETY: the span is the buffer and its part of the shared block, and a source that
-                // writes is an exclusive borrow.
+                // SAFETY: the span is the buffer and its part of the shared block, and a source
+                // that writes is an exclusive borrow.
                 unsafe { block.copy(self.stream, self.on(), span, down) }?;
                 any = true;
             }

@@ -1,5 +1,6 @@
 //! Loading kernels, binding them to structs, and launching them.
 
+mod bound;
 mod call;
 mod config;
 mod direct;
@@ -10,6 +11,7 @@ mod kernel;
 mod module;
 mod pending;
 mod pointer;
+mod queue;
 mod runtime;
 mod sequence;
 mod settings;
@@ -17,12 +19,12 @@ mod source;
 mod tensor_map;
 pub mod tiled;
 
-pub use call::Queue;
 pub use config::Launch;
 pub use kernel::Kernel;
 pub use module::Module;
 pub use pending::Pending;
 pub use pointer::{In, InOut, Out, Scratch};
+pub use queue::Queue;
 pub use runtime::{MemoryStats, Runtime, release_dropped};
 pub use sequence::{Run, Sequence, SequenceStats};
 pub use settings::RuntimeBuilder;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Kernel;
-use super::kernel::{Bound, target};
+use super::bound::{Bound, target};
 use crate::driver::{LoadedModule, Relaxed};
 use crate::image::prepare;
 use crate::memory::Memory;
@@ -24,7 +24,8 @@ impl Module {
         let (image, copy) = prepare(bytes, target(device))?;
         device.enter()?;
         let _relaxed = Relaxed::enter()?;
-        // SAFETY: `prepare` has checked that every table lies inside the copy, and ended it with NUL.
+        // SAFETY: `prepare` has checked that every table lies inside the copy, and ended it with
+        // NUL.
         let loaded = unsafe { LoadedModule::new(device, copy) }?;
         Ok(Self { memory: memory.clone(), loaded, image: Arc::new(image) })
     }
@@ -50,8 +51,8 @@ impl Module {
     ///
     /// # Errors
     ///
-    /// If the name is unknown or ambiguous, or `A` is known not to match, or is aligned above 16, so
-    /// that its offsets cannot be assumed.
+    /// If the name is unknown or ambiguous, or `A` is known not to match, or is aligned above 16,
+    /// so that its offsets cannot be assumed.
     pub fn kernel_unchecked<A: KernelArgs>(&self, name: &str) -> Result<Kernel<A::Static>> {
         self.bind(name, A::LAYOUT, false).map(Kernel::new)
     }

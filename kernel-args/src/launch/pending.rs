@@ -6,8 +6,8 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Waker};
 
+use super::bound::Bound;
 use super::host_args::Outputs;
-use super::kernel::Bound;
 use crate::Result;
 use crate::driver::janitor::{Progress, WAKE_UPS};
 use crate::driver::{Event, Relaxed, lock};
@@ -15,8 +15,8 @@ use crate::driver::{Event, Relaxed, lock};
 /// A kernel in flight, from [`Kernel::launch_async`](crate::Kernel::launch_async).
 ///
 /// [Wait](Self::wait) for it, or `.await` it on any executor, to learn how it ended and to fill the
-/// host outputs that it borrows. If it is dropped or forgotten, the kernel still runs, and outputs in
-/// ordinary host memory stay as they were.
+/// host outputs that it borrows. If it is dropped or forgotten, the kernel still runs, and outputs
+/// in ordinary host memory stay as they were.
 #[must_use = "host outputs are filled only when this is waited for or awaited"]
 pub struct Pending<'a> {
     /// `None` once finished, or if there was nothing to launch.
@@ -53,7 +53,8 @@ impl InFlight {
         self.end.event.synchronize()?;
         let spans = self.outputs.as_ref().map_or(&[][..], |outputs| &outputs.spans);
         // The launch's own stream may have more work by now, which is not to be waited for.
-        // SAFETY: the `Pending` still borrows the host ranges, and the kernel is done with the block.
+        // SAFETY: the `Pending` still borrows the host ranges, and the kernel is done with the
+        // block.
         unsafe { memory.transfers.download(memory.pool.side_stream(), spans) }
     }
 

@@ -21,8 +21,8 @@ pub struct In<'a, T>(pub(super) Source<'static>, PhantomData<&'a [T]>);
 
 /// A `T*` parameter: memory that the kernel writes, and does not read first.
 ///
-/// Make one as you would an [`In`], from a mutable reference or view. Host data is not copied to the
-/// device, only back, so the kernel must write every element.
+/// Make one as you would an [`In`], from a mutable reference or view. Host data is not copied to
+/// the device, only back, so the kernel must write every element.
 pub struct Out<'a, T>(pub(super) Source<'static>, PhantomData<&'a mut [T]>);
 
 /// A `T*` parameter: memory that the kernel reads and writes.
@@ -55,9 +55,9 @@ impl<T: Element> Scratch<T> {
 }
 
 impl<T: Element> InOut<'_, T> {
-    /// Two arguments for one device buffer: for a kernel that works in place, or that takes a buffer
-    /// both as a pointer and inside a [`TensorMap`](crate::TensorMap). Each converts into an [`In`]
-    /// or an [`Out`]. The kernel must allow for the aliasing: no `__restrict__`.
+    /// Two arguments for one device buffer: for a kernel that works in place, or that takes a
+    /// buffer both as a pointer and inside a [`TensorMap`](crate::TensorMap). Each converts into an
+    /// [`In`] or an [`Out`]. The kernel must allow for the aliasing: no `__restrict__`.
     ///
     /// # Errors
     ///
@@ -88,7 +88,8 @@ macro_rules! parameters {
         // SAFETY: it is one pointer, and reports only its own source.
         #[diagnostic::do_not_recommend]
         unsafe impl<T: Element> KernelParam for $name<$($a,)? T> {
-            const __KIND: Kind = Kind::Pointer { constness: Constness::$constness, pointee: &T::__KIND };
+            const __KIND: Kind =
+                Kind::Pointer { constness: Constness::$constness, pointee: &T::__KIND };
             const __TYPE: Type = Type { pointers: 1, ..Type::plain::<u64>(Self::__KIND) };
 
             #[inline]
@@ -120,7 +121,10 @@ macro_rules! parameters {
         impl<T: Element> fmt::Debug for $name<$($a,)? T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 let (len, on_host) = (self.0.bytes / size_of::<T>(), self.0.is_on_host());
-                f.debug_struct(stringify!($name)).field("len", &len).field("on_host", &on_host).finish()
+                f.debug_struct(stringify!($name))
+                    .field("len", &len)
+                    .field("on_host", &on_host)
+                    .finish()
             }
         }
     )*};
@@ -166,13 +170,16 @@ macro_rules! exclusive_conversions {
             [] |buffer: &'a mut DeviceBuffer<T>| Source::ours(buffer.region(), role);
             [] |view: DeviceViewMut<'a, T>| Source::ours(view.region(), role);
             [] |view: &'a mut DeviceViewMut<'_, T>| Source::ours(view.region(), role);
-            [] |slice: &'a mut CudaSlice<T>| Source::cudarc(Foreign::exclusive(slice.as_view_mut()), role);
+            [] |slice: &'a mut CudaSlice<T>|
+                Source::cudarc(Foreign::exclusive(slice.as_view_mut()), role);
             [] |view: CudaViewMut<'a, T>| Source::cudarc(Foreign::exclusive(view), role);
-            [] |view: &'a mut CudaViewMut<'_, T>| Source::cudarc(Foreign::exclusive(view.slice_mut(..)), role);
+            [] |view: &'a mut CudaViewMut<'_, T>|
+                Source::cudarc(Foreign::exclusive(view.slice_mut(..)), role);
             [] |buffer: &'a mut PinnedBuffer<T>| Source::pinned(buffer, role);
             [] |slice: &'a mut [T]| Source::host(&raw mut *slice, role);
             [] |slice: &'a mut &mut [T]| Source::host(&raw mut **slice, role);
-            [const N: usize] |array: &'a mut [T; N]| Source::host(&raw mut *array.as_mut_slice(), role);
+            [const N: usize] |array: &'a mut [T; N]|
+                Source::host(&raw mut *array.as_mut_slice(), role);
             [] |vector: &'a mut Vec<T>| Source::host(&raw mut *vector.as_mut_slice(), role);
         }
     )*};

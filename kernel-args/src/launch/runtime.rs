@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaFunction, CudaStream};
 
-use super::kernel::Bound;
+use super::bound::Bound;
 use super::{Kernel, Module, RuntimeBuilder};
 use crate::driver::janitor::RELEASES;
 use crate::driver::{Device, Function, Relaxed};
@@ -72,12 +72,13 @@ impl Runtime {
 
     /// Loads a cubin, a fatbin or PTX.
     ///
-    /// The bytes are checked against accidents, such as a cut file, before the driver sees them. They
-    /// are still code, and must come from a source that you trust.
+    /// The bytes are checked against accidents, such as a cut file, before the driver sees them.
+    /// They are still code, and must come from a source that you trust.
     ///
     /// # Errors
     ///
-    /// If the image is damaged, has no code for this GPU, or holds PTX that is too new for the driver.
+    /// If the image is damaged, has no code for this GPU, or holds PTX that is too new for the
+    /// driver.
     pub fn load(&self, image: &[u8]) -> Result<Module> {
         Module::load(&self.memory, image)
     }
@@ -241,8 +242,8 @@ impl fmt::Debug for Runtime {
 /// Releases, before it returns, everything that has been dropped so far.
 ///
 /// A drop never calls the driver: a background thread does that a moment later, and stops when the
-/// process exits. Call this where the moment matters, as before a leak check. It waits for the GPU where dropped memory is still in
-/// use, and passes over memory whose stream is capturing.
+/// process exits. Call this where the moment matters, as before a leak check. It waits for the GPU
+/// where dropped memory is still in use, and passes over memory whose stream is capturing.
 pub fn release_dropped() {
     RELEASES.flush(None);
 }

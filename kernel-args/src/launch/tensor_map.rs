@@ -9,8 +9,8 @@ use crate::__private::{Found, Kind, Type};
 use crate::driver::{Device, TiledDescriptor};
 use crate::{Element, Error, ErrorKind, In, InOut, KernelParam, Result};
 
-/// A `const __grid_constant__ CUtensorMap` parameter. It borrows the buffer that it describes, which
-/// is kept alive and ordered like that of any pointer argument.
+/// A `const __grid_constant__ CUtensorMap` parameter. It borrows the buffer that it describes,
+/// which is kept alive and ordered like that of any pointer argument.
 ///
 /// To pass a buffer both as a pointer and inside a map, see [`InOut::alias`]. Tensor maps need
 /// compute capability 9.0 and a driver for CUDA 12.0.

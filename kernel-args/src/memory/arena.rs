@@ -1,7 +1,7 @@
 //! Small host arguments: one pinned chunk per stream, mirrored in a device block.
 //!
-//! Launches append to it and send what is new in one copy. Inputs that it already holds are found by
-//! content. When it is full it starts over, at the cost of one event: the chunk is swapped for
+//! Launches append to it and send what is new in one copy. Inputs that it already holds are found
+//! by content. When it is full it starts over, at the cost of one event: the chunk is swapped for
 //! another, and the block is simply overwritten, since the stream runs in order.
 
 use std::collections::HashMap;

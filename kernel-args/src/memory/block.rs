@@ -96,8 +96,8 @@ impl<'a> Temporary<'a> {
         Ok(Self { pool, stream, address, bytes, in_graph: false })
     }
 
-    /// Memory for one captured launch. From a pool, the graph allocates and frees it at each replay;
-    /// otherwise the graph keeps a block.
+    /// Memory for one captured launch. From a pool, the graph allocates and frees it at each
+    /// replay; otherwise the graph keeps a block.
     pub fn captured(
         pool: &'a Arc<Pool>,
         stream: &'a Arc<CudaStream>,

@@ -15,13 +15,13 @@ use crate::{DeviceAddr, Element, Result};
 /// [`Runtime::upload`](crate::Runtime::upload).
 ///
 /// It can be used on any stream and thread, and each use is ordered after those that it conflicts
-/// with. As long as the stream stays the same, that costs nothing. It can be dropped anywhere, and is
-/// freed when the GPU is done with it. cudarc's copies and libraries accept it.
+/// with. As long as the stream stays the same, that costs nothing. It can be dropped anywhere, and
+/// is freed when the GPU is done with it. cudarc's copies and libraries accept it.
 ///
 /// # Panics
 ///
-/// cudarc's traits cannot fail, so they panic where the use cannot be ordered: when the stream that it
-/// would have to wait for is capturing, or the driver fails.
+/// cudarc's traits cannot fail, so they panic where the use cannot be ordered: when the stream that
+/// it would have to wait for is capturing, or the driver fails.
 pub struct DeviceBuffer<T> {
     memory: Arc<Memory>,
     block: Arc<Block>,
@@ -143,7 +143,10 @@ macro_rules! readable {
 
         impl<$($a,)? T: Element> fmt::Debug for $name<$($a,)? T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($name)).field("addr", &self.addr()).field("len", &self.len()).finish()
+                f.debug_struct(stringify!($name))
+                    .field("addr", &self.addr())
+                    .field("len", &self.len())
+                    .finish()
             }
         }
     )*};
@@ -163,7 +166,10 @@ macro_rules! writable {
             /// # Errors
             ///
             /// If the range is out of bounds.
-            pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<DeviceViewMut<'_, T>> {
+            pub fn slice_mut(
+                &mut self,
+                range: impl RangeBounds<usize>,
+            ) -> Result<DeviceViewMut<'_, T>> {
                 Ok(DeviceViewMut(self.region().slice::<T>(range)?, PhantomData))
             }
 
@@ -172,7 +178,10 @@ macro_rules! writable {
             /// # Errors
             ///
             /// If `mid` is past the end.
-            pub fn split_at_mut(&mut self, mid: usize) -> Result<(DeviceViewMut<'_, T>, DeviceViewMut<'_, T>)> {
+            pub fn split_at_mut(
+                &mut self,
+                mid: usize,
+            ) -> Result<(DeviceViewMut<'_, T>, DeviceViewMut<'_, T>)> {
                 let shared = Region { whole: false, ..self.region() };
                 let (front, back) = (shared.slice::<T>(..mid)?, shared.slice::<T>(mid..)?);
                 Ok((DeviceViewMut(front, PhantomData), DeviceViewMut(back, PhantomData)))

@@ -106,8 +106,8 @@ impl HostBlock {
         Ok(Self::new(device, start, layout.size(), Storage::Registered(registration)))
     }
 
-    /// Unpins a vector's allocation, which is then the caller's, and says whether it did. No copy is
-    /// in flight.
+    /// Unpins a vector's allocation, which is then the caller's, and says whether it did. No copy
+    /// is in flight.
     pub(super) fn unregister(&mut self) -> bool {
         let Some(Storage::Registered(registration)) = Arc::get_mut(&mut self.storage) else {
             return false;
@@ -142,8 +142,8 @@ impl HostBlock {
         // A query comes first, since it also works inside a host callback.
         let wait =
             |event: &SharedEvent| if event.is_done()? { Ok(()) } else { event.synchronize() };
-        // A fault in one context says nothing of the copies in another, so all are waited for, and a
-        // fault is the error only if there is no other.
+        // A fault in one context says nothing of the copies in another, so all are waited for, and
+        // a fault is the error only if there is no other.
         let errors = self
             .marks
             .conflicts(None, writes)

@@ -53,8 +53,8 @@ impl HostAllocatorBuilder {
         Self { pinned, ..self }
     }
 
-    /// Whether pinned memory is write-combined, which makes the CPU's reads very slow and suits only
-    /// uploads. The default is `false`.
+    /// Whether pinned memory is write-combined, which makes the CPU's reads very slow and suits
+    /// only uploads. The default is `false`.
     pub fn write_combined(self, write_combined: bool) -> Self {
         Self { write_combined, ..self }
     }

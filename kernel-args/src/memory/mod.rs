@@ -71,5 +71,5 @@ pub(crate) fn bytes_of<T: Element>(len: usize) -> Result<usize> {
 /// Fails the build for an element that device memory cannot hold.
 pub(crate) const fn assert_fits_device<T: Element>() {
     const { assert!(size_of::<T>() > 0, "buffer elements cannot be zero-sized") }
-    const { assert!(align_of::<T>() <= DEVICE_ALIGN, "buffer elements can be aligned to 256 at most") }
+    const { assert!(align_of::<T>() <= DEVICE_ALIGN, "buffer elements align to 256 at most") }
 }

@@ -80,7 +80,8 @@ impl<T: Element> PinnedBuffer<T> {
     }
 
     /// Whether the driver knows the memory as pinned. It is not for an empty buffer, with
-    /// `pinned=false`, or after a fallback to ordinary memory; such a buffer is staged like a slice.
+    /// `pinned=false`, or after a fallback to ordinary memory; such a buffer is staged like a
+    /// slice.
     pub fn is_pinned(&self) -> bool {
         self.block.as_ref().is_some_and(HostBlock::is_pinned)
     }
@@ -101,8 +102,9 @@ impl<T: Element> PinnedBuffer<T> {
         unsafe { elements.as_mut_ptr().write_bytes(0, elements.len()) }
     }
 
-    /// Changes the length as `realloc` would: the shorter length is kept, new elements are zero, and 0
-    /// frees the memory. For a moment the old and the new size both count against `pool_size`.
+    /// Changes the length as `realloc` would: the shorter length is kept, new elements are zero,
+    /// and 0 frees the memory. For a moment the old and the new size both count against
+    /// `pool_size`.
     ///
     /// # Errors
     ///

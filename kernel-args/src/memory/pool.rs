@@ -136,7 +136,10 @@ impl Pool {
 
     fn describe(&self, error: Error, bytes: usize) -> Error {
         let (used, total) = (self.used(), self.device.limits.memory);
-        error.about(format_args!("cannot allocate {bytes} bytes on a device with {total}, of which this runtime uses {used}"))
+        error.about(format_args!(
+            "cannot allocate {bytes} bytes on a device with {total}, of which this runtime uses \
+             {used}"
+        ))
     }
 
     /// Frees a block in stream order, if the mode allows and the call works.

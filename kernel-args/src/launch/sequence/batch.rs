@@ -58,7 +58,8 @@ impl Batch {
     }
 
     pub fn hold(&mut self, slice: Source<'static>) {
-        // A slice of another context is refused by the launch that uses it, which can name the field.
+        // A slice of another context is refused by the launch that uses it, which can name the
+        // field.
         if let Place::Cudarc(view) = &slice.place
             && self.memory.device().owns(view.context())
         {

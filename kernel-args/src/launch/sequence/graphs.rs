@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::SequenceStats;
 use crate::Result;
 use crate::driver::{Device, Geometry, Graph, GraphBuilder, Node};
+use crate::launch::bound::Bound;
 use crate::launch::geometry::Plan;
-use crate::launch::kernel::Bound;
 
 const MOST_GRAPHS: usize = 32;
 
@@ -143,8 +143,8 @@ impl Cached {
 pub(super) struct Graphs(Vec<Cached>);
 
 impl Graphs {
-    /// A graph whose nodes are `steps`. The driver may refuse an update, as of a memset that grows a
-    /// lot, and then the graph is built anew.
+    /// A graph whose nodes are `steps`. The driver may refuse an update, as of a memset that grows
+    /// a lot, and then the graph is built anew.
     pub fn update(
         &mut self,
         device: &Arc<Device>,

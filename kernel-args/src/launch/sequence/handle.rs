@@ -13,8 +13,8 @@ use crate::{Error, Runtime};
 /// than launching them one by one.
 ///
 /// The closure supplies every argument anew on each run, so no pointer is ever stale. Only nodes
-/// whose arguments or geometry changed are updated. A different list of kernels builds another graph,
-/// and the 32 most recent are kept.
+/// whose arguments or geometry changed are updated. A different list of kernels builds another
+/// graph, and the 32 most recent are kept.
 ///
 /// ```no_run
 /// # use kernel_args::*;
@@ -61,7 +61,8 @@ impl Sequence {
         Self { batch: Batch::new(&runtime.memory, stream) }
     }
 
-    /// Calls `launches`, and then queues what it launched on the [`Run`]. Does not wait for the GPU.
+    /// Calls `launches`, and then queues what it launched on the [`Run`]. Does not wait for the
+    /// GPU.
     ///
     /// Anything else that the closure queues on the stream, such as a cuBLAS call or a copy, comes
     /// before those launches, unless it calls [`Run::flush`] first.
@@ -69,8 +70,8 @@ impl Sequence {
     /// # Errors
     ///
     /// The closure's error, or that the stream is capturing or of another context, or the driver's.
-    /// After an error or a panic, the launches since the last flush are dropped, and the sequence can
-    /// be run again.
+    /// After an error or a panic, the launches since the last flush are dropped, and the sequence
+    /// can be run again.
     pub fn run<'env, R, E: From<Error>>(
         &mut self,
         launches: impl FnOnce(&Run<'_, 'env>) -> Result<R, E>,

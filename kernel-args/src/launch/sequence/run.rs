@@ -7,17 +7,19 @@ use std::marker::PhantomData;
 use cudarc::driver::{CudaSlice, CudaViewMut};
 
 use super::batch::Batch;
-use crate::launch::call::{Call, Queue, Submit};
+use crate::launch::call::Call;
 use crate::launch::foreign::{self, Foreign};
+use crate::launch::queue::{Queue, Submit};
 use crate::launch::source::{Role, Source};
 use crate::{Element, Result};
 
 /// One run of a [`Sequence`](crate::Sequence). Pass it to
 /// [`Kernel::launch`](crate::Kernel::launch) in place of a stream.
 ///
-/// A launch joins the graph if its pointers are our device buffers, [held](Self::hold) cudarc slices,
-/// scratch space, or host inputs of up to 256 KiB in all, and it has no attribute but a cluster. Any
-/// other launch [flushes](Self::flush) and then goes to the stream by itself, with the same result.
+/// A launch joins the graph if its pointers are our device buffers, [held](Self::hold) cudarc
+/// slices, scratch space, or host inputs of up to 256 KiB in all, and it has no attribute but a
+/// cluster. Any other launch [flushes](Self::flush) and then goes to the stream by itself, with the
+/// same result.
 pub struct Run<'run, 'env> {
     batch: RefCell<&'run mut Batch>,
     /// Invariant, so that what is borrowed for `'env` comes from outside the closure.
@@ -30,8 +32,8 @@ impl<'run, 'env> Run<'run, 'env> {
         Ok(Self { batch: RefCell::new(batch), _held: PhantomData })
     }
 
-    /// Queues the launches so far as one graph. Work that is queued on the stream after this, such as
-    /// a cuBLAS call, runs between them and the launches that follow.
+    /// Queues the launches so far as one graph. Work that is queued on the stream after this, such
+    /// as a cuBLAS call, runs between them and the launches that follow.
     ///
     /// # Errors
     ///
@@ -40,8 +42,8 @@ impl<'run, 'env> Run<'run, 'env> {
         self.batch.borrow_mut().flush()
     }
 
-    /// Borrows one of cudarc's slices until the run ends, so that launches which read it can join the
-    /// graph. Without the borrow it might be freed before the graph is queued.
+    /// Borrows one of cudarc's slices until the run ends, so that launches which read it can join
+    /// the graph. Without the borrow it might be freed before the graph is queued.
     pub fn hold<T: Element>(&self, slice: &'env CudaSlice<T>) {
         self.keep(Source::cudarc(Foreign::shared(&slice.as_view()), Role::In));
     }
