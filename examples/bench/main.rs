@@ -65,12 +65,13 @@ const CASES: [Case; 12] = [
     case("sequence_100", |rig| sequences::hundred(rig, sequences::Work::One), 5.5, 1.1),
 ];
 
-fn cases(rig: &Rig, tsv: bool, names: &[&str]) -> Result<()> {
+fn cases(tsv: bool, names: &[&str]) -> Result<()> {
     if let Some(unknown) =
         names.iter().find(|name| !CASES.iter().any(|case| case.name.starts_with(*name)))
     {
         return Err(format!("no case is named `{unknown}`\n{USAGE}").into());
     }
+    let rig = Rig::new()?;
     if tsv {
         println!("case\tours_ns\tcudarc_ns\tfloor_ns");
     } else {
@@ -80,11 +81,17 @@ fn cases(rig: &Rig, tsv: bool, names: &[&str]) -> Result<()> {
             "case", "ours", "cudarc", "floor", "kept"
         );
     }
+    drop(rig);
+    let mut pinned = 0;
     for case in CASES
         .iter()
         .filter(|case| names.is_empty() || names.iter().any(|name| case.name.starts_with(name)))
     {
-        let (name, Times { ours, cudarc, floor, kept }) = (case.name, (case.run)(rig)?);
+        // A context of its own, since what an earlier case did to one can slow the GPU's graphs.
+        kernel_args::release_dropped();
+        let rig = Rig::new()?;
+        let (name, Times { ours, cudarc, floor, kept }) = (case.name, (case.run)(&rig)?);
+        pinned = pinned.max(rig.runtime.memory_stats()?.staging_pinned);
         if tsv {
             println!("{name}\t{ours:.0}\t{cudarc:.0}\t{floor:.0}");
             continue;
@@ -99,7 +106,7 @@ fn cases(rig: &Rig, tsv: bool, names: &[&str]) -> Result<()> {
         );
     }
     if !tsv {
-        println!("pinned for staging: {} MiB", rig.runtime.memory_stats()?.staging_pinned / MIB);
+        println!("most pinned for staging: {} MiB", pinned / MIB);
     }
     Ok(())
 }
@@ -111,9 +118,9 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["--full-sequence"] => sequences::print_full(&Rig::new()?),
         ["--uploads"] => round_trips::uploads(),
         ["--threads"] => scaling::print(&Rig::new()?),
-        ["--tsv", names @ ..] => cases(&Rig::new()?, true, names),
+        ["--tsv", names @ ..] => cases(true, names),
         [option, ..] if option.starts_with('-') => Err(USAGE.into()),
-        names => cases(&Rig::new()?, false, names),
+        names => cases(false, names),
     }
 }
 

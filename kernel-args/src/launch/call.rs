@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Launch;
 use super::bound::Bound;
 use super::geometry::Plan;
 use super::source::{Place, Source};
 use super::tensor_map::{Encoding, MapSource};
+use super::{Launch, host_args};
 use crate::driver::Stream;
 use crate::memory::DEVICE_ALIGN;
 use crate::{Error, ErrorKind, KernelArgs, Layout, Result};
@@ -136,9 +136,14 @@ fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
 
 impl Call<'_, '_> {
     /// The finished parameters, if all that the pointers need on this stream is their addresses.
-    /// That is the common launch, which this spares every other pass.
+    /// That is the common launch, which this spares every other pass. `place_table` gives the
+    /// address of each small host input.
     #[inline(always)]
-    pub(super) fn settle(&mut self, on: Stream<'_>) -> Option<&[u8]> {
+    pub(super) fn settle(
+        &mut self,
+        on: Stream<'_>,
+        mut place_table: impl FnMut(&[u8]) -> u64,
+    ) -> Option<&[u8]> {
         let key = on.key();
         for pointer in &*self.pointers {
             let address = match (&pointer.source.place, pointer.encoding) {
@@ -146,6 +151,7 @@ impl Call<'_, '_> {
                     region.address
                 }
                 (Place::Cudarc(view), None) => view.settled_address(on.device, key)?,
+                (_, None) => place_table(host_args::table(pointer.source)?),
                 _ => return None,
             };
             *self.bytes.get_mut(pointer.at as usize..)?.first_chunk_mut()? = address.to_ne_bytes();

@@ -7,11 +7,12 @@ use cudarc::driver::CudaStream;
 use super::bound::Bound;
 use super::call::{Call, Needs};
 use super::foreign::{self, Join};
+use super::geometry::Plan;
 use super::host_args::{self, Staged};
 use super::pending::InFlight;
 use super::source::Place;
 use crate::driver::{Capture, Relaxed, Stream};
-use crate::memory::Temporary;
+use crate::memory::{DEVICE_ALIGN, Temporary};
 use crate::{Error, ErrorKind, Result};
 
 /// # Safety
@@ -20,15 +21,40 @@ use crate::{Error, ErrorKind, Result};
 pub(super) unsafe fn submit(call: &mut Call<'_, '_>, stream: &Arc<CudaStream>) -> Result<()> {
     let on = call.kernel.function.device.enter_stream(stream)?;
     let capture = on.capture()?;
-    let (Bound { function, offsets, .. }, plan) = (&**call.kernel, call.plan);
-    // SAFETY: the layout was checked when the kernel was bound, and the caller vouches for the
-    // rest.
+    let (kernel, plan, mut room) = (&**call.kernel, call.plan, 0);
+    let measure = |table: &[u8]| {
+        room += table.len().next_multiple_of(DEVICE_ALIGN);
+        0
+    };
+    // SAFETY: as the caller promises, and settled parameters are finished.
     unsafe {
-        match call.settle(on).filter(|_| capture.is_none()) {
-            Some(params) => function.launch(on, &plan.geometry, &plan.attributes, params, offsets),
-            None => prepare_and_launch(call, stream, on, capture),
+        match call.settle(on, measure).filter(|_| capture.is_none()) {
+            Some(params) if room == 0 => send(kernel, plan, on, params),
+            Some(_) if room <= host_args::SMALL_BYTES => launch_with_tables(call, stream, on, room),
+            _ => prepare_and_launch(call, stream, on, capture),
         }
     }
+}
+
+/// A settled launch whose small host inputs take `room` in an arena.
+#[inline(never)]
+unsafe fn launch_with_tables(
+    call: &mut Call<'_, '_>,
+    stream: &Arc<CudaStream>,
+    on: Stream<'_>,
+    room: usize,
+) -> Result<()> {
+    let (kernel, plan) = (&**call.kernel, call.plan);
+    let launched = kernel.memory.arenas.take(stream, room)?.and_then(|mut arena| {
+        let params = call.settle(on, |table| arena.put_cached(table));
+        // SAFETY: as the caller promises, and the tables go up first.
+        let launched = params
+            .map(|params| arena.send(on).and_then(|()| unsafe { send(kernel, plan, on, params) }));
+        kernel.memory.arenas.put_back(arena);
+        launched
+    });
+    // SAFETY: as the caller promises.
+    launched.unwrap_or_else(|| unsafe { prepare_and_launch(call, stream, on, None) })
 }
 
 #[inline(never)]
@@ -119,18 +145,14 @@ fn acquire(call: &Call<'_, '_>, stream: &Arc<CudaStream>, capture: Option<Captur
 
 #[inline(always)]
 unsafe fn fire(call: &mut Call<'_, '_>, on: Stream<'_>) -> Result<()> {
-    let (kernel, plan) = (call.kernel, call.plan);
-    // SAFETY: the layout was checked when the kernel was bound, and the caller vouches for the
-    // rest.
-    unsafe {
-        kernel.function.launch(
-            on,
-            &plan.geometry,
-            &plan.attributes,
-            call.finish()?,
-            &kernel.offsets,
-        )
-    }
+    // SAFETY: as the caller promises.
+    unsafe { send(call.kernel, call.plan, on, call.finish()?) }
+}
+
+#[inline(always)]
+unsafe fn send(kernel: &Bound, plan: &Plan, on: Stream<'_>, params: &[u8]) -> Result<()> {
+    // SAFETY: the layout was checked at bind, and the caller vouches for the rest.
+    unsafe { kernel.function.launch(on, &plan.geometry, &plan.attributes, params, &kernel.offsets) }
 }
 
 #[cold]

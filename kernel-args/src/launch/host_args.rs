@@ -8,19 +8,34 @@ use cudarc::driver::CudaStream;
 use smallvec::SmallVec;
 
 use super::call::Pointer;
-use super::source::{Place, Role};
+use super::source::{Place, Role, Source};
 use crate::Result;
 use crate::driver::{Relaxed, Stream};
 use crate::memory::{ARENA_BYTES, Arena, Block, Memory, Span, Temporary};
 
 /// The most that one launch puts in an arena.
-const SMALL_BYTES: usize = ARENA_BYTES / 4;
+pub(super) const SMALL_BYTES: usize = ARENA_BYTES / 4;
 
 /// Past this size, caching an input that is new costs a noticeable part of sending it. That comes
 /// sooner for a launch that makes a copy anyway.
 const LARGEST_CACHED: usize = 16 << 10;
 
 type Spans = SmallVec<[Span; 8]>;
+
+/// The bytes of a host input that an arena can cache.
+#[inline]
+pub(super) fn table<'s>(source: &'s Source<'_>) -> Option<&'s [u8]> {
+    let Source {
+        place: Place::Host { start, dense: true },
+        bytes: bytes @ 1..=LARGEST_CACHED,
+        role: Role::In,
+    } = *source
+    else {
+        return None;
+    };
+    // SAFETY: the source borrows the range, and dense elements have no uninitialised bytes.
+    Some(unsafe { std::slice::from_raw_parts(start.get(), bytes) })
+}
 
 /// Marks the host arguments that suit an arena, and returns the room that they take.
 pub(super) fn pick_small(pointers: &mut [Pointer<'_>], outputs_too: bool) -> usize {
@@ -42,19 +57,14 @@ pub(super) fn put_small(arena: &mut Arena, pointers: &mut [Pointer<'_>], role: R
     for pointer in
         pointers.iter_mut().filter(|pointer| pointer.small && pointer.source.role == role)
     {
-        let (&Place::Host { start, dense }, bytes) = (&pointer.source.place, pointer.source.bytes)
-        else {
+        let Source { place: Place::Host { start, .. }, bytes, .. } = *pointer.source else {
             continue;
         };
-        // SAFETY: the source borrows the range, and dense elements have no uninitialised bytes.
-        pointer.address = unsafe {
-            match role {
-                Role::In if dense && bytes <= largest_cached => {
-                    arena.put_cached(std::slice::from_raw_parts(start.get(), bytes))
-                }
-                Role::In | Role::InOut => arena.put(start, bytes),
-                Role::Out => arena.reserve(bytes),
-            }
+        pointer.address = match table(pointer.source) {
+            Some(table) if bytes <= largest_cached => arena.put_cached(table),
+            // SAFETY: the source borrows the range.
+            _ if role.reads() => unsafe { arena.put(start, bytes) },
+            _ => arena.reserve(bytes),
         };
     }
 }

@@ -84,6 +84,7 @@ impl Arena {
     }
 
     /// Queues one copy of all that was put since the last.
+    #[inline]
     pub fn send(&mut self, stream: Stream<'_>) -> Result<()> {
         let Range { start, end } = self.unsent;
         if start < end {
@@ -165,6 +166,7 @@ impl Arenas {
     }
 
     /// An arena for `stream` with `room` to spare, unless staging has no chunk to give.
+    #[inline]
     pub fn take(&self, stream: &Arc<CudaStream>, room: usize) -> Result<Option<Box<Arena>>> {
         let key = StreamKey::of(stream);
         let mut idle = lock(&self.idle);
@@ -211,6 +213,7 @@ impl Arenas {
         }))
     }
 
+    #[inline]
     pub fn put_back(&self, arena: Box<Arena>) {
         let mut idle = lock(&self.idle);
         idle.push(arena);
