@@ -19,6 +19,7 @@ mod error;
 mod nvcc;
 mod pipeline;
 mod probe;
+mod spelling;
 mod target;
 mod unit;
 

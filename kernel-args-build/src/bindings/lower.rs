@@ -6,7 +6,8 @@ use super::cuda::{self, NARROW, TENSOR_MAP};
 use super::names::{self, Scope, Words};
 use super::rules::{Names, Role, Usage};
 use super::text::{self, Field, code};
-use crate::c::{Definitions, Shape, Type, unqualified};
+use crate::c::{Definitions, Shape, Type};
+use crate::spelling::unqualified;
 
 /// Where a value is, which decides what its pointers become.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

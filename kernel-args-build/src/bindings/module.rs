@@ -5,11 +5,8 @@ use super::names::{self, Scope, Words};
 use super::rules::{Names, Usage};
 use super::signature::{self, Detail};
 use super::text::{self, Field, code};
-use crate::c::{Kernel, Unit};
+use crate::c::{Kernel, PORTABLE_ALIGN, Unit};
 use crate::error::printable;
-
-/// Above this alignment, offsets depend on the architecture.
-const PORTABLE_ALIGN: usize = 16;
 
 /// What goes into a module.
 #[derive(Clone, Copy)]

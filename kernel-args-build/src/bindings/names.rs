@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::c::{split_outside_brackets, tokens, unqualified};
+use crate::spelling::{split_outside_brackets, tokens, unqualified};
 
 /// Template arguments that would make a name longer than this are left out of it.
 const LONGEST: usize = 64;

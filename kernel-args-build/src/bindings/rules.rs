@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use kernel_args::Signature;
 
-use crate::c::{split_outside_brackets, unqualified};
 use crate::error::{Result, bail};
+use crate::spelling::{split_outside_brackets, unqualified};
 
 const MOST_SUGGESTIONS: usize = 5;
 

@@ -1,7 +1,7 @@
 //! Pieces of Rust source, laid out as rustfmt would leave them.
 
-use crate::c::{is_word, split_outside_brackets, tokens};
 use crate::error::printable;
+use crate::spelling::{is_word, split_outside_brackets, tokens};
 
 const WIDTH: usize = 100;
 

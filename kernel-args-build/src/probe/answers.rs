@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::dwarf::{Id, Tree, demangle};
 use super::questions::key;
-use crate::c::split_outside_brackets;
+use crate::spelling::split_outside_brackets;
 
 /// What an answer adds to a type's own entry.
 #[derive(Clone)]

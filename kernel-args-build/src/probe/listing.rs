@@ -5,8 +5,8 @@
 
 use std::collections::HashMap;
 
-use crate::c::{is_word, split_outside_brackets, tokens};
 use crate::error::{Error, Result};
+use crate::spelling::{is_word, split_outside_brackets, tokens};
 
 pub(super) struct Listed {
     pub symbol: String,

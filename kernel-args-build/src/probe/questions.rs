@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use crate::c::tokens;
+use crate::spelling::tokens;
 
 /// A slot holds the type by value, which completes it, at an offset that is its alignment.
 /// Questions are explicit instantiations, since only those may name private members. All names

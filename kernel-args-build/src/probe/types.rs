@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::dwarf::{Entry, Id, demangle};
 use super::report::Report;
-use crate::c::{Definition, Definitions, Member, Param, Shape, Type, unqualified};
+use crate::c::{Definition, Definitions, Member, Param, Shape, Type};
 use crate::error::{Result, bail};
+use crate::spelling::unqualified;
 
 pub(crate) struct Reader<'r> {
     report: &'r Report,

@@ -7,7 +7,7 @@ use kernel_args::__signature::Known;
 use kernel_args::{Image, Signature};
 
 use super::DEPENDS;
-use crate::c::{Definition, Definitions, Kernel, Param, Shape, Type, Unit};
+use crate::c::{Definition, Definitions, Kernel, PORTABLE_ALIGN, Param, Shape, Type, Unit};
 use crate::error::{Result, bail};
 
 /// The largest alignment that `Opaque` has.
@@ -159,10 +159,10 @@ fn fitting_alignment(signatures: &[Signature], index: usize) -> Option<usize> {
 fn offset(signature: &Signature, index: usize, align: usize) -> Option<usize> {
     let slots = signature.params();
     let end = slots[..index].last().map_or(0, |slot| slot.offset() + slot.size());
-    if align <= 16 {
+    if align <= PORTABLE_ALIGN {
         return Some(end.next_multiple_of(align));
     }
-    // Above 16 it depends on the architecture and the total size. The PTX reader knows how.
+    // Above that it depends on the architecture and the total size. The PTX reader knows how.
     let rest = signature.size().checked_sub(slots[index].offset())?;
     let before = if end > 0 { format!(".param .b8 before[{end}],") } else { String::new() };
     let sm = signature.arch().sm();
