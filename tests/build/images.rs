@@ -40,6 +40,15 @@ fn each_kind_of_image_binds_as_far_as_it_can() {
     );
 }
 
+#[test]
+fn signatures_alone_can_be_checked_in() {
+    let project = Project::new("signatures-alone");
+    let file = project.write("saxpy.ptx", prebuilt!("saxpy.ptx"));
+    let code = project.build().file(file).signatures_only(true).bindings().unwrap();
+    assert!(code.contains("mod signatures") && code.contains("const SAXPY"), "{code}");
+    assert!(!code.contains("struct Saxpy"), "{code}");
+}
+
 /// `scale<float>(const float*, Point*, float4)`
 const MANGLED: &str = ".version 8.0\n.target sm_80\n.entry _Z5scaleIfEvPKT_P5Point6float4(
     .param .u64 a, .param .u64 b, .param .align 16 .b8 c[16]) { ret; }";

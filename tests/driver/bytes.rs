@@ -72,6 +72,22 @@ fn an_over_aligned_list_goes_at_the_offsets_of_the_kernel() {
 }
 
 #[test]
+fn a_raw_map_that_stores_waits_for_readers_and_one_that_loads_does_not() {
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        let (kernel, other, mut tensor) = (rig.echo_map(), rig.new_stream(), rig.upload(&[0; 4]));
+        let waits = |stream, map: TensorMap<'_>| {
+            let args = EchoMap { before: 0, map, after: 0, out: None };
+            let calls = double::calls(|| launch(&kernel, stream, Launch::linear(1), args).unwrap());
+            calls.count("cuStreamWaitEvent")
+        };
+        assert_eq!(waits(&other, TensorMap::from_raw(&tensor, [7; 128]).unwrap()), 1);
+        assert_eq!(waits(&rig.stream, TensorMap::from_raw(&tensor, [7; 128]).unwrap()), 0);
+        assert_eq!(waits(&rig.stream, TensorMap::from_raw_mut(&mut tensor, [7; 128]).unwrap()), 1);
+    });
+}
+
+#[test]
 fn a_tiled_map_is_encoded_with_the_address_of_its_view() {
     on_current_driver(|driver| {
         let rig = driver.rig();

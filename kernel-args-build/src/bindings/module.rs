@@ -41,7 +41,7 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
             item += &text::assert_layout(&name, kernel.signature.size(), None, &fields);
         }
         // Code that is checked in keeps to the plainer assertion where that is enough.
-        if contents.image.is_some() || !is_portable {
+        if contents.image.is_some() || !contents.structs || !is_portable {
             let constant = words.screaming();
             item +=
                 &format!("::kernel_args::assert_signature! {{ {name}, signatures::{constant} }}\n");
