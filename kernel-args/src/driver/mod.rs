@@ -1,7 +1,7 @@
 //! The only place that calls libcuda.
 //!
-//! No owner of a handle calls the driver as it drops: that may be inside a host callback, during a
-//! capture or at exit. Each hands its handle to the [`janitor`] instead.
+//! No `Drop` here calls the driver: it may run inside a host callback, during a capture or at exit.
+//! Each hands its handle to the [`janitor`] instead.
 
 mod api;
 mod capture;

@@ -37,9 +37,6 @@ pub(super) unsafe fn submit(call: &mut Call<'_, '_>, stream: &Arc<CudaStream>) -
 }
 
 /// A settled launch whose small host inputs take `room` in an arena.
-///
-/// It goes the long way after all if staging has no chunk, or if another thread has unsettled a
-/// buffer since. Tables that were put by then go up with the arena's next send.
 #[inline(never)]
 unsafe fn launch_with_tables(
     call: &mut Call<'_, '_>,

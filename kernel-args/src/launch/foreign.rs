@@ -71,7 +71,6 @@ impl<'a> Foreign<'a> {
                 Self::Shared(view) => view.device_ptr(home),
                 Self::Exclusive(view) => view.device_ptr(home),
             };
-            // cudarc is not tracking this slice, so the guard has nothing to record.
             mem::forget(idle_guard);
             address
         })
@@ -93,8 +92,6 @@ impl<'a> Foreign<'a> {
     }
 }
 
-/// A second exclusive view of the same range.
-///
 /// # Safety
 ///
 /// The two alias device memory, so the work that is queued through them must not conflict.
