@@ -4,9 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::bindings::{Role, Rules};
-use crate::error::Error;
 use crate::nvcc::Options;
-use crate::pipeline;
 use crate::target::Format;
 
 /// Which files to compile, and how to bind their kernels.
@@ -135,27 +133,6 @@ impl Build {
     pub fn out_dir(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
         self.out_dir = Some(folder.into());
         self
-    }
-
-    /// Compiles what has changed, writes `NAME.rs` and its image for each file, and tells cargo
-    /// what to watch.
-    ///
-    /// # Errors
-    ///
-    /// If nvcc is missing, too old or fails; if an option is not valid or names nothing; or if no
-    /// one Rust struct fits a kernel.
-    pub fn compile(&self) -> Result<(), Error> {
-        pipeline::compile(self)
-    }
-
-    /// The bindings of the one file, as code to check in. It embeds no image, and nothing is
-    /// printed or left on disk.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`compile`](Self::compile), or if there is not exactly one file.
-    pub fn bindings(&self) -> Result<String, Error> {
-        pipeline::bindings(self)
     }
 
     fn mark(&mut self, owner: String, pointer: String, role: Role) -> &mut Self {

@@ -4,8 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use kernel_args::Signature;
 
-/// Above this alignment, offsets depend on the architecture.
-pub(crate) const PORTABLE_ALIGN: usize = 16;
+/// The struct behind `CUtensorMap`, and its size, which is also its alignment in CUDA 13.
+pub(crate) const TENSOR_MAP: &str = "CUtensorMap_st";
+pub(crate) const TENSOR_MAP_SIZE: usize = 128;
+
+/// Why a kernel is refused whose parameters differ between the architectures.
+pub(crate) const DEPENDS: &str = "its signature depends on the architecture, so no one struct fits";
 
 /// The kernels of one file, and the types that they use.
 pub(crate) struct Unit {

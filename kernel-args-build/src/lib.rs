@@ -11,6 +11,7 @@
 //! Each file becomes a module, for `include!(concat!(env!("OUT_DIR"), "/saxpy.rs"))`. It holds the
 //! image, a struct for each kernel, the types that those use, and a loader.
 #![allow(clippy::needless_doctest_main)]
+#![deny(unsafe_code)]
 
 mod bindings;
 mod builder;

@@ -41,65 +41,83 @@ struct Watched {
     variables: Vec<&'static str>,
 }
 
-pub(crate) fn compile(build: &Build) -> Result<()> {
-    let Some(out) = build.out_dir.clone().or_else(|| env::var_os("OUT_DIR").map(PathBuf::from))
-    else {
-        bail!("OUT_DIR is not set: call `compile` from a build script, or set `out_dir`");
-    };
-    let out = std::path::absolute(&out).map_err(Error::io(&out))?;
-    fs::create_dir_all(&out).map_err(Error::io(&out))?;
-    let mut usage = Usage::new(&build.rules)?;
-    let files = files(build)?;
-    let (compiled, watched) = run_nvcc(build, &files, &out.join("kernel-args"))?;
+impl Build {
+    /// Compiles what has changed, writes `NAME.rs` and its image for each file, and tells cargo
+    /// what to watch.
+    ///
+    /// # Errors
+    ///
+    /// If nvcc is missing, too old or fails; if an option is not valid or names nothing; or if no
+    /// one Rust struct fits a kernel.
+    pub fn compile(&self) -> Result<(), Error> {
+        let Some(out) = self.out_dir.clone().or_else(|| env::var_os("OUT_DIR").map(PathBuf::from))
+        else {
+            bail!("OUT_DIR is not set: call `compile` from a build script, or set `out_dir`");
+        };
+        let out = std::path::absolute(&out).map_err(Error::io(&out))?;
+        fs::create_dir_all(&out).map_err(Error::io(&out))?;
+        let mut usage = Usage::new(&self.rules)?;
+        let files = files(self)?;
+        let (compiled, watched) = run_nvcc(self, &files, &out.join("kernel-args"))?;
 
-    let mut outputs = Vec::new();
-    for (file, compiled) in files.iter().zip(&compiled) {
-        let (bytes, unit) = read(file, compiled, &mut usage)?;
-        let image = Path::new(file.stem)
-            .with_added_extension(compiled.image.extension().unwrap_or_default());
-        let contents =
-            Contents { source: file.name, image: image.to_str(), structs: !build.signatures_only };
-        let module = bindings::generate(&unit, contents, &mut usage);
-        outputs.extend([
-            (out.join(&image), bytes),
-            (out.join(format!("{}.rs", file.stem)), module.into()),
-        ]);
-    }
-    usage.finish()?;
-    for (path, bytes) in outputs {
-        // An untouched file gives rustc no reason to run again.
-        if !fs::read(&path).is_ok_and(|old| old == bytes) {
-            fs::write(&path, bytes).map_err(Error::io(&path))?;
+        let mut outputs = Vec::new();
+        for (file, compiled) in files.iter().zip(&compiled) {
+            let (bytes, unit) = read(file, compiled, &mut usage)?;
+            let image = Path::new(file.stem)
+                .with_added_extension(compiled.image.extension().unwrap_or_default());
+            let contents = Contents {
+                source: file.name,
+                image: image.to_str(),
+                structs: !self.signatures_only,
+            };
+            let module = bindings::generate(&unit, contents, &mut usage);
+            outputs.extend([
+                (out.join(&image), bytes),
+                (out.join(format!("{}.rs", file.stem)), module.into()),
+            ]);
         }
+        usage.finish()?;
+        for (path, bytes) in outputs {
+            // An untouched file gives rustc no reason to run again.
+            if !fs::read(&path).is_ok_and(|old| old == bytes) {
+                fs::write(&path, bytes).map_err(Error::io(&path))?;
+            }
+        }
+
+        for line in
+            compiled.iter().flat_map(|file| file.warnings.lines()).filter(|line| !line.is_empty())
+        {
+            println!("cargo::warning={}", printable(line));
+        }
+        for variable in watched.variables {
+            println!("cargo::rerun-if-env-changed={variable}");
+        }
+        for path in watched.files {
+            println!("cargo::rerun-if-changed={}", path_text(&path)?);
+        }
+        Ok(())
     }
 
-    for line in
-        compiled.iter().flat_map(|file| file.warnings.lines()).filter(|line| !line.is_empty())
-    {
-        println!("cargo::warning={}", printable(line));
+    /// The bindings of the one file, as code to check in. It embeds no image, and nothing is
+    /// printed or left on disk.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`compile`](Self::compile), or if there is not exactly one file.
+    pub fn bindings(&self) -> Result<String, Error> {
+        let mut usage = Usage::new(&self.rules)?;
+        let files = files(self)?;
+        let [file] = &files[..] else {
+            bail!("`bindings` takes 1 file, but {} are given", files.len())
+        };
+        let work = tempfile::tempdir().map_err(Error::io(&env::temp_dir()))?;
+        let (compiled, _) = run_nvcc(self, &files, work.path())?;
+        let (_, unit) = read(file, &compiled[0], &mut usage)?;
+        let contents = Contents { source: file.name, image: None, structs: !self.signatures_only };
+        let module = bindings::generate(&unit, contents, &mut usage);
+        usage.finish()?;
+        Ok(module)
     }
-    for variable in watched.variables {
-        println!("cargo::rerun-if-env-changed={variable}");
-    }
-    for path in watched.files {
-        println!("cargo::rerun-if-changed={}", path_text(&path)?);
-    }
-    Ok(())
-}
-
-pub(crate) fn bindings(build: &Build) -> Result<String> {
-    let mut usage = Usage::new(&build.rules)?;
-    let files = files(build)?;
-    let [file] = &files[..] else {
-        bail!("`bindings` takes 1 file, but {} are given", files.len())
-    };
-    let work = tempfile::tempdir().map_err(Error::io(&env::temp_dir()))?;
-    let (compiled, _) = run_nvcc(build, &files, work.path())?;
-    let (_, unit) = read(file, &compiled[0], &mut usage)?;
-    let contents = Contents { source: file.name, image: None, structs: !build.signatures_only };
-    let module = bindings::generate(&unit, contents, &mut usage);
-    usage.finish()?;
-    Ok(module)
 }
 
 fn files(build: &Build) -> Result<Vec<File<'_>>> {
@@ -149,12 +167,9 @@ fn run_nvcc(build: &Build, files: &[File], work: &Path) -> Result<(Vec<Compiled>
     let cache = Cache::default();
     let folder = |file: &File, probe: Option<Capability>| {
         // nvcc is particular about the characters in its folder's name.
-        let safe = |c: char| {
-            if c.is_alphanumeric() || c == '_' {
-                c.to_string()
-            } else {
-                format!("+{:x}+", u32::from(c))
-            }
+        let safe = |c: char| match c.is_alphanumeric() || c == '_' {
+            true => c.to_string(),
+            false => format!("+{:x}+", u32::from(c)),
         };
         let leaf = probe.map_or("image".to_owned(), |capability| format!("probe-{capability}"));
         work.join(file.stem.chars().map(safe).collect::<String>()).join(leaf)

@@ -49,6 +49,35 @@ fn signatures_alone_can_be_checked_in() {
     assert!(!code.contains("struct Saxpy"), "{code}");
 }
 
+#[test]
+fn a_build_finds_a_kernel_by_every_name_that_an_image_does() {
+    let project = Project::new("one-matcher");
+    let ptx = ".version 8.0 .target sm_80 .entry _ZN1a2ns4fillEPi(.param .u64 p) {} \
+               .entry _ZN1a2ns4fillEPf(.param .u64 p) {}";
+    let image = kernel_args::Image::parse(ptx.as_bytes()).unwrap();
+    let file = project.write("k.ptx", ptx);
+    for name in ["fill(int*)", "ns::fill(int *)", "::a::ns::fill(int*)", "_ZN1a2ns4fillEPi"] {
+        assert_eq!(image.find(name).unwrap()[0].symbol(), "_ZN1a2ns4fillEPi");
+        let code = project.build().file(&file).kernel(name).bindings().unwrap();
+        assert!(code.contains("fillEPi") && !code.contains("fillEPf"), "{name}:\n{code}");
+    }
+    assert_refused(project.build().file(&file).kernel("s::fill(int*)"), &["no kernel is named"]);
+}
+
+/// The check compares the name of each Rust type's C type with the one in the symbol.
+#[test]
+#[cfg(target_os = "linux")]
+fn each_of_cudas_types_has_the_rust_type_of_its_name() {
+    let project = Project::new("cuda-types");
+    let entries = kernel_args::__build::CUDA_TYPES
+        .iter()
+        .map(|ty| format!(".entry _Z1kP{}{}(.param .u64 p) {{}}\n", ty.name.len(), ty.name));
+    let ptx = format!(".version 8.0 .target sm_80 {}", entries.collect::<String>());
+    project.build().file(project.write("k.ptx", ptx)).compile().unwrap();
+    project.prove(&["k.ptx"], "");
+    assert_has(&project.read("src/k.rs"), &["InOut<'a, types::ULongLong4_32a>"]);
+}
+
 /// `scale<float>(const float*, Point*, float4)`
 const MANGLED: &str = ".version 8.0\n.target sm_80\n.entry _Z5scaleIfEvPKT_P5Point6float4(
     .param .u64 a, .param .u64 b, .param .align 16 .b8 c[16]) { ret; }";

@@ -1,12 +1,15 @@
 //! The Rust type for each C type.
 
 use std::collections::{BTreeMap, HashMap};
+use std::mem;
 
-use super::cuda::{self, NARROW, TENSOR_MAP};
+use kernel_args::__build::CudaType;
+
+use super::cuda;
 use super::names::{self, Scope, Words};
 use super::rules::{Names, Role, Usage};
-use super::text::{self, Field, code};
-use crate::c::{Definitions, Shape, Type};
+use super::text::{self, Field, RustType, code};
+use crate::c::{Definitions, Shape, TENSOR_MAP, TENSOR_MAP_SIZE, Type};
 use crate::spelling::unqualified;
 
 /// Where a value is, which decides what its pointers become.
@@ -27,11 +30,13 @@ pub(super) struct Lowering<'a, 'r> {
     pub scope: Scope,
     pub names: HashMap<&'a str, Words>,
     /// The Rust type of each definition so far.
-    pub lowered: HashMap<(&'a str, Place), String>,
+    pub lowered: HashMap<(&'a str, Place), RustType>,
     /// Source text, by the name of the type that it defines.
     pub items: BTreeMap<String, String>,
     /// Whether a user's type has been put in since this was last cleared.
     pub met_mapped: bool,
+    /// What the type of the field at hand leaves out.
+    notes: Vec<String>,
 }
 
 /// A parameter or member, before it has its Rust name and type.
@@ -50,8 +55,8 @@ impl<'a, 'r> Lowering<'a, 'r> {
         let candidates = own.iter().map(|name| names::candidates(name, ""));
         let names =
             own.iter().copied().zip(scope.claim_all(&candidates.collect::<Vec<_>>())).collect();
-        let (lowered, items) = Default::default();
-        Self { definitions, usage, scope, names, lowered, items, met_mapped: false }
+        let (lowered, items, notes) = Default::default();
+        Self { definitions, usage, scope, names, lowered, items, met_mapped: false, notes }
     }
 
     /// The field for `draft`, with notes on whatever its type leaves out as docs.
@@ -73,42 +78,40 @@ impl<'a, 'r> Lowering<'a, 'r> {
             Place::Memory => Vec::new(),
             _ => self.usage.roles(owner, draft.name.as_deref().unwrap_or_else(|name| name), refuse),
         };
-        let mut docs = Vec::new();
-        let ty = self.ty(draft.ty, place, &roles, &mut docs);
+        let outer = mem::take(&mut self.notes);
+        let ty = self.ty(draft.ty, place, &roles);
+        let docs = mem::replace(&mut self.notes, outer);
         Field { name, ty, docs, offset: draft.offset }
     }
 
-    fn ty(
-        &mut self,
-        ty: &'a Type,
-        place: Place,
-        roles: &[Role],
-        notes: &mut Vec<String>,
-    ) -> String {
+    fn ty(&mut self, ty: &'a Type, place: Place, roles: &[Role]) -> RustType {
         if let Type::Alias(name, _) | Type::Defined(name) = ty
             && let Some(rust) = self.usage.mapped(name)
-            && !(place == Place::Memory && borrows(rust))
+            && !(place == Place::Memory && rust.borrows)
         {
             return self.mapped(name, rust, ty);
         }
         match ty {
-            Type::Bool => "bool".to_owned(),
-            Type::Int { signed, bytes } => integer(*signed, *bytes),
-            Type::Float { bytes } => format!("f{}", bytes * 8),
-            Type::Address => ADDRESS.to_owned(),
-            Type::Pointer { to, constant } => self.pointer(to, *constant, place, roles, notes),
-            Type::Array(item, 0) => self.ty(item, place, roles, notes),
-            Type::Array(item, len) => format!("[{}; {len}]", self.ty(item, place, roles, notes)),
-            Type::Alias(name, inner) => match (cuda::typedef(name), inner.without_aliases()) {
-                (Some(rust), Type::Int { bytes: 8, .. }) => rust.to_owned(),
-                _ => self.ty(inner, place, roles, notes),
-            },
-            Type::Defined(name) => self.defined(name, place, notes),
-            Type::Bytes { size, align, why } => {
-                notes.extend((!why.is_empty()).then(|| format!("Opaque bytes: {why}.")));
-                opaque(*size, *align)
+            Type::Bool => "bool".into(),
+            Type::Int { signed, bytes } => integer(*signed, *bytes).into(),
+            Type::Float { bytes } => format!("f{}", bytes * 8).into(),
+            Type::Address => ADDRESS.into(),
+            Type::Pointer { to, constant } => self.pointer(to, *constant, place, roles),
+            Type::Array(item, 0) => self.ty(item, place, roles),
+            Type::Array(item, len) => {
+                let item = self.ty(item, place, roles);
+                RustType { text: format!("[{}; {len}]", item.text), ..item }
             }
-            Type::Void | Type::Function | Type::LongDouble => "u8".to_owned(),
+            Type::Alias(name, inner) => match (cuda::typedef(name), inner.without_aliases()) {
+                (Some(rust), Type::Int { bytes: 8, .. }) => rust.into(),
+                _ => self.ty(inner, place, roles),
+            },
+            Type::Defined(name) => self.defined(name, place),
+            Type::Bytes { size, align, why } => {
+                self.notes.extend((!why.is_empty()).then(|| format!("Opaque bytes: {why}.")));
+                opaque(*size, *align).into()
+            }
+            Type::Void | Type::Function | Type::LongDouble => "u8".into(),
         }
     }
 
@@ -121,74 +124,68 @@ impl<'a, 'r> Lowering<'a, 'r> {
         }
     }
 
-    fn pointer(
-        &mut self,
-        to: &'a Type,
-        constant: bool,
-        place: Place,
-        roles: &[Role],
-        notes: &mut Vec<String>,
-    ) -> String {
+    fn pointer(&mut self, to: &'a Type, constant: bool, place: Place, roles: &[Role]) -> RustType {
         let is_address = place == Place::Memory || roles.contains(&Role::Address);
         if self.is_untyped(to) {
-            notes.push(
-                "A bare address: it points to a function, or to a type with no definition."
-                    .to_owned(),
-            );
-            return ADDRESS.to_owned();
+            let note = "A bare address: it points to a function, or to a type with no definition.";
+            self.notes.push(note.into());
+            return ADDRESS.into();
         } else if is_address && *to.without_aliases() == Type::Void {
-            return ADDRESS.to_owned();
+            return ADDRESS.into();
         }
-        let element = self.ty(to, Place::Memory, &[], notes);
+        let element = self.ty(to, Place::Memory, &[]).text;
         let kind = match (constant, roles.contains(&Role::Output)) {
-            _ if is_address => return format!("{ADDRESS}<{element}>"),
+            _ if is_address => return format!("{ADDRESS}<{element}>").into(),
             (true, _) => "In",
             (false, true) => "Out",
             (false, false) => "InOut",
         };
         let pointer = format!("::kernel_args::{kind}<'a, {element}>");
-        if roles.contains(&Role::Nullable) { format!("Option<{pointer}>") } else { pointer }
+        let is_nullable = roles.contains(&Role::Nullable);
+        let text = if is_nullable { format!("Option<{pointer}>") } else { pointer };
+        RustType { text, borrows: true }
     }
 
-    fn defined(&mut self, name: &'a str, place: Place, notes: &mut Vec<String>) -> String {
+    fn defined(&mut self, name: &'a str, place: Place) -> RustType {
         let definition = &self.definitions[name];
-        if let Some(vector) = cuda::vector(name) {
-            format!("::kernel_args::types::{vector}")
-        } else if let Some(narrow) = NARROW.iter().find(|narrow| narrow.c == name) {
-            self.narrow(narrow)
-        } else if name == TENSOR_MAP {
+        if name == TENSOR_MAP {
             // `TensorMap` is aligned as in CUDA 13. Only a parameter can be moved to suit CUDA 12.
-            if place == Place::Parameter || (place == Place::Member && definition.align == 128) {
-                return "::kernel_args::TensorMap<'a>".to_owned();
+            let is_aligned = place == Place::Member && definition.align == TENSOR_MAP_SIZE;
+            if place == Place::Parameter || is_aligned {
+                return RustType { text: "::kernel_args::TensorMap<'a>".into(), borrows: true };
             }
-            notes.push(
-                "Opaque bytes: it is a `CUtensorMap` where `TensorMap` does not fit.".to_owned(),
-            );
-            opaque(definition.size, definition.align)
+            let note = "Opaque bytes: it is a `CUtensorMap` where `TensorMap` does not fit.";
+            self.notes.push(note.into());
+            opaque(definition.size, definition.align).into()
+        } else if let Some(ty) = CudaType::find(name) {
+            self.cuda(ty).into()
         } else if place == Place::Parameter && definition.is_empty() {
-            "::kernel_args::types::Empty".to_owned()
+            "::kernel_args::types::Empty".into()
         } else {
             self.own(name, if place == Place::Memory { place } else { Place::Member })
         }
     }
 
-    /// An alias, so that a missing feature is one error that says what to do.
-    fn narrow(&mut self, narrow: &'static cuda::Narrow) -> String {
-        let cuda::Narrow { c, feature, path } = narrow;
+    /// A type that needs a feature gets an alias, so that without it there is one error that says
+    /// what to do.
+    fn cuda(&mut self, &CudaType { name: c, optional, .. }: &CudaType) -> String {
+        let Some((feature, path)) = optional else {
+            return format!("::kernel_args::types::{}", cuda::vector(c));
+        };
         let rust = unqualified(path);
-        if let Some(name) = self.lowered.get(&(*c, Place::Memory)) {
-            return name.clone();
+        if let Some(name) = self.lowered.get(&(c, Place::Memory)) {
+            return name.text.clone();
         }
         let name = self.scope.claim(&Words::of(rust)).camel();
         let docs = format!("/// `{c}`: `{path}`, with the `{feature}` feature of `kernel-args`.\n");
         let alias = format!("pub type {name} = ::kernel_args::__{feature}!({rust});\n");
         self.items.insert(name.clone(), docs + &text::item(&["dead_code"], &alias));
-        self.lowered.insert((c, Place::Memory), name.clone());
+        self.lowered.insert((c, Place::Memory), (&name).into());
         name
     }
 
     /// Uses the user's type, and asserts that it is as large as the C type.
-    fn mapped(&mut self, name: &str, rust: &str, ty: &Type) -> String {
+    fn mapped(&mut self, name: &str, rust: RustType, ty: &Type) -> RustType {
         self.met_mapped = true;
         let (size, align) = ty.extent(self.definitions);
         let is_measured = match ty.without_aliases() {
@@ -197,28 +194,24 @@ impl<'a, 'r> Lowering<'a, 'r> {
         };
         if size > 0 {
             let holder = format!("Mapped{}", names::candidates(name, "")[0].camel());
-            let lifetime = if borrows(rust) { "<'a>" } else { "" };
+            let lifetime = if rust.borrows { "<'a>" } else { "" };
             let align = if is_measured { format!(", align = {align}") } else { String::new() };
             let check = format!(
                 "// The type that stands for {} must be laid out as it is.\n\
                  #[rustfmt::skip]\nconst _: () = {{\n    \
                  #[derive(::kernel_args::KernelStruct)]\n    \
-                 struct {holder}{lifetime}({rust});\n    \
+                 struct {holder}{lifetime}({});\n    \
                  ::kernel_args::assert_layout!({holder}, size = {size}{align});\n}};\n",
-                code(name)
+                code(name),
+                rust.text
             );
             self.items.insert(format!("~{name}"), check);
         }
-        rust.to_owned()
+        rust
     }
 }
 
 const ADDRESS: &str = "::kernel_args::DeviceAddr";
-
-/// Whether a Rust type holds arguments of a launch.
-pub(super) fn borrows(rust: &str) -> bool {
-    rust.contains("'a")
-}
 
 pub(super) fn integer(signed: bool, bytes: usize) -> String {
     format!("{}{}", if signed { 'i' } else { 'u' }, bytes * 8)

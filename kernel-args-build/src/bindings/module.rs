@@ -1,11 +1,13 @@
 //! Puts a module together: the image, the kernels' structs, their types and the loader.
 
-use super::lower::{Draft, Lowering, Place, borrows};
+use kernel_args::__build::PORTABLE_ALIGN;
+
+use super::lower::{Draft, Lowering, Place};
 use super::names::{self, Scope, Words};
 use super::rules::{Names, Usage};
 use super::signature::{self, Detail};
 use super::text::{self, Field, code};
-use crate::c::{Kernel, PORTABLE_ALIGN, Unit};
+use crate::c::{Kernel, Param, Unit};
 use crate::error::printable;
 
 /// What goes into a module.
@@ -29,7 +31,8 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
     for (kernel, words) in unit.kernels.iter().zip(&kernel_names) {
         let (fields, details) = fields(kernel, &mut lowering);
         let name = words.camel();
-        let lifetime = if fields.iter().any(|field| borrows(&field.ty)) { "<'a>" } else { "" };
+        let borrows = fields.iter().any(|field| field.ty.borrows);
+        let (lifetime, fixed) = if borrows { ("<'a>", "<'static>") } else { ("", "") };
         let mut item =
             text::docs("", &kernel_docs(kernel)) + "#[derive(Debug, ::kernel_args::KernelArgs)]\n";
         item += &text::structure(&format!("pub struct {name}{lifetime}"), &fields);
@@ -48,7 +51,7 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
             constants.push(signature::constant(&constant, kernel, &details, &unit.definitions));
         }
         structs.push(item);
-        handles.push((kernel, words.snake(), name + &lifetime.replace("'a", "'static")));
+        handles.push((kernel, words.snake(), name + fixed));
     }
 
     let mut parts =
@@ -80,12 +83,8 @@ fn candidates(kernel: &Kernel, usage: &mut Usage) -> Vec<Words> {
 }
 
 fn fields<'a>(kernel: &'a Kernel, lowering: &mut Lowering<'a, '_>) -> (Vec<Field>, Vec<Detail>) {
-    let wanted = kernel
-        .params
-        .iter()
-        .enumerate()
-        .map(|(index, param)| param.name.as_deref().ok_or(format!("arg{index}")));
-    let wanted: Vec<_> = wanted.collect();
+    let wanted = kernel.params.iter().enumerate();
+    let wanted: Vec<_> = wanted.map(|(n, p)| p.name.as_deref().ok_or(format!("arg{n}"))).collect();
     let owner = Names::of_kernel(&kernel.signature);
     let params = kernel.params.iter().zip(kernel.signature.params());
     let fields = params.zip(names::fields(&wanted)).zip(wanted.clone()).map(
@@ -93,13 +92,8 @@ fn fields<'a>(kernel: &'a Kernel, lowering: &mut Lowering<'a, '_>) -> (Vec<Field
             lowering.met_mapped = false;
             let draft = Draft { name: wanted, ty: &param.ty, offset: slot.offset() };
             let mut field = lowering.field(&owner, &draft, name, Place::Parameter);
-            let declaration = match &param.spelling {
-                Some(spelling) => {
-                    code(&text::declaration(spelling, param.name.as_deref().unwrap_or_default()))
-                }
-                None => format!("{} bytes at offset {}.", slot.size(), slot.offset()),
-            };
-            field.docs.insert(0, declaration);
+            let position = || format!("{} bytes at offset {}.", slot.size(), slot.offset());
+            field.docs.insert(0, declaration(param).map_or_else(position, |text| code(&text)));
             field.docs.extend(param.unknown.map(|unknown| format!("Unknown: {unknown}.")));
             let name = param.name.as_ref().map(|_| names::unraw(&field.name).to_owned());
             (field, Detail { name, is_mapped: lowering.met_mapped })
@@ -108,14 +102,13 @@ fn fields<'a>(kernel: &'a Kernel, lowering: &mut Lowering<'a, '_>) -> (Vec<Field
     fields.unzip()
 }
 
+fn declaration(param: &Param) -> Option<String> {
+    Some(text::declaration(param.spelling.as_ref()?, param.name.as_deref().unwrap_or_default()))
+}
+
 fn kernel_docs(kernel: &Kernel) -> Vec<String> {
     let name = kernel.signature.name();
-    let declarations = kernel.params.iter().map(|param| {
-        text::declaration(
-            param.spelling.as_deref().unwrap_or_default(),
-            param.name.as_deref().unwrap_or_default(),
-        )
-    });
+    let declarations = kernel.params.iter().filter_map(declaration);
     let declarations: Vec<_> = declarations.map(|text| printable(&text)).collect();
     let head = format!("__global__ void {}", printable(&name));
     let signature = match declarations.join(", ") {
@@ -134,14 +127,9 @@ fn loader(handles: &[(&Kernel, String, String)], has_image: bool) -> String {
     for (kernel, name, args) in handles {
         let signature = &kernel.signature;
         // Symbols with internal linkage hold a hash of the file, which differs between builds.
-        let is_hashed = ["_GLOBAL__N_", "_INTERNAL_", "__nv_static_"]
-            .iter()
-            .any(|mark| signature.symbol().contains(mark));
-        let key = if is_hashed && !has_image {
-            signature.declaration()
-        } else {
-            signature.symbol().to_owned()
-        };
+        let (symbol, marks) = (signature.symbol(), ["_GLOBAL__N_", "_INTERNAL_", "__nv_static_"]);
+        let is_hashed = marks.iter().any(|mark| symbol.contains(mark));
+        let key = if is_hashed && !has_image { signature.declaration() } else { symbol.into() };
         let mut ty = format!("::kernel_args::Kernel<{args}>");
         let mut value = format!("module.kernel::<{args}>({key:?})");
         let mut docs = vec![code(&signature.declaration())];
@@ -152,7 +140,7 @@ fn loader(handles: &[(&Kernel, String, String)], has_image: bool) -> String {
             );
         }
         values += &format!("            {name}: {value}?,\n");
-        fields.push(Field { name: name.clone(), ty, docs, offset: 0 });
+        fields.push(Field { name: name.clone(), ty: ty.into(), docs, offset: 0 });
     }
     let load = if has_image { LOAD } else { "" };
     let optional = if handles.iter().all(|(kernel, ..)| kernel.everywhere) { "" } else { OPTIONAL };

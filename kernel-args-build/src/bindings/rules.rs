@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use kernel_args::Signature;
+use kernel_args::{__build::abbreviates, Signature};
+use syn::{buffer::Cursor, parse::ParseStream, parse::Parser};
 
+use super::text::RustType;
 use crate::error::{Result, bail};
 use crate::spelling::{split_outside_brackets, unqualified};
 
@@ -39,6 +41,8 @@ enum Rule {
 /// Applies the rules to any number of files, and remembers what each rule came across.
 pub(crate) struct Usage<'r> {
     rules: &'r Rules,
+    /// The Rust type of each of `rules.types`.
+    mapped: Vec<RustType>,
     used: HashSet<Rule>,
     /// For a pointer rule, the fields of the owners that it names, and why one was passed over.
     fields: HashMap<usize, (BTreeSet<String>, Option<String>)>,
@@ -53,10 +57,8 @@ pub(super) struct Names(Vec<String>);
 impl Names {
     pub fn of_type(name: &str) -> Self {
         let own = unqualified(name);
-        let template = name.len() - own.len() + split_outside_brackets(own, "<")[0].len();
-        Self(
-            [name, own, &name[..template], unqualified(&name[..template])].map(String::from).into(),
-        )
+        let bare = &name[..name.len() - own.len() + split_outside_brackets(own, "<")[0].len()];
+        Self([name, own, bare, unqualified(bare)].map(String::from).into())
     }
 
     pub fn of_kernel(signature: &Signature) -> Self {
@@ -65,22 +67,21 @@ impl Names {
         names
     }
 
+    /// Whether `pattern` names it as it would in an image, or with wildcards.
     fn fit(&self, pattern: &str) -> bool {
-        self.0.iter().any(|name| fits(pattern, name))
+        self.0.iter().any(|name| abbreviates(pattern, name) || fits(pattern, name))
     }
 }
 
 impl<'r> Usage<'r> {
     pub fn new(rules: &'r Rules) -> Result<Self> {
-        for (c, rust) in &rules.types {
-            if rust.contains(|c: char| c.is_control() || c == '/')
-                || syn::parse_str::<syn::Type>(rust).is_err()
-            {
-                bail!("{c:?} is mapped to {rust:?}, which is not a Rust type");
-            }
-        }
+        let mapped = rules.types.iter().map(|(c, rust)| match parse_type(rust) {
+            Some(ty) => Ok(ty),
+            None => bail!("{c:?} is mapped to {rust:?}, which is not a Rust type"),
+        });
+        let mapped = mapped.collect::<Result<_>>()?;
         let (used, fields, kernels, owners, types) = Default::default();
-        Ok(Self { rules, used, fields, kernels, owners, types })
+        Ok(Self { rules, mapped, used, fields, kernels, owners, types })
     }
 
     pub fn selects(&mut self, kernel: &Signature) -> bool {
@@ -130,12 +131,12 @@ impl<'r> Usage<'r> {
     }
 
     /// The user's Rust type for a C type.
-    pub(super) fn mapped(&mut self, name: &str) -> Option<&'r str> {
+    pub(super) fn mapped(&mut self, name: &str) -> Option<RustType> {
         self.types.insert(name.to_owned());
         let names = Names::of_type(name);
         let index = self.rules.types.iter().position(|(pattern, _)| names.fit(pattern))?;
         self.used.insert(Rule::Type(index));
-        Some(&self.rules.types[index].1)
+        Some(self.mapped[index].clone())
     }
 
     /// Refuses a rule that changed nothing, since it is most likely misspelt.
@@ -168,6 +169,18 @@ impl<'r> Usage<'r> {
             ),
         }
     }
+}
+
+fn parse_type(text: &str) -> Option<RustType> {
+    fn borrows(at: Cursor) -> bool {
+        at.lifetime().is_some_and(|(lifetime, _)| lifetime.ident == "a")
+            || at.any_group().is_some_and(|(inside, ..)| borrows(inside))
+            || at.token_tree().is_some_and(|(_, rest)| borrows(rest))
+    }
+    let parse = |input: ParseStream| Ok((borrows(input.cursor()), input.parse::<syn::Type>()?).0);
+    // A comment or a line break could hide the code that follows the type.
+    let is_plain = !text.contains(|c: char| c.is_control() || c == '/');
+    is_plain.then_some(RustType { text: text.into(), borrows: parse.parse_str(text).ok()? })
 }
 
 /// Whether `name` fits `pattern`, in which `*` stands for any text and spaces do not count.

@@ -1,15 +1,14 @@
 //! The items that mirror the source's structs, unions and enums.
 
-use super::cuda;
-use super::lower::{Draft, Lowering, Place, borrows, integer, opaque};
+use super::lower::{Draft, Lowering, Place, integer, opaque};
 use super::names;
 use super::rules::Names;
-use super::text::{self, Field, code};
-use crate::c::{Definition, Member, Shape, Type};
+use super::text::{self, Field, RustType, code};
+use crate::c::{Definition, Member, Shape, TENSOR_MAP, Type};
 
 impl<'a> Lowering<'a, '_> {
     /// The Rust type for a definition of the source's, as a `Member` or in `Memory`.
-    pub(super) fn own(&mut self, name: &'a str, place: Place) -> String {
+    pub(super) fn own(&mut self, name: &'a str, place: Place) -> RustType {
         if let Some(rust) = self.lowered.get(&(name, place)) {
             return rust.clone();
         }
@@ -28,12 +27,12 @@ impl<'a> Lowering<'a, '_> {
             (_, None) => return self.structure(name, place),
         };
         self.items.insert(plain.clone(), item);
-        self.lowered.insert((name, place), plain.clone());
-        plain
+        self.lowered.insert((name, place), (&plain).into());
+        plain.into()
     }
 
     /// A struct with pointers has two forms: one takes arguments, and one can be in a buffer.
-    fn structure(&mut self, name: &'a str, place: Place) -> String {
+    fn structure(&mut self, name: &'a str, place: Place) -> RustType {
         let definition = &self.definitions[name];
         let natural = Member::largest_alignment(&definition.members, self.definitions);
         let is_packed = definition.align < natural;
@@ -46,14 +45,12 @@ impl<'a> Lowering<'a, '_> {
         };
         // It may point to itself.
         if place == Place::Memory {
-            self.lowered.insert((name, place), rust.clone());
+            self.lowered.insert((name, place), (&rust).into());
         }
         let fields = self.members(name, if is_packed { Place::Memory } else { place });
 
-        let (lifetime, derives) = match fields.iter().any(|field| borrows(&field.ty)) {
-            true => ("<'a>", "Debug"),
-            false => ("", "Clone, Copy, Debug"),
-        };
+        let borrows = fields.iter().any(|field| field.ty.borrows);
+        let (lifetime, copy) = if borrows { ("<'a>", "") } else { ("", "Clone, Copy, ") };
         let repr = match definition.align {
             align if is_packed => format!("C, packed({align})"),
             align if align > natural => format!("C, align({align})"),
@@ -66,7 +63,7 @@ impl<'a> Lowering<'a, '_> {
         };
         let item = [
             text::docs("", &summary(name, form, definition)),
-            format!("#[derive({derives}, ::kernel_args::KernelStruct)]\n#[repr({repr})]\n"),
+            format!("#[derive({copy}Debug, ::kernel_args::KernelStruct)]\n#[repr({repr})]\n"),
             text::structure(&format!("pub struct {rust}{lifetime}"), &fields),
             text::assert_layout(
                 &rust,
@@ -76,8 +73,9 @@ impl<'a> Lowering<'a, '_> {
             ),
         ];
         self.items.insert(rust.clone(), item.concat());
-        self.lowered.insert((name, place), format!("{rust}{lifetime}"));
-        rust + lifetime
+        let ty = RustType { text: rust + lifetime, borrows };
+        self.lowered.insert((name, place), ty.clone());
+        ty
     }
 
     /// The members, with a field for any padding that `repr(C)` would not leave by itself.
@@ -92,11 +90,8 @@ impl<'a> Lowering<'a, '_> {
         for Member { name, offset, ty } in &definition.members {
             let (size, align) = ty.extent(self.definitions);
             pad(end, align.min(definition.align), *offset);
-            drafts.push(Draft {
-                name: name.as_deref().ok_or_else(|| "anonymous".to_owned()),
-                ty,
-                offset: *offset,
-            });
+            let name = name.as_deref().ok_or_else(|| "anonymous".to_owned());
+            drafts.push(Draft { name, ty, offset: *offset });
             end = offset + size;
         }
         pad(end, definition.align, definition.size);
@@ -109,17 +104,13 @@ impl<'a> Lowering<'a, '_> {
         let mut fields = Vec::new();
         for (draft, field_name) in drafts.iter().zip(&mut field_names) {
             let mut field = self.field(&owner, draft, field_name, place);
-            field.docs.insert(
-                0,
-                draft.name.as_ref().map_or("An anonymous union.".to_owned(), |name| {
-                    format!("The member {}.", code(name))
-                }),
-            );
+            let member = draft.name.as_ref().map(|name| format!("The member {}.", code(name)));
+            field.docs.insert(0, member.unwrap_or("An anonymous union.".to_owned()));
             fields.push(field);
         }
         fields.extend(paddings.into_iter().zip(field_names).map(|((offset, size), name)| Field {
             name,
-            ty: format!("[u8; {size}]"),
+            ty: format!("[u8; {size}]").into(),
             docs: vec!["Padding.".to_owned()],
             offset,
         }));
@@ -131,7 +122,7 @@ impl<'a> Lowering<'a, '_> {
     fn takes_arguments(&mut self, ty: &'a Type) -> bool {
         match ty {
             Type::Alias(name, _) | Type::Defined(name)
-                if self.usage.mapped(name).is_some_and(borrows) =>
+                if self.usage.mapped(name).is_some_and(|rust| rust.borrows) =>
             {
                 true
             }
@@ -139,7 +130,7 @@ impl<'a> Lowering<'a, '_> {
             Type::Array(inner, _) | Type::Alias(_, inner) => self.takes_arguments(inner),
             Type::Defined(name) => {
                 let definition = &self.definitions[name];
-                name == cuda::TENSOR_MAP
+                name == TENSOR_MAP
                     || (self.obstacle(definition).is_none()
                         && definition.members.iter().any(|member| self.takes_arguments(&member.ty)))
             }

@@ -5,9 +5,22 @@ use crate::spelling::{is_word, split_outside_brackets, tokens};
 
 const WIDTH: usize = 100;
 
+#[derive(Clone)]
+pub(super) struct RustType {
+    pub text: String,
+    /// Whether it holds arguments of a launch, and so has the lifetime `'a`.
+    pub borrows: bool,
+}
+
+impl<S: Into<String>> From<S> for RustType {
+    fn from(text: S) -> Self {
+        Self { text: text.into(), borrows: false }
+    }
+}
+
 pub(super) struct Field {
     pub name: String,
-    pub ty: String,
+    pub ty: RustType,
     /// Paragraphs.
     pub docs: Vec<String>,
     pub offset: usize,
@@ -31,7 +44,7 @@ pub(super) fn structure(head: &str, fields: &[Field]) -> String {
         return item(&["dead_code"], &format!("{head} {{}}\n"));
     }
     let lines = fields.iter().map(|Field { name, ty, docs: paragraphs, .. }| {
-        format!("{}    pub {name}: {ty},\n", docs("    ", paragraphs))
+        format!("{}    pub {name}: {},\n", docs("    ", paragraphs), ty.text)
     });
     let mut allowed = vec!["dead_code"];
     if fields
@@ -40,7 +53,7 @@ pub(super) fn structure(head: &str, fields: &[Field]) -> String {
     {
         allowed.push("non_snake_case");
     }
-    if fields.iter().any(|field| field.ty.matches(['<', '[']).count() > 3) {
+    if fields.iter().any(|field| field.ty.text.matches(['<', '[']).count() > 3) {
         allowed.push("clippy::type_complexity");
     }
     item(&allowed, &format!("{head} {{\n{}}}\n", lines.collect::<String>()))

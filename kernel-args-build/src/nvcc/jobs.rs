@@ -8,6 +8,7 @@ use jobserver::{Acquired, Client};
 
 use crate::error::{Error, Result};
 
+#[expect(unsafe_code, reason = "there is no safe way to join cargo's jobserver")]
 static INHERITED: LazyLock<Option<Client>> = LazyLock::new(|| {
     // SAFETY: cargo keeps the descriptors that it names open in a build script, and this takes
     // them once. Elsewhere, the check refuses stale numbers that are not pipes.

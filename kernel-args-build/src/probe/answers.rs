@@ -5,7 +5,9 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::dwarf::{Id, Tree, demangle};
+use kernel_args::__build::declaration;
+
+use super::dwarf::{Id, Tree};
 use super::questions::key;
 use crate::spelling::split_outside_brackets;
 
@@ -79,7 +81,7 @@ fn answer(tree: &Tree, function: Id) -> Option<(u64, Facts)> {
     let pointer = tree.children(function, gimli::DW_TAG_formal_parameter).next()?.ty?;
     let held = tree.children(tree.bare(tree[pointer].ty?), gimli::DW_TAG_member).nth(1)?;
     // Only the symbol has the namespaces.
-    let qualified_name = tree[function].symbol.as_deref().and_then(demangle).and_then(|name| {
+    let qualified_name = tree[function].symbol.as_deref().map(declaration).and_then(|name| {
         let arguments = split_outside_brackets(name.split_once('<')?.1, ">")[0];
         Some(split_outside_brackets(arguments, ",").get(2)?.trim().to_owned())
     });

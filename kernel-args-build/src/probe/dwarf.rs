@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::ops::Index;
 
-use cpp_demangle::{DemangleOptions, Symbol};
 use gimli::{AttributeValue, DebugAbbrev, DebugInfo, DwAte, DwTag, LittleEndian, Operation};
 
 /// An entry's offset in `.debug_info`.
@@ -134,10 +133,4 @@ impl Entry {
     pub fn is_base(&self) -> bool {
         self.name.as_ref().is_some_and(|name| name.starts_with("__b_"))
     }
-}
-
-pub(super) fn demangle(symbol: &str) -> Option<String> {
-    let symbol = Some(symbol).filter(|symbol| symbol.starts_with("_Z"))?;
-    let options = DemangleOptions::new().hide_expression_literal_types();
-    Symbol::new(symbol).ok()?.demangle_with_options(&options).ok()
 }

@@ -13,6 +13,7 @@ pub(super) struct Listed {
     pub params: Vec<ListedParam>,
 }
 
+#[derive(Clone)]
 pub(super) struct ListedParam {
     pub name: Option<String>,
     pub spelling: String,

@@ -8,7 +8,7 @@ use kernel_args::Image;
 
 use super::answers::Answers;
 use super::dwarf::{Id, Tree};
-use super::listing::{self, Listed};
+use super::listing::{self, Listed, ListedParam};
 use super::ptx;
 use crate::error::{Error, Result, bail};
 
@@ -28,8 +28,7 @@ pub(super) struct Kernel {
 }
 
 pub(super) struct Param {
-    pub name: Option<String>,
-    pub spelling: String,
+    pub listed: ListedParam,
     pub ty: Option<Id>,
     /// The size and alignment of the parameter itself.
     pub extent: (usize, usize),
@@ -77,8 +76,7 @@ impl Report {
                     .or_else(|| Some(answers.get(listed.spelling.clone())?.entry));
                 values.extend(ty.map(|ty| (ty, format!("ka_value< {} >()", listed.spelling))));
                 Param {
-                    name: listed.name.clone(),
-                    spelling: listed.spelling.clone(),
+                    listed: listed.clone(),
                     ty,
                     extent: (slot.size(), slot.align().unwrap_or(1)),
                 }

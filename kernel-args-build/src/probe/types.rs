@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::dwarf::{Entry, Id, demangle};
+use kernel_args::__build::declaration;
+
+use super::dwarf::{Entry, Id};
 use super::report::Report;
 use crate::c::{Definition, Definitions, Member, Param, Shape, Type};
 use crate::error::{Result, bail};
@@ -34,7 +36,7 @@ impl<'r> Reader<'r> {
         for (index, param) in kernel.params.iter().enumerate() {
             let (size, align) = param.extent;
             let bytes = |why| Type::Bytes { size, align, why };
-            let context = param.name.clone().unwrap_or_else(|| format!("arg{index}"));
+            let context = param.listed.name.clone().unwrap_or_else(|| format!("arg{index}"));
             let mut ty = match param.ty {
                 Some(id) => self.value(id, &context),
                 None => bytes("nvcc gives no details of its type"),
@@ -63,8 +65,8 @@ impl<'r> Reader<'r> {
             if ty.extent(&self.definitions) != param.extent {
                 ty = bytes("it is passed with another size or alignment than its type has");
             }
-            let spelling = Some(param.spelling.clone());
-            params.push(Param { name: param.name.clone(), spelling, ty, unknown: None });
+            let spelling = Some(param.listed.spelling.clone());
+            params.push(Param { name: param.listed.name.clone(), spelling, ty, unknown: None });
         }
         Ok(Some(params))
     }
@@ -256,6 +258,5 @@ fn scalar(entry: &Entry) -> Type {
 
 /// The entry's name, which nvcc sometimes mangles.
 fn readable(entry: &Entry) -> String {
-    let name = entry.name.as_deref().unwrap_or("");
-    demangle(name).unwrap_or_else(|| name.to_owned())
+    declaration(entry.name.as_deref().unwrap_or(""))
 }

@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use kernel_args::__private::{Constness, Kind};
 use kernel_args::__signature::Known;
-use kernel_args::{Image, Signature};
+use kernel_args::{__build::lay_out, Image, Signature, Slot};
 
-use super::DEPENDS;
-use crate::c::{Definition, Definitions, Kernel, PORTABLE_ALIGN, Param, Shape, Type, Unit};
+use crate::c::{self, DEPENDS, Definition, Definitions, Kernel, Param, Shape, Type, Unit};
 use crate::error::{Result, bail};
 
 /// The largest alignment that `Opaque` has.
@@ -124,7 +123,7 @@ fn leaf(kind: &Kind, size: usize, align: usize, definitions: &mut Definitions) -
         }
         Kind::Named(name) => {
             let (size, align) = match name {
-                "CUtensorMap_st" => (128, 128),
+                c::TENSOR_MAP => (c::TENSOR_MAP_SIZE, c::TENSOR_MAP_SIZE),
                 _ if name.ends_with("_32a") => (32, 32),
                 _ => (size, align),
             };
@@ -159,16 +158,10 @@ fn fitting_alignment(signatures: &[Signature], index: usize) -> Option<usize> {
 fn offset(signature: &Signature, index: usize, align: usize) -> Option<usize> {
     let slots = signature.params();
     let end = slots[..index].last().map_or(0, |slot| slot.offset() + slot.size());
-    if align <= PORTABLE_ALIGN {
-        return Some(end.next_multiple_of(align));
-    }
-    // Above that it depends on the architecture and the total size. The PTX reader knows how.
+    // It can depend on the total size, so the later parameters count too.
     let rest = signature.size().checked_sub(slots[index].offset())?;
-    let before = if end > 0 { format!(".param .b8 before[{end}],") } else { String::new() };
-    let sm = signature.arch().sm();
-    let ptx = format!(
-        ".version 8.0 .target sm_{sm} \
-         .entry k({before} .param .align {align} .b8 rest[{rest}]) {{}}"
-    );
-    Some(Image::parse(ptx.as_bytes()).ok()?.signatures().first()?.params().last()?.offset())
+    let slot = |size, align| Slot::__new(None, 0, size, Some(align), Known::Nothing);
+    let mut list = [slot(end, 1), slot(rest, align)];
+    lay_out(&mut list, signature.arch().sm());
+    Some(list[1].offset())
 }

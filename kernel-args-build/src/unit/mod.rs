@@ -5,5 +5,3 @@ mod source;
 
 pub(crate) use image::from_image;
 pub(crate) use source::from_source;
-
-const DEPENDS: &str = "its signature depends on the architecture, so no one struct fits";

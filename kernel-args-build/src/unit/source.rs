@@ -2,8 +2,7 @@
 
 use kernel_args::Signature;
 
-use super::DEPENDS;
-use crate::c::{Definitions, Kernel, Param, Type, Unit};
+use crate::c::{DEPENDS, Definitions, Kernel, Param, Type, Unit};
 use crate::error::{Result, bail};
 use crate::probe::{Reader, Report};
 use crate::target::Capability;

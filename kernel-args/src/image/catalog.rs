@@ -8,6 +8,7 @@ use super::arch::Arch;
 use super::names::{self, Index};
 use super::read::{self, Contents};
 use super::signature::Signature;
+use super::unread::{Scope, UnreadEntry};
 use crate::{Error, ErrorKind, KernelArgs, Result};
 
 /// The kernel signatures in a cubin, a fatbin, PTX, or a host object, library or executable.
@@ -30,22 +31,6 @@ pub struct Image {
     pub(super) contents: Contents,
     /// Made on the first lookup that needs it, since demangling a whole library is slow.
     index: OnceLock<Index>,
-}
-
-/// A part of an [`Image`] in a form that this crate cannot read, such as LTO IR.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct UnreadEntry {
-    pub(super) scope: Scope,
-    pub(super) description: String,
-}
-
-/// What an [`UnreadEntry`] may hide.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Scope {
-    /// Any kernel, for this compute capability if that is known.
-    Code(Option<u32>),
-    /// One kernel, in code that was otherwise read.
-    Kernel(Box<[u8]>),
 }
 
 impl Image {
@@ -165,13 +150,6 @@ impl fmt::Debug for Image {
             .field("signatures", &self.signatures().len())
             .field("unread", &self.unread())
             .finish()
-    }
-}
-
-/// Says where the entry is and why it could not be read, in one line.
-impl fmt::Display for UnreadEntry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.description)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Reads kernel signatures from cubins, fatbins and PTX, and checks layouts against them.
 
+#![cfg_attr(not(test), forbid(unsafe_code))]
+
 mod arch;
 mod catalog;
 mod check;
@@ -8,11 +10,13 @@ mod load;
 mod names;
 mod read;
 mod signature;
+mod unread;
 
 pub use arch::Arch;
-pub use catalog::{Image, UnreadEntry};
+pub use catalog::Image;
 pub use check::ConstSignature;
 pub use signature::{Signature, Slot};
+pub use unread::UnreadEntry;
 
 #[cfg(feature = "runtime")]
 pub(crate) use load::{Target, place, prepare};
@@ -21,4 +25,11 @@ pub(crate) use load::{Target, place, prepare};
 #[doc(hidden)]
 pub mod __signature {
     pub use super::check::Known;
+}
+
+/// What `kernel-args-build` of the same version shares with this crate. Not part of the public API.
+#[doc(hidden)]
+pub mod __build {
+    pub use super::check::{PORTABLE_ALIGN, lay_out};
+    pub use super::names::{CUDA_TYPES, CudaType, abbreviates, declaration};
 }

@@ -9,6 +9,6 @@ mod text;
 mod types;
 
 pub use constant::ConstSignature;
-pub(super) use offsets::lay_out;
+pub use offsets::{PORTABLE_ALIGN, lay_out};
 pub(super) use table::compare;
 pub use types::Known;

@@ -9,7 +9,7 @@ use crate::Param;
 use crate::image::Slot;
 
 /// The largest alignment that gives the C layout on every architecture.
-pub(super) const PORTABLE_ALIGN: usize = 16;
+pub const PORTABLE_ALIGN: usize = 16;
 
 /// The address that alignment is relative to, for a list of `c_size` bytes in the C layout.
 const fn base(sm: u32, c_size: usize) -> Option<usize> {
@@ -27,7 +27,7 @@ const fn next_offset(base: usize, end: usize, align: usize) -> usize {
 
 /// Gives parameters of known alignment their offsets on `sm`. Returns false, and leaves the C
 /// layout, if the offsets depend on a base that is not known for `sm`.
-pub(in crate::image) fn lay_out(slots: &mut [Slot], sm: u32) -> bool {
+pub fn lay_out(slots: &mut [Slot], sm: u32) -> bool {
     let mut fill = |base| {
         slots.iter_mut().fold(0, |end, slot| {
             slot.offset = next_offset(base, end, slot.align.unwrap_or(1));

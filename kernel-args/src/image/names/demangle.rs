@@ -15,7 +15,7 @@ pub(in crate::image) fn name(symbol: &str) -> String {
 }
 
 /// The name with its parameter types, or else the symbol.
-pub(in crate::image) fn declaration(symbol: &str) -> String {
+pub fn declaration(symbol: &str) -> String {
     // The demangler prints `const T*...` as `float, int const*`, which is worse than nothing.
     if mangled(symbol).is_some_and(|name| itanium::parse(name).expands_a_pattern()) {
         return name(symbol) + "(...)";

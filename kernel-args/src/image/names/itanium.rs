@@ -56,17 +56,12 @@ impl Function<'_> {
 const MAX_DEPTH: usize = 128;
 
 pub(super) fn parse(mangled: &str) -> Function<'_> {
-    let mut parser = Parser {
-        rest: mangled.as_bytes(),
-        function: Function::default(),
-        substitutions: Vec::new(),
-        depth: 0,
-        in_kernel_type: false,
-    };
+    let mut parser = Parser { rest: mangled.as_bytes(), ..Parser::default() };
     parser.function.complete = parser.kernel().is_some();
     parser.function
 }
 
+#[derive(Default)]
 struct Parser<'a> {
     rest: &'a [u8],
     function: Function<'a>,

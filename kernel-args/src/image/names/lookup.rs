@@ -29,6 +29,13 @@ struct Name {
     arguments: String,
 }
 
+/// Whether `query` is the C++ name or declaration `full`, perhaps without its outer namespaces,
+/// its template arguments or its parameters.
+pub fn abbreviates(query: &str, full: &str) -> bool {
+    let ((query, wanted_params), (full, params)) = (Name::split(query), Name::split(full));
+    query.abbreviates(&full) && (wanted_params.is_empty() || wanted_params == params)
+}
+
 impl Index {
     pub(in crate::image) fn new<'a>(symbols: impl Iterator<Item = &'a Arc<str>>) -> Self {
         let kernel = |symbol: &Arc<str>| Kernel {
@@ -42,9 +49,8 @@ impl Index {
     pub(in crate::image) fn resolve(&self, query: &str) -> Result<&str> {
         let (wanted, params) = Name::split(query);
         let mut fits: Vec<_> = self.0.iter().filter(|k| wanted.abbreviates(&k.name)).collect();
-        if !params.is_empty() {
-            fits.retain(|kernel| Name::split(&declaration(&kernel.symbol)).1 == params);
-        }
+        // Declarations are slow to demangle, so only these few are.
+        fits.retain(|kernel| params.is_empty() || abbreviates(query, &declaration(&kernel.symbol)));
         // A name in full wins over the longer ones that it abbreviates.
         let in_full =
             |k: &&Kernel| k.name.path == wanted.path && k.name.arguments == wanted.arguments;

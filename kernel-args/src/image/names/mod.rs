@@ -2,9 +2,9 @@
 
 mod demangle;
 mod itanium;
+mod leaf;
 mod lookup;
 mod types;
 
-pub(super) use demangle::{declaration, name, subject};
-pub(super) use lookup::Index;
-pub(super) use types::Types;
+pub use {demangle::declaration, leaf::CUDA_TYPES, leaf::CudaType, lookup::abbreviates};
+pub(super) use {demangle::name, demangle::subject, lookup::Index, types::Types};

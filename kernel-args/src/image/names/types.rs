@@ -4,6 +4,7 @@ use std::ffi::c_long;
 
 use super::demangle::mangled;
 use super::itanium::{self, Function, Id, Node};
+use super::leaf::{CudaType, Leaf};
 use crate::__private::{Constness, Kind};
 use crate::image::Slot;
 use crate::image::check::Known;
@@ -12,66 +13,30 @@ const fn int(signed: bool, bytes: usize) -> Kind {
     Kind::Int { signed, bytes: bytes as u8 }
 }
 
-/// Fundamental types by their codes, and the structs of CUDA's headers by their names.
-macro_rules! leaves {
-    ($($code:literal => $kind:expr,)* ; $($name:ident)*) => {
-        &[
-            $(Leaf::new($code, &$kind),)*
-            $(Leaf::new(stringify!($name), &Kind::Named(stringify!($name))),)*
-        ]
-    };
-}
-
-const LEAVES: &[Leaf] = leaves! {
-    "v" => Kind::Void,
-    "b" => Kind::Bool,
-    "c" => Kind::Named("char"),
-    "a" => int(true, 1),
-    "h" => int(false, 1),
-    "s" => int(true, 2),
-    "t" => int(false, 2),
-    "i" => int(true, 4),
-    "j" => int(false, 4),
+/// Fundamental types by their codes.
+const BUILTINS: &[(&str, Leaf)] = &[
+    ("v", Leaf::new(&Kind::Void)),
+    ("b", Leaf::new(&Kind::Bool)),
+    ("c", Leaf::new(&Kind::Named("char"))),
+    ("a", Leaf::new(&int(true, 1))),
+    ("h", Leaf::new(&int(false, 1))),
+    ("s", Leaf::new(&int(true, 2))),
+    ("t", Leaf::new(&int(false, 2))),
+    ("i", Leaf::new(&int(true, 4))),
+    ("j", Leaf::new(&int(false, 4))),
     // Device code takes the width of `long` from the host.
-    "l" => int(true, size_of::<c_long>()),
-    "m" => int(false, size_of::<c_long>()),
-    "x" => int(true, 8),
-    "y" => int(false, 8),
-    "n" => int(true, 16),
-    "o" => int(false, 16),
-    "Du" => int(false, 1),
-    "Ds" => int(false, 2),
-    "Di" => int(false, 4),
-    "f" => Kind::Float { bytes: 4 },
-    "d" => Kind::Float { bytes: 8 },
-    ;
-    char1 char2 char3 char4 uchar1 uchar2 uchar3 uchar4
-    short1 short2 short3 short4 ushort1 ushort2 ushort3 ushort4
-    int1 int2 int3 int4 uint1 uint2 uint3 uint4
-    long1 long2 long3 long4 long4_16a long4_32a ulong1 ulong2 ulong3 ulong4 ulong4_16a ulong4_32a
-    longlong1 longlong2 longlong3 longlong4 longlong4_16a longlong4_32a
-    ulonglong1 ulonglong2 ulonglong3 ulonglong4 ulonglong4_16a ulonglong4_32a
-    float1 float2 float3 float4 double1 double2 double3 double4 double4_16a double4_32a
-    dim3 CUtensorMap_st __half __half2 __nv_bfloat16 __nv_bfloat162 __nv_fp8_e4m3 __nv_fp8_e5m2
-    __nv_fp8x2_e4m3 __nv_fp8x2_e5m2 __nv_fp8x4_e4m3 __nv_fp8x4_e5m2
-};
-
-/// `Kind` points to its pointee with a `'static` reference, so the types that can be pointed to
-/// come from a table. It reaches as deep as `float**`.
-struct Leaf {
-    key: &'static str,
-    kind: &'static Kind,
-    pointer: Kind,
-}
-
-impl Leaf {
-    const CLASS: &Self = &Self::new("", &Kind::Struct);
-    const UNKNOWN: &Self = &Self::new("", &Kind::Opaque);
-
-    const fn new(key: &'static str, kind: &'static Kind) -> Self {
-        Self { key, kind, pointer: Kind::Pointer { constness: Constness::Either, pointee: kind } }
-    }
-}
+    ("l", Leaf::new(&int(true, size_of::<c_long>()))),
+    ("m", Leaf::new(&int(false, size_of::<c_long>()))),
+    ("x", Leaf::new(&int(true, 8))),
+    ("y", Leaf::new(&int(false, 8))),
+    ("n", Leaf::new(&int(true, 16))),
+    ("o", Leaf::new(&int(false, 16))),
+    ("Du", Leaf::new(&int(false, 1))),
+    ("Ds", Leaf::new(&int(false, 2))),
+    ("Di", Leaf::new(&int(false, 4))),
+    ("f", Leaf::new(&Kind::Float { bytes: 4 })),
+    ("d", Leaf::new(&Kind::Float { bytes: 8 })),
+];
 
 /// What a symbol says of its kernel's parameters.
 pub(in crate::image) struct Types {
@@ -195,12 +160,13 @@ struct Layers {
 }
 
 fn leaf(node: &Node) -> &'static Leaf {
-    let find = |key: &[u8]| LEAVES.iter().find(|leaf| leaf.key.as_bytes() == key);
     match *node {
-        Node::Builtin(code) => find(code).unwrap_or(Leaf::UNKNOWN),
-        // A struct called `f` is not `float`.
-        Node::Global(name) if name.len() > 2 => find(name).unwrap_or(Leaf::CLASS),
-        Node::Global(_) | Node::Class | Node::Instance => Leaf::CLASS,
+        Node::Builtin(code) => {
+            let builtin = BUILTINS.iter().find(|(key, _)| key.as_bytes() == code);
+            builtin.map_or(Leaf::UNKNOWN, |(_, leaf)| leaf)
+        }
+        Node::Global(name) => CudaType::find(name).map_or(Leaf::CLASS, |ty| &ty.leaf),
+        Node::Class | Node::Instance => Leaf::CLASS,
         _ => Leaf::UNKNOWN,
     }
 }

@@ -1,10 +1,9 @@
-//! Tells the formats apart, and collects what their readers find.
+//! Collects what the readers find, and holds what they share.
 
 use std::fmt::Display;
 
-use super::{cubin, fatbin, host, ptx, unpack};
-use crate::image::catalog::Scope;
-use crate::image::{Arch, Signature, UnreadEntry};
+use crate::image::unread::{Scope, UnreadEntry};
+use crate::image::{Arch, Signature};
 use crate::{Error, ErrorKind, Result};
 
 /// The most memory that signatures may take, beyond [`RETAINED_PER_BYTE`] for each byte of the
@@ -25,40 +24,10 @@ pub(in crate::image) struct Contents {
     limit: usize,
 }
 
-pub(in crate::image) fn file(bytes: &[u8]) -> Result<Contents> {
-    let limit = bytes.len().saturating_mul(RETAINED_PER_BYTE).saturating_add(RETAINED);
-    let mut contents = Contents { limit, ..Contents::default() };
-    let mut entries = Vec::new();
-    if cubin::is_cubin(bytes) {
-        let outcome = cubin::read(bytes, &mut contents);
-        contents.settle(outcome, "the cubin", || Scope::Code(None))?;
-    } else if bytes.starts_with(&fatbin::MAGIC) {
-        if fatbin::list(bytes, 0, &mut entries)? > 1 {
-            contents.unloadable = Some("several fatbins in a row");
-        }
-    } else if host::is_host_file(bytes) {
-        contents.unloadable = Some("a host object, library or executable");
-        host::list(bytes, &mut entries, &mut contents)?;
-    } else if ptx::is_ptx(bytes) {
-        let outcome = ptx::read(bytes, &mut contents);
-        contents.settle(outcome, "the PTX", || Scope::Code(None))?;
-    } else if bytes.is_empty() {
-        return Err(damaged("the image is empty"));
-    } else {
-        return Err(damaged(format!(
-            "not a cubin, a fatbin, PTX (UTF-8 text that starts with `.version`) or an ELF host \
-             file: it starts with \"{}\"",
-            bytes[..bytes.len().min(16)].escape_ascii()
-        )));
-    }
-    unpack::read_all(&entries, bytes.len(), &mut contents)?;
-    Ok(contents)
-}
-
 impl Contents {
-    /// An empty part of the same file, to be appended later.
-    pub(super) fn blank(&self) -> Self {
-        Self { limit: self.limit, ..Self::default() }
+    pub(super) fn for_file(size: usize) -> Self {
+        let limit = size.saturating_mul(RETAINED_PER_BYTE).saturating_add(RETAINED);
+        Self { limit, ..Self::default() }
     }
 
     pub(super) fn append(&mut self, part: Self) -> Result<()> {
@@ -77,7 +46,7 @@ impl Contents {
     }
 
     /// Notes a part that is [`unreadable`] and goes on, or says where the damage is.
-    pub(super) fn settle(
+    pub(super) fn note_unread(
         &mut self,
         outcome: Result<()>,
         part: impl Display,
@@ -149,9 +118,9 @@ mod tests {
 
     #[test]
     fn signatures_past_the_memory_limit_are_refused() {
-        let text = format!(".version 8.0 .target sm_75 {}", ".entry k() {}".repeat(100));
+        let arch = Arch { sm: 75, suffix: crate::image::arch::Suffix::None, isa: None };
         let mut contents = Contents { limit: 1000, ..Contents::default() };
-        let error = ptx::read(text.as_bytes(), &mut contents).unwrap_err();
+        let error = (0..100).try_for_each(|_| contents.add(Signature::new("k", arch))).unwrap_err();
         assert!(error.to_string().ends_with("pass the limit of 1000 bytes"), "{error}");
     }
 }

@@ -1,21 +1,19 @@
 //! Cubins: ELF files whose `.nv.info.<kernel>` sections record the parameters.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, mem::offset_of};
 
 use object::LittleEndian as LE;
-use object::elf::FileHeader64;
+use object::elf::{self, ELFMAG, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 
 use super::contents::{Contents, Visits, damaged, number, span, unreadable};
 use crate::Result;
 use crate::image::arch::{Arch, Suffix};
-use crate::image::catalog::Scope;
 use crate::image::check::Known;
+use crate::image::unread::Scope;
 use crate::image::{Signature, Slot};
 
-pub(super) const ELF_MAGIC: &[u8] = b"\x7fELF";
-const EM_CUDA: [u8; 2] = [190, 0];
-const SHT_CUDA_INFO: u32 = 0x7000_0000;
+const SHT_CUDA_INFO: u32 = elf::SHT_LOPROC;
 const STO_CUDA_ENTRY: u8 = 0x10;
 
 const REQNTID: u8 = 0x10;
@@ -26,10 +24,15 @@ const BLOCKS_ARE_CLUSTERS: u8 = 0x5b;
 /// In `.nv.compat`: whether the target has the `a` suffix.
 const ACCELERATED: u8 = 0x09;
 
-type Sections<'a> = SectionTable<'a, FileHeader64<LE>>;
+/// The format of a record whose last two bytes give the length of its value. In the formats below
+/// it, they are the value.
+const SIZED: u8 = 4;
+
+type Header = FileHeader64<LE>;
 
 pub(super) fn is_cubin(bytes: &[u8]) -> bool {
-    bytes.starts_with(ELF_MAGIC) && bytes.get(18..20) == Some(&EM_CUDA)
+    let machine = bytes.get(offset_of!(Header, e_machine)..).unwrap_or_default();
+    bytes.starts_with(&ELFMAG) && machine.starts_with(&elf::EM_CUDA.0.to_le_bytes())
 }
 
 pub(super) fn read(bytes: &[u8], contents: &mut Contents) -> Result<()> {
@@ -56,13 +59,13 @@ pub(super) fn read(bytes: &[u8], contents: &mut Contents) -> Result<()> {
             compat = data;
         }
     }
-    let arch = arch(bytes, compat)?;
+    let arch = arch(header, compat)?;
     contents.code.push(arch);
 
-    let symbols = sections.symbols(LE, bytes, object::elf::SHT_SYMTAB).map_err(malformed)?;
+    let symbols = sections.symbols(LE, bytes, elf::SHT_SYMTAB).map_err(malformed)?;
     for symbol in symbols.iter() {
         let is_entry = symbol.st_other().0 & STO_CUDA_ENTRY != 0;
-        if symbol.st_type() != object::elf::STT_FUNC || !is_entry || symbol.is_undefined(LE) {
+        if symbol.st_type() != elf::STT_FUNC || !is_entry || symbol.is_undefined(LE) {
             continue;
         }
         let name = visits.count(symbols.symbol_name(LE, symbol).map_err(malformed)?)?;
@@ -72,21 +75,21 @@ pub(super) fn read(bytes: &[u8], contents: &mut Contents) -> Result<()> {
         };
         let shown = name.escape_ascii();
         let part = format_args!("kernel `{shown}` ({arch})");
-        contents.settle(outcome, part, || Scope::Kernel(name.into()))?;
+        contents.note_unread(outcome, part, || Scope::Kernel(name.into()))?;
     }
     Ok(())
 }
 
 /// The header and the section table of a cubin or a host file.
-pub(super) fn open(bytes: &[u8]) -> Result<(&FileHeader64<LE>, Sections<'_>)> {
-    span(bytes, 0, 64, "the ELF header")?;
-    if bytes[4..6] != [2, 1] {
-        return Err(damaged("not a 64-bit little-endian ELF file"));
-    }
-    let header = FileHeader64::<LE>::parse(bytes).map_err(malformed)?;
+pub(super) fn open(bytes: &[u8]) -> Result<(&Header, SectionTable<'_, Header>)> {
+    span(bytes, 0, size_of::<Header>() as u64, "the ELF header")?;
+    let header = Header::parse(bytes).ok().filter(|header| header.is_little_endian());
+    let header = header.ok_or_else(|| damaged("not a 64-bit little-endian ELF file"))?;
     // The tables come last, so they are what a cut file lacks.
-    span(bytes, header.e_shoff(LE), number(&bytes[60..62]) * 64, "the section table")?;
-    span(bytes, header.e_phoff(LE), number(&bytes[56..58]) * 56, "the segment table")?;
+    let sections = u64::from(header.e_shnum(LE)) * size_of::<SectionHeader64<LE>>() as u64;
+    let segments = u64::from(header.e_phnum(LE)) * size_of::<ProgramHeader64<LE>>() as u64;
+    span(bytes, header.e_shoff(LE), sections, "the section table")?;
+    span(bytes, header.e_phoff(LE), segments, "the segment table")?;
     Ok((header, header.sections(LE, bytes).map_err(malformed)?))
 }
 
@@ -95,9 +98,10 @@ pub(super) fn malformed(error: object::Error) -> crate::Error {
 }
 
 /// A family target (`sm_100f`) runs wherever the plain one does, and is recorded as that.
-fn arch(header: &[u8], compat: &[u8]) -> Result<Arch> {
-    let flags = number(&header[48..52]) as u32;
-    let (sm, mut exact) = match header[8] {
+fn arch(header: &Header, compat: &[u8]) -> Result<Arch> {
+    let flags = header.e_flags(LE).0;
+    // Each ABI version has its own places for the SM number and for the `a` suffix.
+    let (sm, mut exact) = match header.e_ident.abi_version {
         7 => (flags & 0xff, flags & 0x800 != 0),
         8 => (flags >> 8 & 0xff, flags & 0x8 != 0),
         abi => return Err(unreadable(format!("its ELF ABI version is {abi}, not 7 or 8"))),
@@ -114,8 +118,8 @@ fn each_record(mut rest: &[u8], mut visit: impl FnMut(u8, &[u8]) -> Result<()>) 
     while !rest.is_empty() {
         let head = span(rest, 0, 4, "a record")?;
         let (value, length) = match head[0] {
-            1..=3 => (&head[2..], 4),
-            4 => span(rest, 4, number(&head[2..]), "a record").map(|v| (v, 4 + v.len()))?,
+            1..SIZED => (&head[2..], 4),
+            SIZED => span(rest, 4, number(&head[2..]), "a record").map(|v| (v, 4 + v.len()))?,
             format => return Err(unreadable(format!("a record has unknown format {format}"))),
         };
         visit(head[1], value)?;
@@ -133,6 +137,7 @@ fn kernel(name: &[u8], arch: Arch, info: &[u8]) -> Result<Signature> {
     each_record(info, |attribute, value| {
         match (attribute, value.len()) {
             (KPARAM_INFO | KPARAM_INFO_V2, 12) => {
+                // An index, the ordinal, the offset, and a word with the size and the state space.
                 let word = number(&value[8..]) as usize;
                 let (size, space) = match attribute {
                     KPARAM_INFO => (word >> 18, word >> 8 & 0xf),

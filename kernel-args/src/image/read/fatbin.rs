@@ -1,6 +1,6 @@
 //! The headers of fatbins and of their entries.
 
-use std::fmt;
+use std::{fmt, ops::Range};
 
 use super::contents::{damaged, number, span, unreadable};
 use crate::Result;
@@ -8,6 +8,18 @@ use crate::Result;
 pub(super) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 const FILE_HEADER: u64 = 16;
 const ENTRY_HEADER: u64 = 64;
+
+// The fields of an entry's header.
+const KIND: Range<usize> = 0..2;
+/// In a group, it holds the payload's offset instead.
+const HEADER_SIZE: Range<usize> = 4..8;
+const PAYLOAD_SIZE: Range<usize> = 8..16;
+const PACKED_SIZE: Range<usize> = 16..20;
+const OPTIONS_OFFSET: u64 = 20;
+const SM: Range<usize> = 28..32;
+const NAME_OFFSET: u64 = 32;
+const FLAGS: Range<usize> = 40..48;
+const UNPACKED_SIZE: Range<usize> = 56..64;
 
 const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
@@ -73,7 +85,8 @@ pub(super) fn list<'a>(bytes: &'a [u8], origin: u64, out: &mut Vec<Entry<'a>>) -
         let end = at + span(bytes, at, number(&header[8..]), "the fatbin")?.len() as u64;
         let fatbin = &bytes[..end as usize];
         while at < end {
-            let header_size = number(&span(fatbin, at, ENTRY_HEADER, "an entry's header")?[4..8]);
+            let fixed = span(fatbin, at, ENTRY_HEADER, "an entry's header")?;
+            let header_size = number(&fixed[HEADER_SIZE]);
             if header_size < ENTRY_HEADER {
                 return Err(damaged(format!(
                     "the entry at byte {} has a header of {header_size} bytes, less than 64",
@@ -81,7 +94,8 @@ pub(super) fn list<'a>(bytes: &'a [u8], origin: u64, out: &mut Vec<Entry<'a>>) -
                 )));
             }
             let header = span(fatbin, at, header_size, "an entry's header")?;
-            let payload = span(fatbin, at + header_size, number(&header[8..16]), "an entry")?;
+            let payload =
+                span(fatbin, at + header_size, number(&header[PAYLOAD_SIZE]), "an entry")?;
             out.push(Entry::new(header, payload, origin + at)?);
             at += header_size + payload.len() as u64;
         }
@@ -92,15 +106,15 @@ pub(super) fn list<'a>(bytes: &'a [u8], origin: u64, out: &mut Vec<Entry<'a>>) -
 
 impl<'a> Entry<'a> {
     fn new(header: &'a [u8], payload: &'a [u8], position: u64) -> Result<Self> {
-        let kind = match number(&header[..2]) {
+        let kind = match number(&header[KIND]) {
             1 => EntryKind::Ptx,
             2 => EntryKind::Cubin,
             8 => EntryKind::LtoIr,
             0x100 => EntryKind::Group,
             other => EntryKind::Unknown(other),
         };
-        let (packed, unpacked) = (number(&header[16..20]), number(&header[56..64]));
-        let packing = match number(&header[40..48]) & (LZ4 | ZSTD) {
+        let (packed, unpacked) = (number(&header[PACKED_SIZE]), number(&header[UNPACKED_SIZE]));
+        let packing = match number(&header[FLAGS]) & (LZ4 | ZSTD) {
             // Other kinds carry these flags without being in these formats.
             _ if matches!(kind, EntryKind::LtoIr | EntryKind::Unknown(_)) => Packing::Plain,
             0 if packed == 0 => Packing::Plain,
@@ -112,7 +126,7 @@ impl<'a> Entry<'a> {
             Packing::Plain => payload,
             _ => span(payload, 0, packed, "an entry's compressed data")?,
         };
-        let sm = Some(number(&header[28..32]) as u32).filter(|&sm| sm != 0);
+        let sm = Some(number(&header[SM]) as u32).filter(|&sm| sm != 0);
         Ok(Self { kind, sm, packing, payload, header, position })
     }
 
@@ -126,11 +140,12 @@ impl<'a> Entry<'a> {
         for _ in 0..number(&counts[..4]) {
             let size = member_header_size(table).ok_or_else(unknown)?;
             let header = table.split_off(..size).ok_or_else(unknown)?;
-            let offset = number(&header[4..8]);
+            let offset = number(&header[HEADER_SIZE]);
             if offset < end {
                 return Err(damaged("its entries overlap"));
             }
-            let data = span(payload, offset, number(&header[8..16]), "an entry of the group")?;
+            let data =
+                span(payload, offset, number(&header[PAYLOAD_SIZE]), "an entry of the group")?;
             end = offset + data.len() as u64;
             members.push(Entry::new(header, data, self.position)?);
         }
@@ -146,11 +161,11 @@ fn member_header_size(header: &[u8]) -> Option<usize> {
         0 => Some(0),
         offset => Some((offset + field(at + 4)? + 1).next_multiple_of(8)),
     };
-    let options = match field(20)? {
+    let options = match field(OPTIONS_OFFSET)? {
         0 => 0,
         at => string_end(at)?.max(at + 8),
     };
-    ENTRY_HEADER.max(string_end(32)?).max(options).try_into().ok()
+    ENTRY_HEADER.max(string_end(NAME_OFFSET)?).max(options).try_into().ok()
 }
 
 impl fmt::Display for Entry<'_> {

@@ -1,20 +1,22 @@
 //! Finds the fatbins in host objects, libraries, executables and archives.
 
-use object::LittleEndian as LE;
 use object::read::archive::ArchiveFile;
 use object::read::elf::SectionHeader;
+use object::{LittleEndian as LE, archive, elf::ELFMAG};
 
 use super::contents::{Contents, Visits, damaged, span, unreadable};
-use super::cubin::{self, ELF_MAGIC, malformed};
+use super::cubin::{self, malformed};
 use super::fatbin::{self, Entry};
 use crate::Result;
-use crate::image::catalog::Scope;
+use crate::image::unread::Scope;
 
 /// The second is for relocatable device code.
 const SECTIONS: [&[u8]; 2] = [b".nv_fatbin", b"__nv_relfatbin"];
 
 pub(super) fn is_host_file(bytes: &[u8]) -> bool {
-    [ELF_MAGIC, b"!<arch>\n", b"!<thin>\n"].iter().any(|magic| bytes.starts_with(magic))
+    [&ELFMAG[..], &archive::MAGIC, &archive::THIN_MAGIC]
+        .iter()
+        .any(|magic| bytes.starts_with(magic))
 }
 
 pub(super) fn list<'a>(
@@ -22,7 +24,7 @@ pub(super) fn list<'a>(
     entries: &mut Vec<Entry<'a>>,
     contents: &mut Contents,
 ) -> Result<()> {
-    if bytes.starts_with(ELF_MAGIC) {
+    if bytes.starts_with(&ELFMAG) {
         object(bytes, 0, entries)?;
     } else {
         archive(bytes, entries, contents)?;
@@ -66,12 +68,13 @@ fn archive<'a>(
         let data = span(bytes, offset, size, "an archive member")?;
         let outcome = if cubin::is_cubin(data) {
             cubin::read(data, contents)
-        } else if data.starts_with(ELF_MAGIC) {
+        } else if data.starts_with(&ELFMAG) {
             object(data, offset, entries)
         } else {
             Err(unreadable("it is not an ELF object"))
         };
-        contents.settle(outcome, format_args!("archive member `{name}`"), || Scope::Code(None))?;
+        contents
+            .note_unread(outcome, format_args!("archive member `{name}`"), || Scope::Code(None))?;
     }
     Ok(())
 }

@@ -2,12 +2,13 @@
 
 mod contents;
 mod cubin;
+mod detect;
 mod fatbin;
 mod host;
 mod lexer;
 mod ptx;
 mod unpack;
 
-pub(super) use contents::{Contents, file};
 #[cfg(feature = "runtime")]
 pub(super) use ptx::without_bom;
+pub(super) use {contents::Contents, detect::file};

@@ -7,8 +7,8 @@ use super::lexer::Lexer;
 use crate::__private::Kind;
 use crate::Result;
 use crate::image::arch::{Arch, Suffix};
-use crate::image::catalog::Scope;
 use crate::image::check::{Known, lay_out};
+use crate::image::unread::Scope;
 use crate::image::{Signature, Slot};
 
 /// No parameter list is larger, or more aligned, than a constant bank.
@@ -98,7 +98,7 @@ fn entry(lexer: &mut Lexer, arch: Arch, contents: &mut Contents) -> Result<()> {
         signature.size = signature.params.last().map_or(0, Slot::end);
         contents.add(signature)
     });
-    contents.settle(outcome, format_args!("kernel `{name}` ({arch})"), || {
+    contents.note_unread(outcome, format_args!("kernel `{name}` ({arch})"), || {
         Scope::Kernel(name.as_bytes().into())
     })
 }

@@ -9,7 +9,7 @@ use super::contents::{Contents, damaged, unreadable};
 use super::fatbin::{Entry, EntryKind, Packing};
 use super::{cubin, ptx};
 use crate::Result;
-use crate::image::catalog::Scope;
+use crate::image::unread::Scope;
 
 /// The most that one entry may unpack to. A thread holds one at a time.
 const ENTRY_LIMIT: u64 = 1 << 30;
@@ -34,9 +34,8 @@ pub(super) fn read_all(entries: &[Entry], file_size: usize, contents: &mut Conte
         filled %= share;
         full
     });
-    let blank = contents.blank();
     let read_share = |entries| {
-        let mut part = blank.clone();
+        let mut part = Contents::for_file(file_size);
         read_in_turn(entries, &mut part).map(|()| part)
     };
     thread::scope(|scope| {
@@ -59,7 +58,7 @@ fn read_in_turn(entries: &[Entry], contents: &mut Contents) -> Result<()> {
             EntryKind::Group => read_group(entry, payload, contents),
             _ => read(entry.kind, payload, contents),
         });
-        contents.settle(outcome, entry, || Scope::Code(entry.sm))?;
+        contents.note_unread(outcome, entry, || Scope::Code(entry.sm))?;
     }
     Ok(())
 }
@@ -91,7 +90,7 @@ fn read_group(group: &Entry, payload: &[u8], contents: &mut Contents) -> Result<
             Packing::Plain => read(member.kind, member.payload, contents),
             _ => Err(unreadable("it is compressed twice")),
         };
-        contents.settle(outcome, &member, || Scope::Code(member.sm))?;
+        contents.note_unread(outcome, &member, || Scope::Code(member.sm))?;
     }
     Ok(())
 }

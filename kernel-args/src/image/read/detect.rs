@@ -1,0 +1,35 @@
+//! Tells the formats apart, and hands a file to its reader.
+
+use super::contents::{Contents, damaged};
+use super::{cubin, fatbin, host, ptx, unpack};
+use crate::Result;
+use crate::image::unread::Scope;
+
+pub(in crate::image) fn file(bytes: &[u8]) -> Result<Contents> {
+    let mut contents = Contents::for_file(bytes.len());
+    let mut entries = Vec::new();
+    if cubin::is_cubin(bytes) {
+        let outcome = cubin::read(bytes, &mut contents);
+        contents.note_unread(outcome, "the cubin", || Scope::Code(None))?;
+    } else if bytes.starts_with(&fatbin::MAGIC) {
+        if fatbin::list(bytes, 0, &mut entries)? > 1 {
+            contents.unloadable = Some("several fatbins in a row");
+        }
+    } else if host::is_host_file(bytes) {
+        contents.unloadable = Some("a host object, library or executable");
+        host::list(bytes, &mut entries, &mut contents)?;
+    } else if ptx::is_ptx(bytes) {
+        let outcome = ptx::read(bytes, &mut contents);
+        contents.note_unread(outcome, "the PTX", || Scope::Code(None))?;
+    } else if bytes.is_empty() {
+        return Err(damaged("the image is empty"));
+    } else {
+        return Err(damaged(format!(
+            "not a cubin, a fatbin, PTX (UTF-8 text that starts with `.version`) or an ELF host \
+             file: it starts with \"{}\"",
+            bytes[..bytes.len().min(16)].escape_ascii()
+        )));
+    }
+    unpack::read_all(&entries, bytes.len(), &mut contents)?;
+    Ok(contents)
+}
