@@ -29,7 +29,7 @@ new_project() {
 run_example() {
     grep -q assert src/main.rs || fail "the README's example does not check its result"
     cargo build --quiet
-    LD_LIBRARY_PATH=$work/double "$built/newcomer"
+    LD_LIBRARY_PATH=$work/fake "$built/newcomer"
     local status=0 errors
     errors=$(LD_LIBRARY_PATH=$work/no-driver "$built/newcomer" 2>&1) || status=$?
     [[ $status = 1 && $errors = *NoDriver* ]] || fail "with no driver, status $status: $errors"
@@ -44,11 +44,11 @@ run_command() {
     [[ $listing = *saxpy*sm_90* ]] || fail "the command printed: $listing"
 }
 
-step "the driver double"
+step "the fake driver"
 cd "$root"
-cargo build --quiet --locked --package driver-double
-mkdir "$work"/{double,no-driver,packages,.cargo}
-cp "$built/libdriver_double.so" "$work/double/libcuda.so"
+cargo build --quiet --locked --package fake-driver
+mkdir "$work"/{fake,no-driver,packages,.cargo}
+cp "$built/libfake_driver.so" "$work/fake/libcuda.so"
 # The loader gives up at a file that is no library, so these hide a real driver.
 touch "$work"/no-driver/libcuda.so{,.1}
 

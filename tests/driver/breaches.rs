@@ -1,14 +1,14 @@
-//! The other tests rely on the double to catch these mistakes, which cudarc's raw calls can make.
+//! The other tests rely on the fake driver to catch these mistakes, made here with raw calls.
 
 use cudarc::driver::{CudaContext, result};
 
-use crate::harness::{aborts, double};
+use crate::harness::{aborts, fake};
 
 /// Makes a mistake with a current context and 256 bytes from `cuMemAlloc`.
 fn caught(message: &str, mistake: unsafe fn(u64) -> Result<(), result::DriverError>) {
     aborts(message, || {
         let _context = CudaContext::new(0).unwrap();
-        // SAFETY: the double aborts before a mistake does harm.
+        // SAFETY: the fake driver aborts before a mistake does harm.
         unsafe { mistake(result::malloc_sync(256).unwrap()) }.unwrap();
     });
 }
@@ -55,7 +55,7 @@ fn a_call_with_no_context_is_caught() {
 #[test]
 fn a_call_inside_a_callback_is_caught() {
     caught("inside a host callback", |_| {
-        double::as_callback(|| _ = result::ctx::get_current());
+        fake::as_callback(|| _ = result::ctx::get_current());
         Ok(())
     });
 }

@@ -23,8 +23,8 @@ fn pair_bytes() -> Vec<u8> {
 /// What reaches the driver through `extra`.
 fn sent<A: KernelArgs>(rig: &Rig, name: &str, args: A) -> Vec<u8> {
     launch(&rig.kernel::<A>(name), &rig.stream, Launch::linear(1), args).unwrap();
-    assert!(!double::last_launch().by_pointers);
-    double::last_params()
+    assert!(!fake::last_launch().by_pointers);
+    fake::last_params()
 }
 
 #[test]
@@ -47,10 +47,9 @@ fn none_is_a_null_pointer_that_costs_no_allocation_and_no_copy() {
         let rig = driver.rig();
         let mut y = rig.upload(&[1]);
         let args = Mix { n: 1, k: 4, x: None, y: (&mut y).into() };
-        let calls =
-            double::calls(|| launch(&rig.mix, &rig.stream, Launch::linear(1), args).unwrap());
+        let calls = fake::calls(|| launch(&rig.mix, &rig.stream, Launch::linear(1), args).unwrap());
         assert_eq!(calls.work(), ["cuLaunchKernel"]);
-        assert_eq!(double::last_params()[16..], [[0; 8], y.addr().get().to_ne_bytes()].concat());
+        assert_eq!(fake::last_params()[16..], [[0; 8], y.addr().get().to_ne_bytes()].concat());
         assert_eq!(rig.download(&y), [7]);
     });
 }
@@ -67,7 +66,7 @@ fn an_over_aligned_list_goes_at_the_offsets_of_the_kernel() {
         // The C layout has the map at 128, and sm_90 at 112.
         let out = out.addr().get().to_ne_bytes();
         let expected = [&[0xFF; 4][..], &[0; 108], &[7; 128], &[0xFF; 4], &[0; 4], &out].concat();
-        assert_eq!(double::last_params(), expected);
+        assert_eq!(fake::last_params(), expected);
     });
 }
 
@@ -78,7 +77,7 @@ fn a_raw_map_that_stores_waits_for_readers_and_one_that_loads_does_not() {
         let (kernel, other, mut tensor) = (rig.echo_map(), rig.new_stream(), rig.upload(&[0; 4]));
         let waits = |stream, map: TensorMap<'_>| {
             let args = EchoMap { before: 0, map, after: 0, out: None };
-            let calls = double::calls(|| launch(&kernel, stream, Launch::linear(1), args).unwrap());
+            let calls = fake::calls(|| launch(&kernel, stream, Launch::linear(1), args).unwrap());
             calls.count("cuStreamWaitEvent")
         };
         assert_eq!(waits(&other, TensorMap::from_raw(&tensor, [7; 128]).unwrap()), 1);
@@ -97,9 +96,9 @@ fn a_tiled_map_is_encoded_with_the_address_of_its_view() {
         let args = EchoMap { before: 0, map, after: 0, out: None };
         launch(&rig.echo_map(), &rig.stream, Launch::linear(1), args).unwrap();
 
-        // The double's map is the address, type, rank, and first extent, stride and tile side.
+        // The fake driver's map is the address, type, rank, and first extent, stride and tile side.
         let expected = [tensor.addr().get() + 16, 7, 2, 64, 256, 32].map(u64::to_ne_bytes);
-        assert_eq!(double::last_params()[112..160], *expected.as_flattened());
+        assert_eq!(fake::last_params()[112..160], *expected.as_flattened());
     });
 }
 
@@ -116,16 +115,16 @@ fn only_a_launch_with_an_attribute_goes_through_the_extended_call() {
             (plain.programmatic_dependency(), "cuLaunchKernelEx", Some((6, 1))),
             (plain.cooperative(), "cuLaunchKernelEx", Some((2, 1))),
         ] {
-            let calls = double::calls(|| launch(&pair, &rig.stream, config, PAIR).unwrap());
+            let calls = fake::calls(|| launch(&pair, &rig.stream, config, PAIR).unwrap());
             assert_eq!((calls.0.last(), calls.count("cuLaunch")), (Some(&call), 1));
 
-            let Launched { geometry, attributes, by_pointers, .. } = double::last_launch();
+            let Launched { geometry, attributes, by_pointers, .. } = fake::last_launch();
             let set: Vec<_> = attributes.into_iter().enumerate().filter(|set| set.1 != 0).collect();
             assert_eq!(set, attribute.as_slice());
             assert_eq!(geometry, Geometry { grid: [4, 3, 2], block: [8, 7, 6], shared_memory: 5 });
             // The driver documents no `extra` for a cooperative launch.
             assert_eq!(by_pointers, config == plain.cooperative());
-            assert_eq!(double::last_params(), pair_bytes());
+            assert_eq!(fake::last_params(), pair_bytes());
         }
     });
 }
@@ -134,7 +133,7 @@ fn only_a_launch_with_an_attribute_goes_through_the_extended_call() {
 fn an_empty_grid_launches_nothing_and_touches_no_argument() {
     on_every_driver(|driver| {
         let (rig, mut y) = (driver.rig(), [5]);
-        let calls = double::calls(|| {
+        let calls = fake::calls(|| {
             for empty in [Launch::linear(0), Launch::new([4, 0], [32])] {
                 launch(&rig.mix, &rig.stream, empty, Mix::new(1, 1, &[1], &mut y)).unwrap();
             }

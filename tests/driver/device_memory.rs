@@ -5,7 +5,7 @@ use support::kernels::ThroughScratch;
 
 use crate::harness::*;
 
-/// A buffer that the double never has to touch all of.
+/// A buffer that the fake driver never has to touch all of.
 fn untouched(rig: &Rig, bytes: usize) -> kernel_args::Result<kernel_args::DeviceBuffer<u32>> {
     // SAFETY: it is never copied to the host.
     unsafe { rig.runtime.uninit(&rig.stream, bytes / 4) }
@@ -22,8 +22,8 @@ fn running_out_waits_for_dropped_memory_and_tries_again() {
         untouched(&rig, 8 * MIB).unwrap();
 
         // The pool gives back what it holds between the two tries.
-        let once = double::Failure { times: 1, ..double::Failure::of("cuMemAlloc", OUT_OF_MEMORY) };
-        let calls = double::calls(|| drop(once.during(|| untouched(&rig, MIB)).0.unwrap()));
+        let once = fake::Failure { times: 1, ..fake::Failure::of("cuMemAlloc", OUT_OF_MEMORY) };
+        let calls = fake::calls(|| drop(once.during(|| untouched(&rig, MIB)).0.unwrap()));
         assert_eq!(calls.count("cuMemAlloc"), 2);
         assert_eq!(calls.count("cuMemPoolTrimTo"), usize::from(driver == Driver::Current));
     });
@@ -54,10 +54,10 @@ fn a_loop_over_ten_times_the_memory_of_the_device_stays_level() {
         for user in [rig.stream.clone(), rig.new_stream()] {
             for _ in 0..10 * DEVICE_MEMORY / BLOCK {
                 rig.mix_on(&user, 1, 0, &[1], &mut untouched(&rig, BLOCK).unwrap()).unwrap();
-                assert!(double::live().device_bytes < DEVICE_MEMORY / 2);
+                assert!(fake::live().device_bytes < DEVICE_MEMORY / 2);
             }
         }
-        assert_eq!(double::traffic().refusals, 0);
+        assert_eq!(fake::traffic().refusals, 0);
     });
 }
 
@@ -88,7 +88,7 @@ fn empty_buffers_work_and_never_reach_the_allocator() {
     on_every_driver(|driver| {
         let rig = driver.rig();
         let (mix, scratch) = (&rig.mix, rig.kernel::<ThroughScratch>("through_scratch"));
-        let calls = double::calls(|| {
+        let calls = fake::calls(|| {
             let mut device = rig.runtime.zeros::<u32>(&rig.stream, 0).unwrap();
             let mut pinned = rig.runtime.host_allocator().zeros::<u32>(0).unwrap();
             let (stream, one) = (&rig.stream, Launch::linear(1));
@@ -116,7 +116,7 @@ fn sizes_and_ranges_are_checked_before_the_driver_sees_them() {
         let (scratch, mut y) =
             (rig.kernel::<ThroughScratch>("through_scratch"), rig.upload(&[0; 4]));
         let kind = ErrorKind::InvalidValue;
-        let calls = double::calls(|| {
+        let calls = fake::calls(|| {
             // Four times the first wraps to 4.
             for len in [(1 << 62) + 1, 1 << 61, usize::MAX] {
                 let text = len.to_string();

@@ -59,11 +59,11 @@ fn each_value_can_be_the_last_and_be_dropped_in_a_callback() {
         for last in 0.. {
             let mut values = everything(driver);
             let (count, kept) = (values.len(), values.swap_remove(last));
-            double::as_callback(|| drop(values));
+            fake::as_callback(|| drop(values));
             kernel_args::release_dropped();
-            assert_eq!(double::live().contexts, 1);
-            double::as_callback(|| drop(kept));
-            double::assert_no_leak();
+            assert_eq!(fake::live().contexts, 1);
+            fake::as_callback(|| drop(kept));
+            fake::assert_no_leak();
             if last + 1 == count {
                 break;
             }
@@ -75,10 +75,10 @@ fn each_value_can_be_the_last_and_be_dropped_in_a_callback() {
 fn what_a_callback_drops_is_reclaimed_with_no_further_call() {
     on_every_driver(|driver| {
         let values = everything(driver);
-        double::as_callback(|| drop(values));
+        fake::as_callback(|| drop(values));
         let start = Instant::now();
-        while double::live() != Live::default() {
-            assert!(start.elapsed() < Duration::from_secs(60), "{:?}", double::live());
+        while fake::live() != Live::default() {
+            assert!(start.elapsed() < Duration::from_secs(60), "{:?}", fake::live());
             thread::sleep(Duration::from_millis(10));
         }
     });
@@ -96,10 +96,10 @@ fn values_can_be_dropped_on_a_new_thread_while_unwinding_and_in_a_thread_local()
     }
     on_every_driver(|driver| {
         for end in [drop, unwind, |values| KEPT.set(values)] {
-            // The new thread has no context, so the double would refuse nearly any call.
+            // The new thread has no context, so the fake driver would refuse nearly any call.
             let values = everything(driver);
             thread::spawn(move || end(values)).join().unwrap();
-            double::assert_no_leak();
+            fake::assert_no_leak();
         }
     });
 }
@@ -123,7 +123,7 @@ fn a_parked_error_neither_hinders_a_release_nor_gets_lost_in_it() {
 fn values_can_be_dropped_at_exit_after_the_driver_has_shut_down() {
     static KEPT: Mutex<Values> = Mutex::new(Vec::new());
     extern "C" fn after_the_driver() {
-        double::shut_down();
+        fake::shut_down();
         KEPT.lock().unwrap().clear();
         kernel_args::release_dropped();
         // Time for a background thread to make the call that would abort the process.

@@ -4,7 +4,7 @@ use cudarc::driver::result::primary_ctx;
 use kernel_args::{ErrorKind, Launch, Result, Runtime, Sequence};
 use support::kernels::{Mix, ThroughScratch};
 
-use crate::harness::double::Failure;
+use crate::harness::fake::Failure;
 use crate::harness::*;
 
 /// Calls whose failure need not be reported: the free is tried again later, a capture mode that
@@ -23,7 +23,7 @@ fn sweep(attempt: impl Fn(Failure) -> (Result<()>, Option<&'static str>)) {
         let (result, failed) =
             attempt(Failure { skip, times: 1, ..Failure::of("", Failure::UNKNOWN) });
         eprintln!("call {skip}, {failed:?}: {result:?}");
-        double::assert_no_leak();
+        fake::assert_no_leak();
         match (result, failed) {
             (Ok(()), None) => return assert!(skip > 0),
             (Ok(()), Some(call)) => assert!(ABSORBED.contains(&call), "{call} failed unnoticed"),
@@ -78,7 +78,7 @@ fn a_launch_that_changes_its_staging_chunk_survives_each_failure() {
         };
         let rig = driver.rig();
         fill(&rig);
-        assert_eq!(double::calls(|| step(&rig).unwrap()).count("cuEventRecord"), 1);
+        assert_eq!(fake::calls(|| step(&rig).unwrap()).count("cuEventRecord"), 1);
         drop(rig);
         sweep_with(driver, fill, |rig, ()| step(rig));
     });
@@ -210,7 +210,7 @@ fn making_a_runtime_survives_each_failure() {
         driver.rig().assert_works();
         sweep(|failure| {
             let mut outcome = None;
-            let calls = double::calls(|| {
+            let calls = fake::calls(|| {
                 outcome = Some(failure.during(|| Runtime::new(driver.ordinal()).map(drop)))
             });
             // cudarc does not release the context if its own next call fails.

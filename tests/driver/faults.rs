@@ -23,7 +23,7 @@ fn awaited<'a>(rig: &Rig, launch: impl FnOnce() -> Pending<'a>) -> Result<()> {
     let (bell, rung) = mpsc::channel();
     let waker = Waker::from(Arc::new(Bell(bell)));
     let poll = |pending: &mut Pending<'_>| pin!(pending).poll(&mut Context::from_waker(&waker));
-    let mut pending = double::holding(&rig.stream, || {
+    let mut pending = fake::holding(&rig.stream, || {
         let mut pending = launch();
         assert!(poll(&mut pending).is_pending());
         pending
@@ -67,7 +67,7 @@ fn a_pending_launch_reports_a_fault_and_its_future_is_woken() {
         let (rig, mut y, mut other) = (driver.rig(), [1], [1]);
         let mut waited = None;
         assert_fault(awaited(&rig, || {
-            double::queue_fault(&rig.stream);
+            fake::queue_fault(&rig.stream);
             waited = Some(rig.mix_async(1, 0, &[1], &mut other).unwrap());
             rig.mix_async(1, 0, &[1], &mut y).unwrap()
         }));
@@ -85,13 +85,13 @@ fn after_a_fault(driver: Driver, notice: impl FnOnce(&Rig, &mut PinnedBuffer<u32
         (host.zeros::<u32>(1).unwrap(), Sequence::new(runtime, &rig.stream));
     // This block waits to be used again.
     drop(host.zeros::<u32>(1).unwrap());
-    double::queue_fault(&rig.stream);
+    fake::queue_fault(&rig.stream);
     rig.mix(1, 0, &pinned, &mut y).unwrap();
     notice(&rig, &mut pinned);
 
-    let before = double::live();
+    let before = fake::live();
     drop(dropped);
-    let calls = double::calls(|| {
+    let calls = fake::calls(|| {
         assert_fault(host.zeros::<u32>(1));
         assert_fault(pinned.synchronize());
         assert_fault(rig.mix(1, 0, &x, &mut y));
@@ -112,7 +112,7 @@ fn after_a_fault(driver: Driver, notice: impl FnOnce(&Rig, &mut PinnedBuffer<u32
         kernel_args::release_dropped();
     });
     assert_eq!(calls.count("cuMem") + calls.count("Launch"), 0, "{calls:?}");
-    assert_eq!(double::live(), before);
+    assert_eq!(fake::live(), before);
     // Reading pinned memory neither hangs nor panics.
     assert_eq!(*pinned, [0]);
 }
@@ -136,7 +136,7 @@ fn a_pinned_block_whose_copy_met_a_fault_is_not_used_again() {
     on_current_driver(|driver| {
         let rig = driver.rig();
         let (host, mut y) = (rig.runtime.host_allocator(), rig.upload(&[1]));
-        double::queue_fault(&rig.stream);
+        fake::queue_fault(&rig.stream);
         rig.mix(1, 0, &host.zeros(1).unwrap(), &mut y).unwrap();
         rig.stream.synchronize().unwrap_err();
         assert_fault(host.zeros::<u32>(1));

@@ -9,9 +9,9 @@ use crate::harness::*;
 fn attempt(rig: &Rig, name: &str, config: Launch) -> Result<Geometry> {
     let (kernel, mut result) = (rig.kernel::<Flags>(name), Ok(()));
     let calls =
-        double::calls(|| result = launch(&kernel, &rig.stream, config, Flags(DeviceAddr::null())));
+        fake::calls(|| result = launch(&kernel, &rig.stream, config, Flags(DeviceAddr::null())));
     assert_eq!(calls.count("cuLaunch"), usize::from(result.is_ok()), "{config:?}");
-    result.map(|()| double::last_launch().geometry)
+    result.map(|()| fake::last_launch().geometry)
 }
 
 #[test]

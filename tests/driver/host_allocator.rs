@@ -2,7 +2,7 @@
 
 use kernel_args::{ErrorKind, Fallback, HostAllocator, HostAllocatorBuilder, Runtime};
 
-use crate::harness::double::Failure;
+use crate::harness::fake::Failure;
 use crate::harness::*;
 
 const PIN: &str = "cuMemHostAlloc";
@@ -25,7 +25,7 @@ fn memory_is_pinned_and_write_combined_only_as_the_traits_say() {
             (traits().write_combined(true), 0, 400),
         ] {
             let mut buffer = allocator(&rig, traits).zeros::<u32>(100).unwrap();
-            let live = double::live();
+            let live = fake::live();
             assert_eq!(
                 (live.pinned_bytes, live.write_combined_bytes, live.registered_bytes),
                 (pinned, write_combined, 0)
@@ -128,10 +128,10 @@ fn a_dropped_block_is_used_again_but_not_while_a_copy_reads_it() {
         let lines = log_lines(|| (0..100).for_each(|_| drop(host.copy_of(&[9]).unwrap())));
         assert_eq!(lines.len(), 1, "{lines:?}");
         let mut reused = None;
-        assert_eq!(double::calls(|| reused = host.zeros::<u32>(1).ok()).count(PIN), 0);
+        assert_eq!(fake::calls(|| reused = host.zeros::<u32>(1).ok()).count(PIN), 0);
         assert_eq!(*reused.unwrap(), [0]);
 
-        double::holding(&rig.stream, || {
+        fake::holding(&rig.stream, || {
             for word in [1, 2, 3] {
                 rig.mix(1, 0, &host.copy_of(&[word]).unwrap(), &mut y).unwrap();
             }
@@ -176,14 +176,11 @@ fn a_vector_is_pinned_in_place_and_given_back_or_else_left_whole() {
         assert_eq!((&*vector, vector.as_ptr()), (&[1, 2, 3][..], place));
 
         let mut pinned = rig.runtime.pin(&mut vector).unwrap();
-        assert_eq!(
-            (pinned.as_ptr(), vector.len(), double::live().registered_bytes),
-            (place, 0, 12)
-        );
+        assert_eq!((pinned.as_ptr(), vector.len(), fake::live().registered_bytes), (place, 0, 12));
         drop(rig.mix_async(3, 0, &[0; 3], &mut pinned).unwrap());
         let vector = pinned.into_vec();
         assert_eq!((&*vector, vector.as_ptr(), vector.capacity()), (&[3, 6, 9][..], place, 10));
-        assert_eq!(double::live().registered_bytes, 0);
+        assert_eq!(fake::live().registered_bytes, 0);
     });
 }
 

@@ -1,20 +1,44 @@
-//! What the runtime asks of the driver, seen through the double in `tests/double`.
+//! What the runtime asks of the driver, seen through the fake driver in `tests/fake-driver`.
 //!
-//! Each test runs itself again in a child process that has the double first on its library path.
+//! Each test runs itself again in a child process that has the fake first on its library path.
 //! `KERNEL_ARGS_TEST_WRAPPER` names a command to wrap that child in, such as valgrind.
 
 #![cfg(target_os = "linux")]
 
 mod harness;
 
+/// Makes a test of each scenario, for every driver or for those given first.
+macro_rules! scenarios {
+    ($($name:ident),* $(,)?) => {
+        scenarios!([Current, WithoutPools, Old]: $($name),*);
+    };
+    ($drivers:tt: $($name:ident),* $(,)?) => {$(
+        mod $name {
+            #[test]
+            fn on_the_fake_driver() {
+                use crate::harness::Driver::*;
+                crate::harness::on(&$drivers, |driver| {
+                    let runtime = kernel_args::Runtime::new(driver.ordinal()).unwrap();
+                    super::$name(&crate::scenarios::rig::Rig::on(runtime));
+                });
+            }
+        }
+    )*};
+}
+
+#[path = "../scenarios/mod.rs"]
+mod scenarios;
+
 mod auto_traits;
 mod breaches;
 mod bytes;
+mod capture_rules;
 mod device_memory;
 mod drops;
 mod failures;
 mod faults;
 mod geometry;
+mod graph_rules;
 mod host_allocator;
 mod old_drivers;
 mod sequences;

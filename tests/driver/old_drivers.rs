@@ -32,7 +32,7 @@ fn the_mode_follows_the_symbols_and_the_attribute_and_can_be_forced() {
     });
 }
 
-/// The double aborts on a free by the other allocator, or of memory in flight.
+/// The fake driver aborts on a free by the other allocator, or of memory in flight.
 #[test]
 fn each_mode_has_its_own_allocator_and_a_free_waits_for_every_user() {
     on_current_driver(|driver| {
@@ -41,22 +41,22 @@ fn each_mode_has_its_own_allocator_and_a_free_waits_for_every_user() {
         {
             let rig = driver.rig_with(Runtime::builder().allocation_mode(mode));
             let (mut x, mut y, other) = (None, rig.upload(&[1]), rig.new_stream());
-            let calls = double::calls(|| x = Some(rig.upload(&[5; 100])));
+            let calls = fake::calls(|| x = Some(rig.upload(&[5; 100])));
             // `cuMemAllocAsync` would take from the device's default pool.
             assert_eq!((calls.count(call), calls.count("cuMemAlloc")), (1, 1));
 
-            let before = double::live().device_bytes;
-            double::holding(&other, || {
+            let before = fake::live().device_bytes;
+            fake::holding(&other, || {
                 rig.mix_on(&other, 1, 0, &x.unwrap(), &mut y).unwrap();
                 drop(rig.upload(&[9; 100]));
                 rig.stream.synchronize().unwrap();
-                assert!(double::live().device_bytes >= before);
+                assert!(fake::live().device_bytes >= before);
             });
             kernel_args::release_dropped();
-            assert_eq!(double::live().device_bytes, before - 400);
+            assert_eq!(fake::live().device_bytes, before - 400);
             assert_eq!(rig.download(&y), [8]);
             drop((rig, y, other));
-            double::assert_no_leak();
+            fake::assert_no_leak();
         }
     });
 }
@@ -65,7 +65,7 @@ fn each_mode_has_its_own_allocator_and_a_free_waits_for_every_user() {
 fn a_kernel_of_an_image_is_checked_with_or_without_the_help_of_the_driver() {
     on(&[Driver::Current, Driver::Old], |driver| {
         let rig = driver.rig();
-        let calls = double::calls(|| _ = rig.kernel::<Pair>("pair"));
+        let calls = fake::calls(|| _ = rig.kernel::<Pair>("pair"));
         assert_eq!(calls.count("cuFuncGetParamInfo") > 0, driver == Driver::Current);
         assert_error(rig.module.kernel::<Pair>("mix"), ErrorKind::Mismatch, &["`Pair`", "`mix`"]);
         assert_error(rig.module.kernel_unchecked::<Pair>("mix"), ErrorKind::Mismatch, &["`Pair`"]);
@@ -163,7 +163,7 @@ fn no_library_is_an_error() {
 #[test]
 fn a_driver_that_fails_to_start_is_an_error() {
     on_current_driver(|_| {
-        let (runtime, _) = double::Failure::of("cuInit", 803).during(|| Runtime::new(0));
+        let (runtime, _) = fake::Failure::of("cuInit", 803).during(|| Runtime::new(0));
         assert_error(runtime, ErrorKind::NoDriver, &["cuInit", "803"]);
     });
 }

@@ -15,7 +15,7 @@ fn a_warm_run_allocates_nothing_and_updates_only_the_nodes_that_changed() {
         let (x, mut y, mut expected) = (rig.upload(&[1]), rig.upload(&[0]), vec![0]);
         let mut run = |ks: [u32; 5], threads| {
             let mut allocations = 0;
-            let calls = double::calls(|| {
+            let calls = fake::calls(|| {
                 allocations = heap_allocations(|| {
                     let config = Launch::linear(threads);
                     let each = sequence.run(|run| {
@@ -97,7 +97,7 @@ fn the_cache_of_graphs_is_bounded_and_keeps_the_recent_ones() {
         kernel_args::release_dropped();
         assert_eq!(sequence.stats().graphs_built, 80);
         // The documented 32, each with its source graph.
-        assert_eq!(double::live().graphs, 2 * 32);
+        assert_eq!(fake::live().graphs, 2 * 32);
     });
 }
 

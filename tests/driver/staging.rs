@@ -13,12 +13,12 @@ fn small_inputs_share_one_copy_and_are_sent_again_only_when_they_change() {
     on_every_driver(|driver| {
         let rig = driver.rig();
         let (mut x, mut y) = (words(16, 1), words(16, 2));
-        assert_eq!(double::calls(|| rig.mix(16, 0, &x, &mut y).unwrap()).count(UPLOAD), 1);
+        assert_eq!(fake::calls(|| rig.mix(16, 0, &x, &mut y).unwrap()).count(UPLOAD), 1);
 
         let (mut sums, mut expected) = (rig.upload(&y), y);
         let mut copies = |x: &[u32]| {
             expected = mixed(0, x, &expected);
-            double::calls(|| rig.mix(16, 0, x, &mut sums).unwrap()).count(UPLOAD)
+            fake::calls(|| rig.mix(16, 0, x, &mut sums).unwrap()).count(UPLOAD)
         };
         assert_eq!(copies(&x), 0);
         assert_eq!(copies(&x.clone()), 0);
@@ -35,7 +35,7 @@ fn inputs_are_copied_before_the_launch_returns_and_it_does_not_wait() {
         let rig = driver.rig();
         for len in [4, LARGE] {
             let (mut x, mut y) = (words(len, 1), rig.runtime.zeros(&rig.stream, len).unwrap());
-            double::holding(&rig.stream, || rig.mix(len, 0, &x, &mut y).unwrap());
+            fake::holding(&rig.stream, || rig.mix(len, 0, &x, &mut y).unwrap());
             x.copy_from_slice(&words(len, 2));
             assert!(rig.download(&y) == words(len, 1));
         }
@@ -47,7 +47,7 @@ fn chunks_are_recycled_in_batches_and_only_after_their_copies() {
     on_every_driver(|driver| {
         let rig = driver.rig_with(Runtime::builder().staging_limit(2 * MIB));
         let (mut x, mut y, mut expected) = (vec![0; 1024], rig.upload(&[0]), vec![0]);
-        let calls = double::calls(|| {
+        let calls = fake::calls(|| {
             for step in 0..1000 {
                 x[0] = step;
                 rig.mix(1, 0, &x, &mut y).unwrap();
@@ -71,16 +71,16 @@ fn a_steady_loop_pins_nothing_new_and_logs_only_what_it_pins() {
         let rig = driver.rig();
         for (len, rounds) in [(1024, 600), (LARGE, 4)] {
             let (x, mut y) = (words(len, 1), words(len, 2));
-            let before = double::live().pinned_bytes;
+            let before = fake::live().pinned_bytes;
             let lines = log_lines(|| rig.mix(1, 0, &x, &mut y).unwrap());
-            let pinned = double::live().pinned_bytes;
+            let pinned = fake::live().pinned_bytes;
             assert!(lines.len() <= (pinned - before) / MIB, "{lines:?}");
 
             let lines = log_lines(|| (0..rounds).for_each(|_| rig.mix(1, 0, &x, &mut y).unwrap()));
-            assert_eq!((double::live().pinned_bytes, lines), (pinned, vec![]));
+            assert_eq!((fake::live().pinned_bytes, lines), (pinned, vec![]));
         }
-        // The double refuses pinned memory that is not portable.
-        assert_eq!(double::live().write_combined_bytes, 0);
+        // The fake driver refuses pinned memory that is not portable.
+        assert_eq!(fake::live().write_combined_bytes, 0);
     });
 }
 
@@ -95,14 +95,14 @@ fn a_thousand_growing_sizes_stay_under_the_cap_and_trim_gives_it_back() {
             // Most are small, and the last is twice the cap.
             let len = step.max((x.len() as f64 * 0.97f64.powi(1000 - step as i32)) as usize);
             rig.mix(1, 0, &x[..len], &mut y).unwrap();
-            most = most.max(double::live().pinned_bytes);
+            most = most.max(fake::live().pinned_bytes);
         }
         assert_eq!((most, rig.runtime.memory_stats().unwrap().staging_pinned), (CAP, CAP));
         drop(y);
         rig.runtime.trim().unwrap();
         let stats = rig.runtime.memory_stats().unwrap();
         assert_eq!((stats.staging_pinned, stats.device_used, stats.device_reserved), (0, 0, 0));
-        assert_eq!((double::live().pinned_bytes, double::live().device_bytes), (0, 0));
+        assert_eq!((fake::live().pinned_bytes, fake::live().device_bytes), (0, 0));
         rig.assert_works();
     });
 }
@@ -120,9 +120,9 @@ fn every_cap_thread_count_and_kind_of_stream_gives_the_same_result() {
                 rig.mix_on(&stream, LARGE, 1, &x, &mut y).unwrap();
                 assert!(y == expected, "a cap of {cap} and {threads} threads");
             }
-            assert!(double::live().pinned_bytes <= cap);
+            assert!(fake::live().pinned_bytes <= cap);
             drop(rig);
-            double::assert_no_leak();
+            fake::assert_no_leak();
         }
     });
 }
@@ -150,11 +150,11 @@ fn a_device_that_uses_host_page_tables_is_not_staged_for() {
         for len in [4, LARGE] {
             let (x, mut y) = (words(len, 1), rig.runtime.zeros(&rig.stream, len).unwrap());
             rig.mix(len, 0, &x, &mut y).unwrap();
-            assert_eq!(double::traffic().last_source, x.as_ptr().addr());
+            assert_eq!(fake::traffic().last_source, x.as_ptr().addr());
             drop(x);
             assert!(rig.download(&y) == words(len, 1));
         }
-        assert_eq!(double::live().pinned_bytes, 0);
+        assert_eq!(fake::live().pinned_bytes, 0);
     });
 }
 
@@ -167,11 +167,11 @@ fn a_pinned_argument_is_copied_in_place_and_waits_for_its_copies() {
         let places = (x.as_ptr().addr(), y.as_ptr().addr());
         let mut on_device = rig.runtime.zeros(&rig.stream, 2).unwrap();
 
-        double::holding(&rig.stream, || rig.mix(2, 0, &x, &mut on_device).unwrap());
-        let source = double::traffic().last_source;
+        fake::holding(&rig.stream, || rig.mix(2, 0, &x, &mut on_device).unwrap());
+        let source = fake::traffic().last_source;
         x[0] = 100;
-        double::holding(&rig.stream, || drop(rig.mix_async(2, 0, &on_device, &mut y).unwrap()));
-        assert_eq!((source, double::traffic().last_destination), places);
+        fake::holding(&rig.stream, || drop(rig.mix_async(2, 0, &on_device, &mut y).unwrap()));
+        assert_eq!((source, fake::traffic().last_destination), places);
         assert_eq!(*y, [31, 62]);
         assert_eq!(rig.runtime.memory_stats().unwrap().staging_pinned, 0);
     });
@@ -184,17 +184,17 @@ fn an_output_is_not_sent_up() {
     on_current_driver(|driver| {
         let rig = driver.rig();
         let (table, mut sums) = (rig.upload(&[0; 16]), words(LARGE, 1));
-        let before = double::traffic().uploaded_bytes;
+        let before = fake::traffic().uploaded_bytes;
         for len in [1, LARGE] {
             let args = WriteOnly((&table).into(), (&mut sums[..len]).into());
             launch(&rig.kernel::<WriteOnly>("sum_table"), &rig.stream, Launch::linear(1), args)
                 .unwrap();
         }
-        assert_eq!(double::traffic().uploaded_bytes, before);
+        assert_eq!(fake::traffic().uploaded_bytes, before);
 
         let args = SumTable { table: (&table).into(), sums: (&mut sums).into() };
         launch(&rig.kernel::<SumTable>("sum_table"), &rig.stream, Launch::linear(1), args).unwrap();
-        assert_eq!(double::traffic().uploaded_bytes, before + 4 * LARGE);
+        assert_eq!(fake::traffic().uploaded_bytes, before + 4 * LARGE);
     });
 }
 
@@ -202,7 +202,7 @@ fn an_output_is_not_sent_up() {
 fn a_host_that_cannot_pin_still_launches() {
     on_every_driver(|driver| {
         let rig = driver.rig();
-        let (_, failed) = double::Failure::of(PIN, OUT_OF_MEMORY).during(|| rig.assert_works());
-        assert_eq!((failed, double::live().pinned_bytes), (Some(PIN), 0));
+        let (_, failed) = fake::Failure::of(PIN, OUT_OF_MEMORY).during(|| rig.assert_works());
+        assert_eq!((failed, fake::live().pinned_bytes), (Some(PIN), 0));
     });
 }

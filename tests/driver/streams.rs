@@ -12,7 +12,7 @@ fn events_appear_only_when_the_stream_changes() {
         let rig = driver.rig();
         let (x, mut y, other) = (rig.upload(&[1]), rig.upload(&[0]), rig.new_stream());
         let mut events = |stream| {
-            let calls = double::calls(|| rig.mix_on(stream, 1, 0, &x, &mut y).unwrap());
+            let calls = fake::calls(|| rig.mix_on(stream, 1, 0, &x, &mut y).unwrap());
             assert_eq!(calls.count("Synchronize"), 0);
             (calls.count("cuEventRecord"), calls.count("cuStreamWaitEvent"))
         };
@@ -62,8 +62,8 @@ fn short_lived_readers_are_not_remembered_for_good() {
             stream.synchronize().unwrap();
         }
         kernel_args::release_dropped();
-        assert!(double::live().streams < 40, "{:?}", double::live());
-        assert!(double::calls(|| x.zero(&rig.stream).unwrap()).count("cuStreamWaitEvent") < 40);
+        assert!(fake::live().streams < 40, "{:?}", fake::live());
+        assert!(fake::calls(|| x.zero(&rig.stream).unwrap()).count("cuStreamWaitEvent") < 40);
     });
 }
 
@@ -87,7 +87,7 @@ fn a_stream_or_buffer_of_another_context_is_refused_before_anything_is_queued() 
     on_every_driver(|driver| {
         let (rig, other) = (driver.rig(), Rig::new(Runtime::new(HOST_PAGE_TABLES).unwrap(), CUBIN));
         let (foreign, mut y) = (other.upload(&[1]), [0]);
-        let calls = double::calls(|| {
+        let calls = fake::calls(|| {
             let kind = ErrorKind::WrongContext;
             assert_error(rig.mix(1, 0, &foreign, &mut y), kind, &["`mix`", "`x`", "device 2"]);
             assert_error(rig.mix_on(&other.stream, 1, 0, &[1], &mut y), kind, &["the stream"]);

@@ -10,10 +10,10 @@ use crate::harness::*;
 
 /// The calls of a warm `launch`, which may neither allocate nor log.
 #[track_caller]
-fn warm(mut launch: impl FnMut()) -> double::Calls {
+fn warm(mut launch: impl FnMut()) -> fake::Calls {
     launch();
     let (mut allocations, mut lines) = (0, Vec::new());
-    let calls = double::calls(|| lines = log_lines(|| allocations = heap_allocations(launch)));
+    let calls = fake::calls(|| lines = log_lines(|| allocations = heap_allocations(launch)));
     assert_eq!((allocations, lines), (0, vec![]));
     calls
 }
@@ -26,7 +26,7 @@ fn on_our_buffers_it_is_three_calls_and_no_allocation() {
         for stream in [rig.new_stream(), context.default_stream(), context.per_thread_stream()] {
             let x = rig.runtime.upload(&stream, &[1, 2]).unwrap();
             let mut y = rig.runtime.zeros(&stream, 2).unwrap();
-            let calls = double::holding(&stream, || {
+            let calls = fake::holding(&stream, || {
                 warm(|| rig.mix_on(&stream, 1, 0, x.slice(1..).unwrap(), &mut y).unwrap())
             });
             assert_eq!(calls.0, ["cuCtxGetCurrent", "cuStreamIsCapturing", "cuLaunchKernel"]);
@@ -101,7 +101,7 @@ fn a_thousand_launches_opt_in_to_shared_memory_once() {
         let kernel = rig.kernel::<Nothing>("nothing");
         let repeat = |times, bytes| {
             let config = Launch::linear(1).shared_memory(bytes);
-            double::calls(|| {
+            fake::calls(|| {
                 (0..times).for_each(|_| launch(&kernel, &rig.stream, config, Nothing).unwrap())
             })
         };
@@ -123,7 +123,7 @@ fn threads_and_handles_never_lower_the_shared_memory_of_another() {
             for (kernel, kib) in users {
                 scope.spawn(move || {
                     together.wait();
-                    // The double refuses a launch with more than is allowed at that moment.
+                    // The fake driver refuses a launch with more than is allowed at that moment.
                     let config = Launch::linear(1).shared_memory(kib << 10);
                     (0..50).for_each(|_| launch(kernel, stream, config, Nothing).unwrap());
                 });

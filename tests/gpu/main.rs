@@ -2,20 +2,34 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each launch is of a test kernel, in bounds")]
 
+/// Makes a test of each scenario, in both allocation modes. A list of drivers is for the fake one.
+macro_rules! scenarios {
+    ($([$($driver:ident),*]:)? $($name:ident),* $(,)?) => {$(
+        mod $name {
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn on_the_gpu() {
+                crate::in_both_modes(super::$name);
+            }
+        }
+    )*};
+}
+
+#[path = "../scenarios/mod.rs"]
+mod scenarios;
+
 mod arguments;
 mod attributes;
-mod capture;
 mod drops;
 mod faults;
 mod host_memory;
 mod load;
 mod pending;
 mod pools;
-mod rig;
 mod sequences;
 mod streams;
 mod tensor_maps;
 
 use kernel_args::*;
-use rig::*;
+use scenarios::rig::*;
 use support::kernels::*;

@@ -1,4 +1,4 @@
-//! Builds the double, and runs the current test again in a process that finds it as libcuda.
+//! Builds the fake driver, and runs the current test again in a process that finds it as libcuda.
 
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::process::{Command, Output};
 use std::sync::OnceLock;
 use std::{env, fs, thread};
 
-use super::{WITHOUT_POOLS, double};
+use super::{WITHOUT_POOLS, fake};
 
 /// Set in a child, to the name of its library.
 const CHILD: &str = "KERNEL_ARGS_TEST_LIBRARY";
@@ -44,7 +44,8 @@ impl Library {
     fn folder(self) -> &'static Path {
         static FOLDERS: [OnceLock<PathBuf>; 3] = [const { OnceLock::new() }; 3];
         FOLDERS[self as usize].get_or_init(|| {
-            let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("double/{self:?}"));
+            let folder =
+                Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("fake-driver/{self:?}"));
             fs::create_dir_all(&folder).unwrap();
             if self == Self::Missing {
                 // The loader gives up at a file that is no library, so these hide a real driver.
@@ -59,14 +60,14 @@ impl Library {
 
     fn build(self, folder: &Path) {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--offline", "--release", "--package", "driver-double"]);
+        cargo.args(["build", "--offline", "--release", "--package", "fake-driver"]);
         cargo.args((self == Self::Old).then_some("--no-default-features"));
         cargo.arg("--target-dir").arg(folder).current_dir(env!("CARGO_MANIFEST_DIR"));
         succeeded(&cargo.output().unwrap());
 
         // Linked under another name first, since other test processes may be doing the same.
         let link = folder.join(std::process::id().to_string());
-        std::os::unix::fs::symlink("release/libdriver_double.so", &link).unwrap();
+        std::os::unix::fs::symlink("release/libfake_driver.so", &link).unwrap();
         fs::rename(link, folder.join("libcuda.so")).unwrap();
     }
 
@@ -114,7 +115,7 @@ pub fn on(drivers: &[Driver], test: impl Fn(Driver)) {
             for &&driver in &drivers {
                 eprintln!("on {driver:?}");
                 test(driver);
-                double::assert_no_leak();
+                fake::assert_no_leak();
             }
         };
         if !drivers.is_empty() {

@@ -1,10 +1,10 @@
-//! Runs tests on the double, and gives them what most of them need.
+//! Runs tests on the fake driver, and gives them what most of them need.
 
 mod child;
-pub mod double;
+pub mod fake;
 mod observe;
-#[path = "../../double/src/report.rs"]
-#[allow(dead_code, reason = "some of it is for the double alone")]
+#[path = "../../fake-driver/src/report.rs"]
+#[allow(dead_code, reason = "some of it is for the fake driver alone")]
 mod report;
 mod rig;
 

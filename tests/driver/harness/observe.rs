@@ -25,7 +25,7 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// How often this thread allocates during `action`. The double has an allocator of its own.
+/// How often this thread allocates during `action`. The fake driver has an allocator of its own.
 pub fn heap_allocations(action: impl FnOnce()) -> usize {
     let before = ALLOCATIONS.get();
     action();

@@ -125,7 +125,7 @@ pub fn launch<A: KernelArgs>(
     launch: Launch,
     args: A,
 ) -> Result<()> {
-    // SAFETY: the double checks each access that its kernels make.
+    // SAFETY: the fake driver checks each access that its kernels make.
     unsafe { kernel.launch(queue, launch, args) }
 }
 

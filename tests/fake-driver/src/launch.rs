@@ -17,7 +17,7 @@ pub struct Call {
 }
 
 impl Call {
-    /// The driver takes a short buffer without a word, so the double insists on the exact size.
+    /// The driver takes a short buffer without a word, so this insists on the exact size.
     fn params(&self, table: &[(usize, usize)]) -> Vec<u8> {
         let mut params = vec![0; table.last().map_or(0, |(offset, size)| offset + size)];
         assert!(self.pointers.is_null() || self.extra.is_null(), "both `kernelParams` and `extra`");
@@ -55,7 +55,7 @@ impl Driver {
         let (by_pointers, size) = (!call.pointers.is_null(), params.len());
         self.last_launch = Launched { geometry, by_pointers, size, ..Launched::default() };
         self.last_launch.bytes.as_flattened_mut()[..size].copy_from_slice(&params);
-        Ok(Work::Kernel(Run { kernel: function.kernel, threads, params }))
+        Ok(Work::Kernel(Run { function: call.function, kernel: function.kernel, threads, params }))
     }
 }
 
@@ -77,7 +77,7 @@ in_context!(
     ) {
         let geometry = Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory };
         let work = driver.prepare(device, &Call { function, geometry, pointers, extra })?;
-        driver.push(device, stream, work);
+        driver.push(device, stream, work)?;
     }
 );
 
@@ -108,6 +108,6 @@ in_context!(
         {
             driver.last_launch.attributes[attribute[0] as usize] = attribute[2];
         }
-        driver.push(device, config.stream, work);
+        driver.push(device, config.stream, work)?;
     }
 );

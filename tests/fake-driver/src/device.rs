@@ -31,7 +31,7 @@ fn attribute(device: usize, id: i32) -> Status<usize> {
 impl Driver {
     /// Only a faulted context takes its objects with it. In any other they stay, to show as leaks.
     fn end_context(&mut self, device: usize) {
-        self.synchronize_all(device);
+        assert!(self.advance_all(device), "a context ends with work held in flight");
         if std::mem::take(&mut self.contexts[device]).faulted {
             self.streams.clear(device);
             self.events.clear(device);
@@ -94,8 +94,15 @@ entry_points!(
 
 in_context!(
     fn cuCtxSynchronize(driver: _, device: _) {
-        driver.synchronize_all(device);
-        driver.healthy(device)?;
+        driver.refuse_capturing_context(device)?;
+        driver.check_capture_mode()?;
+        for end in driver.ends(device) {
+            driver.synchronize(end)?;
+        }
+    }
+
+    fn cuMemGetInfo_v2(driver: _, device: _, free: &mut usize, total: &mut usize) {
+        (*free, *total) = (driver.room(device), DEVICE_MEMORY);
     }
 );
 
@@ -113,6 +120,6 @@ extern "C" fn cuGetErrorName(status: u32, name: &mut *const c_char) -> u32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuGetErrorString(_status: u32, text: &mut *const c_char) -> u32 {
-    *text = c"the double says so".as_ptr();
+    *text = c"the fake driver says so".as_ptr();
     0
 }

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
+use crate::capture::Capture;
 use crate::entry::Thread;
-use crate::graph::Node;
+use crate::graph::Graph;
 use crate::kernels::Function;
-use crate::memory::Block;
-use crate::report::{DEVICES, Launched, Traffic};
-use crate::work::{Queue, Ticket};
+use crate::memory::{Block, Stall};
+use crate::report::{DEVICES, GraphShape, Launched, Traffic};
+use crate::stream::Event;
+use crate::user_object::UserObject;
+use crate::work::Queue;
 
 pub type Handle = usize;
 pub type Status<T = ()> = Result<T, u32>;
@@ -39,17 +42,23 @@ pub struct Driver {
     /// Work outlives its stream, so streams and events hold an index into these.
     pub queues: Vec<Queue>,
     pub streams: Table<usize>,
-    pub events: Table<Option<Ticket>>,
+    pub events: Table<Event>,
     pub modules: Table<BTreeMap<&'static CStr, Handle>>,
     pub functions: Table<Function>,
-    pub graphs: Table<Vec<Node>>,
+    /// Executable ones too.
+    pub graphs: Table<Graph>,
+    pub captures: BTreeMap<Handle, Capture>,
+    /// The references that no graph has taken.
+    pub user_objects: Table<Vec<Arc<UserObject>>>,
     pub pools: Table<Pool>,
     /// By address.
     pub blocks: BTreeMap<usize, Block>,
     pub gates_closed: bool,
     pub shut_down: bool,
     pub traffic: Traffic,
+    pub stalls: Vec<Stall>,
     pub last_launch: Launched,
+    pub last_graph: GraphShape,
 }
 
 pub fn driver() -> MutexGuard<'static, Driver> {

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
+use std::sync::atomic::AtomicU32;
 
 use crate::report::SHARED_MEMORY;
 use crate::state::{Driver, Handle, INVALID_VALUE};
@@ -17,7 +18,8 @@ pub struct Kernel {
     pub params: &'static [(usize, usize)],
     threads: i32,
     cluster: i32,
-    /// What each thread does, for a kernel that takes `(n, k, x, y)`. Other kernels do nothing.
+    /// What each thread does, for a kernel that takes `(n, k, x, y)` or `(n, x, y)`. Other kernels
+    /// do nothing.
     step: Option<Step>,
 }
 
@@ -29,7 +31,7 @@ const fn stepping(name: &'static CStr, step: Step) -> Kernel {
     Kernel { step: Some(step), ..kernel(name, &[(0, 8), (8, 4), (16, 8), (24, 8)]) }
 }
 
-static KERNELS: [Kernel; 13] = [
+static KERNELS: &[Kernel] = &[
     Kernel {
         step: Some(|y, x, a| {
             let [a, x, old] = [a, x.get(), y.get()].map(f32::from_bits);
@@ -44,6 +46,12 @@ static KERNELS: [Kernel; 13] = [
         s.set(s.get().wrapping_add(k));
         y.set(y.get().wrapping_add(s.get()));
     }),
+    stepping(c"store_through_scratch", |y, s, k| {
+        s.set(k);
+        y.set(y.get().wrapping_add(k));
+    }),
+    Kernel { step: Some(|y, x, _| y.set(x.get())), ..kernel(c"copy", &[(0, 8), (8, 8), (16, 8)]) },
+    kernel(c"gate", &[(0, 8)]),
     kernel(c"pair", &[(0, 8), (8, 2), (16, 8), (24, 2)]),
     kernel(c"pointers_then_int", &[(0, 8), (8, 8), (16, 4)]),
     kernel(c"pointer_then_short", &[(0, 8), (8, 2)]),
@@ -66,6 +74,7 @@ pub struct Function {
 /// A kernel with its arguments.
 #[derive(Clone)]
 pub struct Run {
+    pub function: Handle,
     pub kernel: &'static Kernel,
     pub threads: usize,
     pub params: Vec<u8>,
@@ -78,8 +87,21 @@ impl Run {
         usize::from_le_bytes(value)
     }
 
+    fn x_and_y(&self) -> [usize; 2] {
+        [2, 1].map(|from_end| self.param(self.kernel.params.len() - from_end))
+    }
+
     pub fn pointers(&self) -> Vec<usize> {
-        self.kernel.step.map_or(Vec::new(), |_| vec![self.param(2), self.param(3)])
+        match self.gate_flags() {
+            Some(flags) => vec![flags.as_ptr().addr()],
+            None => self.kernel.step.map_or(Vec::new(), |_| self.x_and_y().to_vec()),
+        }
+    }
+
+    /// If this is the kernel `gate`: the flag that opens it, and the one that it sets to give up.
+    pub fn gate_flags(&self) -> Option<&[AtomicU32; 2]> {
+        // SAFETY: the flags are in a pinned block, which lives while the kernel is queued.
+        (self.kernel.name == c"gate").then(|| unsafe { &*(self.param(0) as *const _) })
     }
 
     pub fn emulate(&self, driver: &Driver) {
@@ -90,8 +112,9 @@ impl Run {
             // SAFETY: the range is in a block, which only the holder of the driver's lock touches.
             unsafe { std::slice::from_raw_parts(address as *const Cell<u32>, n) }
         };
-        let y = words(self.param(3));
-        match self.param(2) {
+        let [x, y] = self.x_and_y();
+        let y = words(y);
+        match x {
             0 => y.iter().for_each(|y| step(y, &Cell::new(0), k)),
             x => y.iter().zip(words(x)).for_each(|(y, x)| step(y, x, k)),
         }
@@ -112,7 +135,12 @@ in_context!(
     }
 
     fn cuModuleUnload(driver: _, device: _, module: Handle) {
+        driver.check_capture_mode()?;
         driver.modules.remove(device, module);
+    }
+
+    fn cuFuncGetModule(driver: _, device: _, module: &mut Handle, function: Handle) {
+        *module = driver.function(device, function).module;
     }
 
     fn cuModuleGetFunction(

@@ -2,9 +2,10 @@
 
 use std::alloc::{self, Layout};
 
+use crate::entry::thread_id;
 use crate::report::{DEVICE_MEMORY, OUT_OF_MEMORY};
 use crate::state::{Driver, Handle, INVALID_VALUE, Status};
-use crate::work::Work;
+use crate::work::{Direction, Work};
 
 const PORTABLE: u32 = 1;
 pub const WRITE_COMBINED: u32 = 4;
@@ -15,6 +16,9 @@ pub enum Kind {
     /// From the pool with this handle, or 0 for the device's default pool.
     #[cfg_attr(not(feature = "current"), allow(dead_code))]
     Pooled(Handle),
+    /// Of an allocation node.
+    #[cfg_attr(not(feature = "current"), allow(dead_code))]
+    OfGraph,
     /// With these flags.
     Pinned(u32),
     Registered,
@@ -22,7 +26,7 @@ pub enum Kind {
 
 impl Kind {
     fn is_on_device(self) -> bool {
-        matches!(self, Self::Plain | Self::Pooled(_))
+        matches!(self, Self::Plain | Self::Pooled(_) | Self::OfGraph)
     }
 }
 
@@ -36,6 +40,12 @@ pub struct Block {
     pub freed: bool,
     address: usize,
     queued_uses: usize,
+}
+
+/// A call that stalls the whole context.
+pub struct Stall {
+    pub thread: usize,
+    pub while_held: bool,
 }
 
 fn layout(bytes: usize) -> Layout {
@@ -79,7 +89,7 @@ impl Driver {
     }
 
     fn insert(&mut self, device: usize, kind: Kind, address: usize, bytes: usize) {
-        let ready = !matches!(kind, Kind::Pooled(_));
+        let ready = !matches!(kind, Kind::Pooled(_) | Kind::OfGraph);
         let block = Block { device, kind, bytes, ready, freed: false, address, queued_uses: 0 };
         self.blocks.insert(address, block);
     }
@@ -99,9 +109,19 @@ impl Driver {
     }
 
     /// No free is promised to wait for anything.
-    fn free_now(&mut self, address: usize, made_it: fn(Kind) -> bool) {
+    fn free_now(&mut self, address: usize, made_it: fn(Kind) -> bool) -> Status {
+        self.check_capture_mode()?;
         self.begin_free(address, made_it);
         self.end_free(address);
+        Ok(())
+    }
+
+    /// The real driver waits for every running kernel here, and holds up all other threads.
+    fn free_pinned(&mut self, device: usize, address: usize, made_it: fn(Kind) -> bool) -> Status {
+        self.free_now(address, made_it)?;
+        self.stalls.push(Stall { thread: thread_id(), while_held: self.is_held(device) });
+        self.outwait_gate_kernels(device);
+        Ok(())
     }
 
     fn containing(&self, address: usize) -> Option<&Block> {
@@ -135,24 +155,42 @@ impl Driver {
         let holds = |b: &Block| !b.kind.is_on_device() && host + bytes <= b.address + b.bytes;
         assert!(self.containing(host).is_none_or(holds), "a copy outside its pinned block");
     }
+
+    /// Checks the memory of a copy or a fill. A kernel's is checked as it runs.
+    pub fn check_ranges(&self, work: &Work) {
+        match *work {
+            Work::Copy { to, from, bytes, direction } => match direction {
+                Direction::Up => self.check_copy(from, to, bytes),
+                Direction::Down => self.check_copy(to, from, bytes),
+                Direction::Within => {
+                    assert!(to.abs_diff(from) >= bytes, "a copy between ranges that overlap");
+                    [to, from].into_iter().for_each(|at| self.check_device_range(at, bytes));
+                }
+            },
+            Work::Fill { to, bytes, .. } => self.check_device_range(to, bytes),
+            _ => {}
+        }
+    }
 }
 
 in_context!(
     fn cuMemAlloc_v2(driver: _, device: _, address: &mut usize, bytes: usize) {
+        driver.check_capture_mode()?;
         *address = driver.allocate(device, Kind::Plain, bytes)?;
     }
 
     fn cuMemFree_v2(driver: _, _: _, address: usize) {
-        driver.free_now(address, |kind| kind == Kind::Plain);
+        driver.free_now(address, |kind| kind == Kind::Plain)?;
     }
 
     fn cuMemHostAlloc(driver: _, device: _, address: &mut usize, bytes: usize, flags: u32) {
         assert!(flags & PORTABLE != 0, "pinned memory that other devices cannot use");
+        driver.check_capture_mode()?;
         *address = driver.allocate(device, Kind::Pinned(flags), bytes)?;
     }
 
-    fn cuMemFreeHost(driver: _, _: _, address: usize) {
-        driver.free_now(address, |kind| matches!(kind, Kind::Pinned(_)));
+    fn cuMemFreeHost(driver: _, device: _, address: usize) {
+        driver.free_pinned(device, address, |kind| matches!(kind, Kind::Pinned(_)))?;
     }
 
     fn cuMemHostRegister_v2(driver: _, device: _, address: usize, bytes: usize, flags: u32) {
@@ -161,11 +199,12 @@ in_context!(
         if bytes == 0 {
             return Err(INVALID_VALUE);
         }
+        driver.check_capture_mode()?;
         driver.insert(device, Kind::Registered, address, bytes);
     }
 
-    fn cuMemHostUnregister(driver: _, _: _, address: usize) {
-        driver.free_now(address, |kind| kind == Kind::Registered);
+    fn cuMemHostUnregister(driver: _, device: _, address: usize) {
+        driver.free_pinned(device, address, |kind| kind == Kind::Registered)?;
     }
 
     fn cuMemcpyHtoDAsync_v2(
@@ -176,10 +215,7 @@ in_context!(
         bytes: usize,
         stream: Handle,
     ) {
-        driver.check_copy(from, to, bytes);
-        driver.traffic.uploaded_bytes += bytes;
-        driver.traffic.last_source = from;
-        driver.push(device, stream, Work::Copy { to, from, bytes });
+        driver.push(device, stream, Work::Copy { to, from, bytes, direction: Direction::Up })?;
     }
 
     fn cuMemcpyDtoHAsync_v2(
@@ -190,13 +226,25 @@ in_context!(
         bytes: usize,
         stream: Handle,
     ) {
-        driver.check_copy(to, from, bytes);
-        driver.traffic.last_destination = to;
-        driver.push(device, stream, Work::Copy { to, from, bytes });
+        driver.push(device, stream, Work::Copy { to, from, bytes, direction: Direction::Down })?;
+    }
+
+    fn cuMemcpyDtoDAsync_v2(
+        driver: _,
+        device: _,
+        to: usize,
+        from: usize,
+        bytes: usize,
+        stream: Handle,
+    ) {
+        driver.push(
+            device,
+            stream,
+            Work::Copy { to, from, bytes, direction: Direction::Within },
+        )?;
     }
 
     fn cuMemsetD8Async(driver: _, device: _, to: usize, value: u8, bytes: usize, stream: Handle) {
-        driver.check_device_range(to, bytes);
-        driver.push(device, stream, Work::Fill { to, value, bytes });
+        driver.push(device, stream, Work::Fill { to, value, bytes })?;
     }
 );

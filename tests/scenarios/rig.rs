@@ -1,12 +1,14 @@
-//! What every test starts from.
+//! What every scenario and every test on the GPU starts from.
+
+#![allow(dead_code, reason = "some of it is for the GPU alone")]
 
 use std::ops::Deref;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
-use cudarc::driver::{CudaContext, CudaGraph, CudaStream, sys};
-
-use crate::*;
+use cudarc::driver::{CudaContext, CudaGraph, CudaStream, DevicePtr, sys};
+use kernel_args::*;
+use support::kernels::*;
 
 pub type Stream = Arc<CudaStream>;
 
@@ -217,6 +219,13 @@ pub fn words(n: usize, seed: u32) -> Vec<u32> {
     (0..n as u32)
         .map(|i| (i ^ seed.rotate_left(20)).wrapping_mul(2_654_435_761).wrapping_add(seed))
         .collect()
+}
+
+/// cudarc does not wait for its copies to ordinary memory, and the driver need not either.
+pub fn read_slice(stream: &Stream, slice: &impl DevicePtr<u32>) -> Vec<u32> {
+    let words = stream.clone_dtoh(slice).unwrap();
+    stream.synchronize().unwrap();
+    words
 }
 
 pub fn mixed(k: u32, x: &[u32], y: &[u32]) -> Vec<u32> {

@@ -4,7 +4,7 @@
 
 use crate::memory::Kind;
 use crate::report::WITHOUT_POOLS;
-use crate::state::{Driver, Handle, Pool, Status};
+use crate::state::{Driver, Handle, INVALID_VALUE, Pool, Status};
 use crate::work::Work;
 
 impl Driver {
@@ -21,6 +21,13 @@ impl Driver {
         stream: Handle,
     ) -> Status<usize> {
         assert_ne!(device, WITHOUT_POOLS, "a pool call on a device without pools");
+        let queue = self.use_stream(device, stream)?;
+        if let Some(id) = self.capture_of(queue) {
+            let address = self.allocate(device, Kind::OfGraph, bytes)?;
+            self.traffic.graph_bytes += bytes;
+            return self.capture_work(id, queue, Work::Allocate(address)).map(|()| address);
+        }
+        self.check_capture_mode()?;
         if bytes > self.room(device) {
             // The driver reuses what any stream is about to free.
             self.advance_all(device);
@@ -30,11 +37,15 @@ impl Driver {
             pool.idle = pool.idle.saturating_sub(bytes);
         }
         let address = self.allocate(device, Kind::Pooled(pool), bytes)?;
-        self.push(device, stream, Work::Allocate(address));
+        self.enqueue(queue, Work::Allocate(address));
         Ok(address)
     }
 
     pub fn return_to_pool(&mut self, address: usize) {
+        if let Some(block) = self.blocks.get_mut(&address).filter(|b| b.kind == Kind::OfGraph) {
+            block.ready = false;
+            return;
+        }
         let block = self.end_free(address);
         assert!(block.ready, "a free that is not ordered after its allocation");
         if let Kind::Pooled(pool) = block.kind
@@ -56,24 +67,27 @@ in_context!(
     fn cuMemPoolCreate(driver: _, device: _, pool: &mut Handle, properties: &[i32; 4]) {
         assert_ne!(device, WITHOUT_POOLS, "a pool call on a device without pools");
         assert_eq!(*properties, [1, 0, 1, device as i32], "not a plain pool on this device");
+        driver.check_capture_mode()?;
         *pool = driver.pools.add(device, Pool::default());
     }
 
     fn cuMemPoolDestroy(driver: _, device: _, pool: Handle) {
+        driver.check_capture_mode()?;
         driver.pools.remove(device, pool);
     }
 
     fn cuMemPoolSetAttribute(driver: _, device: _, pool: Handle, id: i32, value: &usize) {
-        assert_eq!(id, 4, "the double has only the release threshold");
+        assert_eq!(id, 4, "the fake driver has only the release threshold");
         driver.pools.get(device, pool).threshold = *value;
     }
 
     fn cuMemPoolGetAttribute(driver: _, device: _, pool: Handle, id: i32, value: &mut usize) {
-        assert_eq!(id, 5, "the double has only the reserved size");
+        assert_eq!(id, 5, "the fake driver has only the reserved size");
         *value = driver.used_in(pool) + driver.pools.get(device, pool).idle;
     }
 
     fn cuMemPoolTrimTo(driver: _, device: _, pool: Handle, keep: usize) {
+        driver.check_capture_mode()?;
         let pool = driver.pools.get(device, pool);
         pool.idle = pool.idle.min(keep);
     }
@@ -94,7 +108,13 @@ in_context!(
     }
 
     fn cuMemFreeAsync(driver: _, device: _, address: usize, stream: Handle) {
-        driver.begin_free(address, |kind| matches!(kind, Kind::Pooled(_)));
-        driver.push(device, stream, Work::Free(address));
+        if driver.blocks.get(&address).is_none_or(|block| block.kind != Kind::OfGraph) {
+            let queue = driver.use_stream(device, stream)?;
+            // A capture takes the frees of allocation nodes only.
+            driver.refuse_captured(queue, INVALID_VALUE)?;
+            driver.check_capture_mode()?;
+            driver.begin_free(address, |kind| matches!(kind, Kind::Pooled(_)));
+        }
+        driver.push(device, stream, Work::Free(address))?;
     }
 );

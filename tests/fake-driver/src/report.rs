@@ -1,4 +1,4 @@
-//! What the double and its tests agree on. Both compile this file.
+//! What the fake driver and its tests agree on. Both compile this file.
 
 // Device 0 is a plain sm_90. Each of the others differs from it in one way.
 /// The ordinal of a device without memory pools.
@@ -15,6 +15,16 @@ pub const MULTIPROCESSORS: usize = 4;
 
 pub const OUT_OF_MEMORY: u32 = 2;
 pub const ILLEGAL_ADDRESS: u32 = 700;
+pub const NOT_SUPPORTED: u32 = 801;
+pub const CAPTURE_UNSUPPORTED: u32 = 900;
+pub const CAPTURE_INVALIDATED: u32 = 901;
+pub const CAPTURE_MERGE: u32 = 902;
+pub const CAPTURE_UNMATCHED: u32 = 903;
+pub const CAPTURE_UNJOINED: u32 = 904;
+pub const CAPTURE_ISOLATION: u32 = 905;
+pub const CAPTURE_IMPLICIT: u32 = 906;
+pub const CAPTURED_EVENT: u32 = 907;
+pub const CAPTURE_WRONG_THREAD: u32 = 908;
 
 /// What has been made and not yet released.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,6 +53,29 @@ pub struct Traffic {
     pub last_destination: usize,
     /// Device allocations that did not fit.
     pub refusals: usize,
+    /// Bytes of allocation nodes. They stay taken after their graphs are destroyed.
+    pub graph_bytes: usize,
+}
+
+/// The calls of `cuMemFreeHost` and `cuMemHostUnregister` so far. Each stalls its whole context.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Stalls {
+    pub on_this_thread: usize,
+    pub on_other_threads: usize,
+    /// Those, on any thread, that came while a gate held work in flight.
+    pub while_held: usize,
+}
+
+/// An executable graph, without what is inside its children.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct GraphShape {
+    pub nodes: usize,
+    pub children: usize,
+    /// The nodes on its longest path.
+    pub depth: usize,
+    pub programmatic_edges: usize,
 }
 
 /// A kernel launch as it arrived.

@@ -2,22 +2,28 @@
 //!
 //! Device and pinned memory are heap blocks. A stream runs its work only when something waits for
 //! it, so a missing wait gives a wrong result. A breach of the driver's contract panics, which
-//! aborts the process at the call that made it. Stream capture is left to the tests on a real GPU.
+//! aborts the process at the call that made it. A call that a capture forbids returns the driver's
+//! status instead, and spoils the capture.
 
 #![allow(non_snake_case, reason = "the entry points have the driver's names")]
 
 #[macro_use]
 mod entry;
 
+mod capture;
 mod control;
 mod device;
+mod executable;
+mod gate;
 mod graph;
 mod kernels;
 mod launch;
 mod memory;
+mod node_params;
 #[cfg(feature = "current")]
 mod pool;
 mod report;
 mod state;
 mod stream;
+mod user_object;
 mod work;

@@ -3,9 +3,12 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use crate::report::ILLEGAL_ADDRESS;
 use crate::state::{Driver, Status, driver};
+use crate::user_object::run_destructors;
+use crate::work::Ticket;
 
 /// Exports each function. Its first parameter is not the caller's, and its body may end early with
 /// a status. An `in_context` one gets the current context's device as its second.
@@ -39,6 +42,8 @@ pub struct Thread {
     /// Names end with a NUL.
     pub calls: VecDeque<&'static str>,
     pub plan: Plan,
+    /// What the current call still has to wait for, once it has let go of the driver's lock.
+    pub awaited: Vec<Ticket>,
 }
 
 /// Of the calls whose name starts with `prefix`, `skip` succeed, and then `times` fail.
@@ -76,8 +81,22 @@ pub fn thread_id() -> usize {
 }
 
 pub fn enter(name: &'static str, body: impl FnOnce(&mut Driver) -> Status) -> u32 {
-    let mut driver = driver();
-    driver.admit(name).and_then(|()| body(&mut driver)).err().unwrap_or(0)
+    let mut guard = driver();
+    let mut status = guard.admit(name).and_then(|()| body(&mut guard));
+    let awaited = std::mem::take(&mut guard.thread().awaited);
+    drop(guard);
+    for ticket in awaited {
+        // Other threads go on while this one waits for a kernel that the host must let go.
+        let start = Instant::now();
+        status = loop {
+            if let Some(status) = driver().resume(ticket, start) {
+                break status;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        };
+    }
+    run_destructors();
+    status.err().unwrap_or(0)
 }
 
 impl Driver {

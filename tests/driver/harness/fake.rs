@@ -1,4 +1,4 @@
-//! Steers the double and looks into it, from inside a child process.
+//! Steers the fake driver and looks into it, from inside a child process.
 
 use std::ffi::{CStr, CString, c_char};
 use std::sync::LazyLock;
@@ -6,23 +6,23 @@ use std::sync::LazyLock;
 use cudarc::driver::CudaStream;
 use libloading::Library;
 
-use super::{Launched, Live, Traffic};
+use super::{GraphShape, Launched, Live, Stalls, Traffic};
 
-// SAFETY: the double has no initialisers.
-static DOUBLE: LazyLock<Library> = LazyLock::new(|| unsafe { Library::new("libcuda.so") }.unwrap());
+// SAFETY: the fake driver has no initialisers.
+static FAKE: LazyLock<Library> = LazyLock::new(|| unsafe { Library::new("libcuda.so") }.unwrap());
 
 macro_rules! control {
     ($name:ident($($arg:expr => $ty:ty),*) $(-> $result:ty)?) => {
-        // SAFETY: the types are those in `tests/double/src/control.rs`.
+        // SAFETY: the types are those in `tests/fake-driver/src/control.rs`.
         unsafe {
-            let function = DOUBLE.get::<extern "C" fn($($ty),*) $(-> $result)?>(stringify!($name));
+            let function = FAKE.get::<extern "C" fn($($ty),*) $(-> $result)?>(stringify!($name));
             function.unwrap()($($arg),*)
         }
     };
 }
 
 fn name(text: *const c_char) -> Option<&'static str> {
-    // SAFETY: the double returns null or a static C string.
+    // SAFETY: the fake driver returns null or a static C string.
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_str().unwrap())
 }
 
@@ -45,10 +45,10 @@ impl Calls {
 
 /// The calls that this thread makes during `action`.
 pub fn calls(action: impl FnOnce()) -> Calls {
-    control!(double_record(true => bool));
+    control!(fake_record(true => bool));
     action();
-    control!(double_record(false => bool));
-    Calls(std::iter::from_fn(|| name(control!(double_next_call() -> *const c_char))).collect())
+    control!(fake_record(false => bool));
+    Calls(std::iter::from_fn(|| name(control!(fake_next_call() -> *const c_char))).collect())
 }
 
 /// Which of this thread's calls fail.
@@ -72,50 +72,59 @@ impl Failure {
     pub fn during<R>(self, action: impl FnOnce() -> R) -> (R, Option<&'static str>) {
         let (Self { skip, times, status, .. }, prefix) = (self, CString::new(self.prefix).unwrap());
         let name_start = prefix.as_ptr();
-        control!(double_fail(
+        control!(fake_fail(
             name_start => *const c_char, skip => usize, times => usize, status => u32
         ));
-        (action(), name(control!(double_stop_failing() -> *const c_char)))
+        (action(), name(control!(fake_stop_failing() -> *const c_char)))
     }
 }
 
 /// Keeps all that `action` queues on `stream` in flight. Blocking on that work aborts the process.
 pub fn holding<R>(stream: &CudaStream, action: impl FnOnce() -> R) -> R {
     let (device, stream) = (stream.context().ordinal(), stream.cu_stream().addr());
-    control!(double_hold(device => usize, stream => usize));
+    control!(fake_hold(device => usize, stream => usize));
     let result = action();
-    control!(double_release());
+    control!(fake_release());
     result
 }
 
 /// Queues a kernel that ruins the context.
 pub fn queue_fault(stream: &CudaStream) {
     let (device, stream) = (stream.context().ordinal(), stream.cu_stream().addr());
-    control!(double_fault(device => usize, stream => usize));
+    control!(fake_fault(device => usize, stream => usize));
 }
 
 /// Runs `action` as if in a host callback, where a driver call aborts the process.
 pub fn as_callback(action: impl FnOnce()) {
-    control!(double_callback(true => bool));
+    control!(fake_callback(true => bool));
     action();
-    control!(double_callback(false => bool));
+    control!(fake_callback(false => bool));
 }
 
 /// From now on, a driver call on any thread aborts the process.
 pub fn shut_down() {
-    control!(double_shut_down());
+    control!(fake_shut_down());
 }
 
 pub fn live() -> Live {
-    control!(double_live() -> Live)
+    control!(fake_live() -> Live)
 }
 
 pub fn traffic() -> Traffic {
-    control!(double_traffic() -> Traffic)
+    control!(fake_traffic() -> Traffic)
+}
+
+pub fn stalls() -> Stalls {
+    control!(fake_stalls() -> Stalls)
+}
+
+/// The graph that was launched last.
+pub fn last_graph() -> GraphShape {
+    control!(fake_last_graph() -> GraphShape)
 }
 
 pub fn last_launch() -> Launched {
-    control!(double_last_launch() -> Launched)
+    control!(fake_last_launch() -> Launched)
 }
 
 pub fn last_params() -> Vec<u8> {
