@@ -1,6 +1,6 @@
 //! The types of CUDA's and C's headers that have a Rust type already.
 
-use kernel_args::__build::CudaType;
+use kernel_args::__build::{CUDA_TYPES, Leaf};
 
 /// The name in `kernel_args::types` of a vector type: `ULongLong2` for `ulonglong2`.
 pub(super) fn vector(c: &str) -> String {
@@ -10,7 +10,11 @@ pub(super) fn vector(c: &str) -> String {
 
 /// Whether a struct is one of CUDA's, which the module does not define again.
 pub(super) fn is_known(c: &str) -> bool {
-    CudaType::find(c).is_some()
+    find(c).is_some()
+}
+
+pub(super) fn find(c: &str) -> Option<&'static Leaf> {
+    CUDA_TYPES.iter().find(|ty| ty.name == c)
 }
 
 /// The Rust type for a typedef that says more than its integer does.

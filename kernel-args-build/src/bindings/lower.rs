@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::mem;
 
-use kernel_args::__build::CudaType;
+use kernel_args::__build::Leaf;
 
 use super::cuda;
 use super::names::{self, Scope, Words};
@@ -157,7 +157,7 @@ impl<'a, 'r> Lowering<'a, 'r> {
             let note = "Opaque bytes: it is a `CUtensorMap` where `TensorMap` does not fit.";
             self.notes.push(note.into());
             opaque(definition.size, definition.align).into()
-        } else if let Some(ty) = CudaType::find(name) {
+        } else if let Some(ty) = cuda::find(name) {
             self.cuda(ty).into()
         } else if place == Place::Parameter && definition.is_empty() {
             "::kernel_args::types::Empty".into()
@@ -168,7 +168,7 @@ impl<'a, 'r> Lowering<'a, 'r> {
 
     /// A type that needs a feature gets an alias, so that without it there is one error that says
     /// what to do.
-    fn cuda(&mut self, &CudaType { name: c, optional, .. }: &CudaType) -> String {
+    fn cuda(&mut self, &Leaf { name: c, optional, .. }: &Leaf) -> String {
         let Some((feature, path)) = optional else {
             return format!("::kernel_args::types::{}", cuda::vector(c));
         };

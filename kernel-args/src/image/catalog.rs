@@ -6,9 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use super::arch::Arch;
 use super::names::{self, Index};
-use super::read::{self, Contents};
+use super::read::{self, Contents, Scope, UnreadEntry};
 use super::signature::Signature;
-use super::unread::{Scope, UnreadEntry};
 use crate::{Error, ErrorKind, KernelArgs, Result};
 
 /// The kernel signatures in a cubin, a fatbin, PTX, or a host object, library or executable.

@@ -5,9 +5,8 @@ use super::arch::{Arch, Suffix};
 use super::catalog::{Image, list};
 use super::check::{self, Known};
 use super::names::{self, Types};
-use super::read;
+use super::read::{self, Scope};
 use super::signature::{Signature, Slot};
-use super::unread::Scope;
 use crate::{Error, ErrorKind, Layout, Result};
 
 /// A GPU and its driver.

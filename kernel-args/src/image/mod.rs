@@ -10,13 +10,12 @@ mod load;
 mod names;
 mod read;
 mod signature;
-mod unread;
 
 pub use arch::Arch;
 pub use catalog::Image;
 pub use check::ConstSignature;
+pub use read::UnreadEntry;
 pub use signature::{Signature, Slot};
-pub use unread::UnreadEntry;
 
 #[cfg(feature = "runtime")]
 pub(crate) use load::{Target, place, prepare};
@@ -31,5 +30,5 @@ pub mod __signature {
 #[doc(hidden)]
 pub mod __build {
     pub use super::check::{PORTABLE_ALIGN, lay_out};
-    pub use super::names::{CUDA_TYPES, CudaType, abbreviates, declaration};
+    pub use super::names::{CUDA_TYPES, Leaf, abbreviates, declaration};
 }

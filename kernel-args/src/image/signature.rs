@@ -31,14 +31,8 @@ pub struct Slot {
 
 impl Signature {
     pub(super) fn new(symbol: &str, arch: Arch) -> Self {
-        Self {
-            symbol: symbol.into(),
-            arch,
-            size: 0,
-            params: Vec::new(),
-            required_block: None,
-            blocks_are_clusters: false,
-        }
+        let (symbol, params) = (symbol.into(), Vec::new());
+        Self { symbol, arch, size: 0, params, required_block: None, blocks_are_clusters: false }
     }
 
     /// The name that the driver knows the kernel by, such as `_Z5scaleIfEvPT_`. It is always

@@ -1,53 +1,57 @@
-//! Types that hold no other type, and the one list of those that CUDA's headers define.
+//! The types that hold no other type: the fundamental ones, and the one list of CUDA's.
+
+use std::ffi::c_long;
 
 use crate::__private::{Constness, Kind};
 
-/// `Kind` points to its pointee with a `'static` reference, so the types that can be pointed to
-/// come from a table. It reaches as deep as `float**`.
+/// A type with its `Kind`, and that of a pointer to it. A `Kind` refers to its pointee for
+/// `'static`, so the types that can be pointed to come from tables. They reach as deep as `float**`.
 #[derive(Debug)]
-pub(super) struct Leaf {
-    pub kind: &'static Kind,
-    pub pointer: Kind,
-}
-
-impl Leaf {
-    pub const CLASS: &Self = &Self::new(&Kind::Struct);
-    pub const UNKNOWN: &Self = &Self::new(&Kind::Opaque);
-
-    pub const fn new(kind: &'static Kind) -> Self {
-        Self { kind, pointer: Kind::Pointer { constness: Constness::Either, pointee: kind } }
-    }
-}
-
-/// A struct of CUDA's headers that has a Rust type.
-#[derive(Debug)]
-pub struct CudaType {
-    /// Its C++ name.
+pub struct Leaf {
+    /// The mangled code of a fundamental type, or the C++ name of one of CUDA's.
     pub name: &'static str,
     /// If the Rust type needs a feature of this crate, the feature and the type's path.
     pub optional: Option<(&'static str, &'static str)>,
-    pub(super) leaf: Leaf,
+    pub(super) kind: &'static Kind,
+    pub(super) pointer: Kind,
 }
 
-impl CudaType {
-    /// The type with this C++ name.
-    pub fn find(name: impl AsRef<[u8]>) -> Option<&'static Self> {
-        CUDA_TYPES.iter().find(|ty| ty.name.as_bytes() == name.as_ref())
+impl Leaf {
+    pub(super) const CLASS: &Self = &Self::new("", &Kind::Struct);
+    pub(super) const UNKNOWN: &Self = &Self::new("", &Kind::Opaque);
+
+    const fn new(name: &'static str, kind: &'static Kind) -> Self {
+        let pointer = Kind::Pointer { constness: Constness::Either, pointee: kind };
+        Self { name, optional: None, kind, pointer }
     }
 }
 
-macro_rules! cuda_types {
-    ($($optional:expr => $($name:ident)*;)*) => {
-        &[$($(CudaType {
-            name: stringify!($name),
-            optional: $optional,
-            leaf: Leaf::new(&Kind::Named(stringify!($name))),
-        },)*)*]
-    };
+const fn int(signed: bool, bytes: usize) -> Kind {
+    Kind::Int { signed, bytes: bytes as u8 }
 }
 
-/// Every [`CudaType`].
-pub const CUDA_TYPES: &[CudaType] = cuda_types! {
+macro_rules! leaves {
+    ($($code:literal => $kind:expr,)*) => { &[$(Leaf::new($code, &$kind),)*] };
+    ($($optional:expr => $($name:ident)*;)*) => { &[$($(
+        Leaf { optional: $optional, ..Leaf::new(stringify!($name), &Kind::Named(stringify!($name))) },
+    )*)*] };
+}
+
+pub(super) const BUILTINS: &[Leaf] = leaves! {
+    "v" => Kind::Void, "b" => Kind::Bool, "c" => Kind::Named("char"),
+    "a" => int(true, 1), "h" => int(false, 1),
+    "s" => int(true, 2), "t" => int(false, 2),
+    "i" => int(true, 4), "j" => int(false, 4),
+    // Device code takes the width of `long` from the host.
+    "l" => int(true, size_of::<c_long>()), "m" => int(false, size_of::<c_long>()),
+    "x" => int(true, 8), "y" => int(false, 8),
+    "n" => int(true, 16), "o" => int(false, 16),
+    "Du" => int(false, 1), "Ds" => int(false, 2), "Di" => int(false, 4),
+    "f" => Kind::Float { bytes: 4 }, "d" => Kind::Float { bytes: 8 },
+};
+
+/// The structs of CUDA's headers that have a Rust type.
+pub const CUDA_TYPES: &[Leaf] = leaves! {
     None => char1 char2 char3 char4 uchar1 uchar2 uchar3 uchar4 dim3 CUtensorMap_st
         short1 short2 short3 short4 ushort1 ushort2 ushort3 ushort4
         int1 int2 int3 int4 uint1 uint2 uint3 uint4

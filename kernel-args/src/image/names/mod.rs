@@ -6,5 +6,5 @@ mod leaf;
 mod lookup;
 mod types;
 
-pub use {demangle::declaration, leaf::CUDA_TYPES, leaf::CudaType, lookup::abbreviates};
+pub use {demangle::declaration, leaf::CUDA_TYPES, leaf::Leaf, lookup::abbreviates};
 pub(super) use {demangle::name, demangle::subject, lookup::Index, types::Types};

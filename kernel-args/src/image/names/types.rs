@@ -1,42 +1,11 @@
 //! Turns the parameter types of a mangled name into what a check compares.
 
-use std::ffi::c_long;
-
 use super::demangle::mangled;
 use super::itanium::{self, Function, Id, Node};
-use super::leaf::{CudaType, Leaf};
+use super::leaf::{BUILTINS, CUDA_TYPES, Leaf};
 use crate::__private::{Constness, Kind};
 use crate::image::Slot;
 use crate::image::check::Known;
-
-const fn int(signed: bool, bytes: usize) -> Kind {
-    Kind::Int { signed, bytes: bytes as u8 }
-}
-
-/// Fundamental types by their codes.
-const BUILTINS: &[(&str, Leaf)] = &[
-    ("v", Leaf::new(&Kind::Void)),
-    ("b", Leaf::new(&Kind::Bool)),
-    ("c", Leaf::new(&Kind::Named("char"))),
-    ("a", Leaf::new(&int(true, 1))),
-    ("h", Leaf::new(&int(false, 1))),
-    ("s", Leaf::new(&int(true, 2))),
-    ("t", Leaf::new(&int(false, 2))),
-    ("i", Leaf::new(&int(true, 4))),
-    ("j", Leaf::new(&int(false, 4))),
-    // Device code takes the width of `long` from the host.
-    ("l", Leaf::new(&int(true, size_of::<c_long>()))),
-    ("m", Leaf::new(&int(false, size_of::<c_long>()))),
-    ("x", Leaf::new(&int(true, 8))),
-    ("y", Leaf::new(&int(false, 8))),
-    ("n", Leaf::new(&int(true, 16))),
-    ("o", Leaf::new(&int(false, 16))),
-    ("Du", Leaf::new(&int(false, 1))),
-    ("Ds", Leaf::new(&int(false, 2))),
-    ("Di", Leaf::new(&int(false, 4))),
-    ("f", Leaf::new(&Kind::Float { bytes: 4 })),
-    ("d", Leaf::new(&Kind::Float { bytes: 8 })),
-];
 
 /// What a symbol says of its kernel's parameters.
 pub(in crate::image) struct Types {
@@ -160,12 +129,10 @@ struct Layers {
 }
 
 fn leaf(node: &Node) -> &'static Leaf {
+    let find = |table: &'static [Leaf], name| table.iter().find(|ty| ty.name.as_bytes() == name);
     match *node {
-        Node::Builtin(code) => {
-            let builtin = BUILTINS.iter().find(|(key, _)| key.as_bytes() == code);
-            builtin.map_or(Leaf::UNKNOWN, |(_, leaf)| leaf)
-        }
-        Node::Global(name) => CudaType::find(name).map_or(Leaf::CLASS, |ty| &ty.leaf),
+        Node::Builtin(code) => find(BUILTINS, code).unwrap_or(Leaf::UNKNOWN),
+        Node::Global(name) => find(CUDA_TYPES, name).unwrap_or(Leaf::CLASS),
         Node::Class | Node::Instance => Leaf::CLASS,
         _ => Leaf::UNKNOWN,
     }

@@ -1,8 +1,7 @@
 //! Collects what the readers find, and holds what they share.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
-use crate::image::unread::{Scope, UnreadEntry};
 use crate::image::{Arch, Signature};
 use crate::{Error, ErrorKind, Result};
 
@@ -22,6 +21,29 @@ pub(in crate::image) struct Contents {
     pub unread: Vec<UnreadEntry>,
     retained: usize,
     limit: usize,
+}
+
+/// A part of an [`Image`](crate::Image) in a form that this crate cannot read, such as LTO IR.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct UnreadEntry {
+    pub(in crate::image) scope: Scope,
+    pub(in crate::image) description: String,
+}
+
+/// What an [`UnreadEntry`] may hide.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(in crate::image) enum Scope {
+    /// Any kernel, for this compute capability if that is known.
+    Code(Option<u32>),
+    /// One kernel, in code that was otherwise read.
+    Kernel(Box<[u8]>),
+}
+
+/// Says where the entry is and why it could not be read, in one line.
+impl Display for UnreadEntry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.description)
+    }
 }
 
 impl Contents {

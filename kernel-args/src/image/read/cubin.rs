@@ -6,11 +6,10 @@ use object::LittleEndian as LE;
 use object::elf::{self, ELFMAG, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 
-use super::contents::{Contents, Visits, damaged, number, span, unreadable};
+use super::contents::{Contents, Scope, Visits, damaged, number, span, unreadable};
 use crate::Result;
 use crate::image::arch::{Arch, Suffix};
 use crate::image::check::Known;
-use crate::image::unread::Scope;
 use crate::image::{Signature, Slot};
 
 const SHT_CUDA_INFO: u32 = elf::SHT_LOPROC;

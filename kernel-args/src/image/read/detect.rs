@@ -1,9 +1,8 @@
 //! Tells the formats apart, and hands a file to its reader.
 
-use super::contents::{Contents, damaged};
+use super::contents::{Contents, Scope, damaged};
 use super::{cubin, fatbin, host, ptx, unpack};
 use crate::Result;
-use crate::image::unread::Scope;
 
 pub(in crate::image) fn file(bytes: &[u8]) -> Result<Contents> {
     let mut contents = Contents::for_file(bytes.len());

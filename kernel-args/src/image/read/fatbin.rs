@@ -21,47 +21,36 @@ const NAME_OFFSET: u64 = 32;
 const FLAGS: Range<usize> = 40..48;
 const UNPACKED_SIZE: Range<usize> = 56..64;
 
+// The kinds of entry.
+pub(super) const PTX: u64 = 1;
+pub(super) const CUBIN: u64 = 2;
+pub(super) const LTO_IR: u64 = 8;
+/// Entries that `nvcc --concat` compressed together.
+pub(super) const GROUP: u64 = 0x100;
+
 const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
 
 /// One piece of code in a fatbin, or a group of them.
 pub(super) struct Entry<'a> {
-    pub kind: EntryKind,
+    pub kind: u64,
     pub sm: Option<u32>,
     pub packing: Packing,
+    /// How many bytes decompression gives: none for a payload that needs none.
+    pub unpacked_size: u64,
     pub payload: &'a [u8],
     header: &'a [u8],
     /// Where it is in the file.
     position: u64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum EntryKind {
-    Ptx,
-    Cubin,
-    LtoIr,
-    /// Entries that `nvcc --concat` compressed together.
-    Group,
-    Unknown(u64),
-}
-
-/// How a payload is compressed, and its size once it is not.
+/// How a payload is compressed.
 #[derive(Clone, Copy)]
 pub(super) enum Packing {
     Plain,
-    Lz4(u64),
-    Zstd(u64),
+    Lz4,
+    Zstd,
     Unknown,
-}
-
-impl Packing {
-    /// How many bytes decompression gives: none for a payload that needs none.
-    pub(super) fn unpacked_size(self) -> u64 {
-        match self {
-            Self::Lz4(size) | Self::Zstd(size) => size,
-            Self::Plain | Self::Unknown => 0,
-        }
-    }
 }
 
 /// Lists the entries of the fatbins that fill `bytes`, and returns how many fatbins there are.
@@ -106,28 +95,24 @@ pub(super) fn list<'a>(bytes: &'a [u8], origin: u64, out: &mut Vec<Entry<'a>>) -
 
 impl<'a> Entry<'a> {
     fn new(header: &'a [u8], payload: &'a [u8], position: u64) -> Result<Self> {
-        let kind = match number(&header[KIND]) {
-            1 => EntryKind::Ptx,
-            2 => EntryKind::Cubin,
-            8 => EntryKind::LtoIr,
-            0x100 => EntryKind::Group,
-            other => EntryKind::Unknown(other),
-        };
-        let (packed, unpacked) = (number(&header[PACKED_SIZE]), number(&header[UNPACKED_SIZE]));
+        let kind = number(&header[KIND]);
+        let packed = number(&header[PACKED_SIZE]);
         let packing = match number(&header[FLAGS]) & (LZ4 | ZSTD) {
             // Other kinds carry these flags without being in these formats.
-            _ if matches!(kind, EntryKind::LtoIr | EntryKind::Unknown(_)) => Packing::Plain,
+            _ if !matches!(kind, PTX | CUBIN | GROUP) => Packing::Plain,
             0 if packed == 0 => Packing::Plain,
-            LZ4 => Packing::Lz4(unpacked),
-            ZSTD => Packing::Zstd(unpacked),
+            LZ4 => Packing::Lz4,
+            ZSTD => Packing::Zstd,
             _ => Packing::Unknown,
         };
-        let payload = match packing {
-            Packing::Plain => payload,
-            _ => span(payload, 0, packed, "an entry's compressed data")?,
+        let compressed = span(payload, 0, packed, "an entry's compressed data");
+        let (payload, unpacked_size) = match packing {
+            Packing::Plain => (payload, 0),
+            Packing::Unknown => (compressed?, 0),
+            _ => (compressed?, number(&header[UNPACKED_SIZE])),
         };
         let sm = Some(number(&header[SM]) as u32).filter(|&sm| sm != 0);
-        Ok(Self { kind, sm, packing, payload, header, position })
+        Ok(Self { kind, sm, packing, unpacked_size, payload, header, position })
     }
 
     /// The entries of a group, given its unpacked payload.

@@ -4,11 +4,10 @@ use object::read::archive::ArchiveFile;
 use object::read::elf::SectionHeader;
 use object::{LittleEndian as LE, archive, elf::ELFMAG};
 
-use super::contents::{Contents, Visits, damaged, span, unreadable};
+use super::contents::{Contents, Scope, Visits, damaged, span, unreadable};
 use super::cubin::{self, malformed};
 use super::fatbin::{self, Entry};
 use crate::Result;
-use crate::image::unread::Scope;
 
 /// The second is for relocatable device code.
 const SECTIONS: [&[u8]; 2] = [b".nv_fatbin", b"__nv_relfatbin"];
@@ -21,22 +20,22 @@ pub(super) fn is_host_file(bytes: &[u8]) -> bool {
 
 pub(super) fn list<'a>(
     bytes: &'a [u8],
-    entries: &mut Vec<Entry<'a>>,
+    out: &mut Vec<Entry<'a>>,
     contents: &mut Contents,
 ) -> Result<()> {
     if bytes.starts_with(&ELFMAG) {
-        object(bytes, 0, entries)?;
+        object(bytes, 0, out)?;
     } else {
-        archive(bytes, entries, contents)?;
+        archive(bytes, out, contents)?;
     }
-    if entries.is_empty() && contents.code.is_empty() {
+    if out.is_empty() && contents.code.is_empty() {
         return Err(damaged("this host file has no device code: it lacks a `.nv_fatbin` section"));
     }
     Ok(())
 }
 
 /// `origin` is where `bytes` start in the file.
-fn object<'a>(bytes: &'a [u8], origin: u64, entries: &mut Vec<Entry<'a>>) -> Result<()> {
+fn object<'a>(bytes: &'a [u8], origin: u64, out: &mut Vec<Entry<'a>>) -> Result<()> {
     let (_, sections) = cubin::open(bytes)?;
     let mut visits = Visits::of(bytes);
     for section in sections.iter() {
@@ -45,17 +44,13 @@ fn object<'a>(bytes: &'a [u8], origin: u64, entries: &mut Vec<Entry<'a>>) -> Res
             && let Some((offset, size)) = section.file_range(LE)
         {
             let data = visits.count(span(bytes, offset, size, "the fatbin section")?)?;
-            fatbin::list(data, origin + offset, entries)?;
+            fatbin::list(data, origin + offset, out)?;
         }
     }
     Ok(())
 }
 
-fn archive<'a>(
-    bytes: &'a [u8],
-    entries: &mut Vec<Entry<'a>>,
-    contents: &mut Contents,
-) -> Result<()> {
+fn archive<'a>(bytes: &'a [u8], out: &mut Vec<Entry<'a>>, contents: &mut Contents) -> Result<()> {
     let archive = ArchiveFile::parse(bytes).map_err(malformed)?;
     if archive.is_thin() {
         return Err(damaged("a thin archive only names its objects; read those instead"));
@@ -69,7 +64,7 @@ fn archive<'a>(
         let outcome = if cubin::is_cubin(data) {
             cubin::read(data, contents)
         } else if data.starts_with(&ELFMAG) {
-            object(data, offset, entries)
+            object(data, offset, out)
         } else {
             Err(unreadable("it is not an ELF object"))
         };

@@ -9,6 +9,7 @@ mod lexer;
 mod ptx;
 mod unpack;
 
+pub use contents::UnreadEntry;
 #[cfg(feature = "runtime")]
 pub(super) use ptx::without_bom;
-pub(super) use {contents::Contents, detect::file};
+pub(super) use {contents::Contents, contents::Scope, detect::file};

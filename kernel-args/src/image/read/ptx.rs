@@ -2,13 +2,12 @@
 
 use std::ffi::CStr;
 
-use super::contents::{Contents, damaged, unreadable};
+use super::contents::{Contents, Scope, damaged, unreadable};
 use super::lexer::Lexer;
 use crate::__private::Kind;
 use crate::Result;
 use crate::image::arch::{Arch, Suffix};
 use crate::image::check::{Known, lay_out};
-use crate::image::unread::Scope;
 use crate::image::{Signature, Slot};
 
 /// No parameter list is larger, or more aligned, than a constant bank.
@@ -168,14 +167,8 @@ fn param(lexer: &mut Lexer) -> Option<Slot> {
 /// LLVM writes `.b32` for `float`.
 fn scalar(name: &[u8]) -> Option<(usize, Known)> {
     let (class, bits) = name.split_first()?;
-    let bytes: u8 = match bits {
-        b"8" => 1,
-        b"16" => 2,
-        b"32" => 4,
-        b"64" => 8,
-        b"128" => 16,
-        _ => return None,
-    };
+    let widths: [&[u8]; 5] = [b"8", b"16", b"32", b"64", b"128"];
+    let bytes: u8 = 1 << widths.iter().position(|width| *width == bits)?;
     let known = match (class, bytes) {
         (b'u' | b's', _) => Known::Integral,
         (b'f', 4 | 8) => Known::Is(Kind::Float { bytes }),

@@ -5,11 +5,10 @@ use std::thread::{self, Builder};
 
 use ruzstd::decoding::FrameDecoder;
 
-use super::contents::{Contents, damaged, unreadable};
-use super::fatbin::{Entry, EntryKind, Packing};
+use super::contents::{Contents, Scope, damaged, unreadable};
+use super::fatbin::{self, Entry, Packing};
 use super::{cubin, ptx};
 use crate::Result;
-use crate::image::unread::Scope;
 
 /// The most that one entry may unpack to. A thread holds one at a time.
 const ENTRY_LIMIT: u64 = 1 << 30;
@@ -29,7 +28,7 @@ pub(super) fn read_all(entries: &[Entry], file_size: usize, contents: &mut Conte
     let share = total.div_ceil(cores.min(MOST_THREADS)).max(SHARE);
     let mut filled = 0;
     let shares = entries.split_inclusive(|entry| {
-        filled += entry.packing.unpacked_size();
+        filled += entry.unpacked_size;
         let full = filled >= share;
         filled %= share;
         full
@@ -55,7 +54,7 @@ fn read_in_turn(entries: &[Entry], contents: &mut Contents) -> Result<()> {
     unpacker.zstd.set_max_window_size(ENTRY_LIMIT);
     for entry in entries {
         let outcome = unpacker.unpack(entry).and_then(|payload| match entry.kind {
-            EntryKind::Group => read_group(entry, payload, contents),
+            fatbin::GROUP => read_group(entry, payload, contents),
             _ => read(entry.kind, payload, contents),
         });
         contents.note_unread(outcome, entry, || Scope::Code(entry.sm))?;
@@ -67,7 +66,7 @@ fn read_in_turn(entries: &[Entry], contents: &mut Contents) -> Result<()> {
 fn unpacked_size(entries: &[Entry], file_size: usize) -> Result<u64> {
     let mut total = 0;
     for entry in entries {
-        let size = entry.packing.unpacked_size();
+        let size = entry.unpacked_size;
         if size > ENTRY_LIMIT {
             let excess = format!("{size} bytes, but the limit is {ENTRY_LIMIT}");
             return Err(damaged(format!("{entry} unpacks to {excess}")));
@@ -95,14 +94,14 @@ fn read_group(group: &Entry, payload: &[u8], contents: &mut Contents) -> Result<
     Ok(())
 }
 
-fn read(kind: EntryKind, payload: &[u8], contents: &mut Contents) -> Result<()> {
+fn read(kind: u64, payload: &[u8], contents: &mut Contents) -> Result<()> {
     match kind {
-        EntryKind::Cubin if cubin::is_cubin(payload) => cubin::read(payload, contents),
-        EntryKind::Cubin => Err(damaged("it should be a cubin, but is not")),
-        EntryKind::Ptx => ptx::read(payload, contents),
-        EntryKind::LtoIr => Err(unreadable("it is LTO IR, which has no parameter records")),
-        EntryKind::Group => Err(unreadable("it is a group inside a group")),
-        EntryKind::Unknown(kind) => Err(unreadable(format!("it is of unknown kind {kind:#x}"))),
+        fatbin::CUBIN if cubin::is_cubin(payload) => cubin::read(payload, contents),
+        fatbin::CUBIN => Err(damaged("it should be a cubin, but is not")),
+        fatbin::PTX => ptx::read(payload, contents),
+        fatbin::LTO_IR => Err(unreadable("it is LTO IR, which has no parameter records")),
+        fatbin::GROUP => Err(unreadable("it is a group inside a group")),
+        _ => Err(unreadable(format!("it is of unknown kind {kind:#x}"))),
     }
 }
 
@@ -116,7 +115,7 @@ impl Unpacker {
         let size = match entry.packing {
             Packing::Plain => return Ok(entry.payload),
             Packing::Unknown => return Err(unreadable("it is compressed in an unknown way")),
-            Packing::Lz4(size) | Packing::Zstd(size) => size as usize,
+            Packing::Lz4 | Packing::Zstd => entry.unpacked_size as usize,
         };
         if self.buffer.len() < size {
             // Fresh zeroed pages cost nothing until they are written, so a false size is cheap.
@@ -124,7 +123,7 @@ impl Unpacker {
         }
         let out = &mut self.buffer[..size];
         let written = match entry.packing {
-            Packing::Lz4(_) => lz4_flex::block::decompress_into(entry.payload, out).ok(),
+            Packing::Lz4 => lz4_flex::block::decompress_into(entry.payload, out).ok(),
             _ => self.zstd.decode_all(entry.payload, out).ok(),
         };
         if written != Some(size) {
