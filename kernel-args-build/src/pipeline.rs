@@ -63,13 +63,10 @@ impl Build {
         let mut outputs = Vec::new();
         for (file, compiled) in files.iter().zip(&compiled) {
             let (bytes, unit) = read(file, compiled, &mut usage)?;
-            let image = Path::new(file.stem)
-                .with_added_extension(compiled.image.extension().unwrap_or_default());
-            let contents = Contents {
-                source: file.name,
-                image: image.to_str(),
-                structs: !self.signatures_only,
-            };
+            let extension = compiled.image.extension().unwrap_or_default();
+            let image = format!("{}.{}", file.stem, extension.display());
+            let contents =
+                Contents { source: file.name, image: Some(&image), structs: !self.signatures_only };
             let module = bindings::generate(&unit, contents, &mut usage);
             outputs.extend([
                 (out.join(&image), bytes),

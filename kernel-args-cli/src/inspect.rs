@@ -29,9 +29,9 @@ impl Inspect {
         let images = self.files.iter().map(|file| read(file)).collect::<Outcome<Vec<_>>>()?;
         let mut signatures: Vec<_> = images.iter().flat_map(Image::signatures).collect();
         signatures.sort_by_key(|signature| signature.symbol());
-        let kernels = signatures.chunk_by(|a, b| a.symbol() == b.symbol());
-        let total = kernels.clone().count();
-        let kernels: Vec<_> = kernels.filter(|kernel| self.selects(kernel[0])).collect();
+        let mut kernels: Vec<_> = signatures.chunk_by(|a, b| a.symbol() == b.symbol()).collect();
+        let total = kernels.len();
+        kernels.retain(|kernel| self.selects(kernel[0]));
         if let (Some(name), []) = (&self.name, &kernels[..]) {
             return Err(format!("no kernel has {name:?} in its name ({total} searched)").into());
         }

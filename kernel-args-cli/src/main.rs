@@ -1,5 +1,7 @@
 //! The `kernel-args` command. Each subcommand has a file of its own.
 
+#![forbid(unsafe_code)]
+
 mod bind;
 mod inspect;
 

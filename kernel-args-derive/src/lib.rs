@@ -4,6 +4,8 @@
 //! The output only lists the fields: `kernel-args` computes the layout from their types. After an
 //! error there is still an impl, so that one mistake gives one message.
 
+#![forbid(unsafe_code)]
+
 mod ast;
 mod attr;
 mod bounds;

@@ -55,8 +55,10 @@ pub use image::*;
 pub use layout::*;
 
 #[doc(hidden)]
-#[path = "features.rs"]
-pub mod __features;
+#[path = "v1.rs"]
+pub mod __v1;
+#[doc(hidden)]
+pub use __v1 as __signature;
 
 #[cfg(feature = "runtime")]
 mod driver;

@@ -1,7 +1,7 @@
 //! `assert_signature!`, which calls `__assert` in a constant. `tests/ui` has its compile error.
 
 use kernel_args::__private::Kind;
-use kernel_args::__signature::Known;
+use kernel_args::__v1::Known;
 use kernel_args::types::Opaque;
 use kernel_args::{ConstSignature, Slot, assert_signature};
 

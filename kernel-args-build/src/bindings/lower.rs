@@ -178,7 +178,7 @@ impl<'a, 'r> Lowering<'a, 'r> {
         }
         let name = self.scope.claim(&Words::of(rust)).camel();
         let docs = format!("/// `{c}`: `{path}`, with the `{feature}` feature of `kernel-args`.\n");
-        let alias = format!("pub type {name} = ::kernel_args::__{feature}!({rust});\n");
+        let alias = format!("pub type {name} = ::kernel_args::__v1::__{feature}!({rust});\n");
         self.items.insert(name.clone(), docs + &text::item(&["dead_code"], &alias));
         self.lowered.insert((c, Place::Memory), (&name).into());
         name

@@ -57,8 +57,8 @@ pub(super) fn module(constants: &[String]) -> String {
     format!(
         "/// Each kernel's parameters, for `kernel_args::assert_signature!`.\n\
          #[allow(dead_code, unused_imports)]\n#[rustfmt::skip]\npub mod signatures {{\n    \
-         use ::kernel_args::__private::{{Constness, Kind}};\n    \
-         use ::kernel_args::{{__signature::Known, ConstSignature, Slot}};\n\n{}}}\n",
+         use ::kernel_args::__v1::{{Constness, Kind, Known}};\n    \
+         use ::kernel_args::{{ConstSignature, Slot}};\n\n{}}}\n",
         constants.join("\n")
     )
 }

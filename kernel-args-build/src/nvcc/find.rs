@@ -69,7 +69,7 @@ fn locate(chosen: Option<&Path>, consulted: &mut Vec<&'static str>) -> Result<Pa
         Some(path) if path.components().count() > 1 => return Ok(path),
         named => named,
     };
-    let executable = |name: &Path| name.with_added_extension(env::consts::EXE_EXTENSION);
+    let executable = |name: &Path| format!("{}{}", name.display(), env::consts::EXE_SUFFIX);
     let nvcc = executable("nvcc".as_ref());
     let in_root = |root: PathBuf| Some(root.join("bin").join(&nvcc)).filter(|path| path.is_file());
     if program.is_none() {

@@ -99,8 +99,10 @@ fn translate(
             let to = Box::new(to.unwrap_or(Type::Void));
             return (Type::Pointer { to, constant: constness == Constness::Const }, unknown);
         }
-        Known::Is(kind) if let Some(ty) = leaf(&kind, size, align, definitions) => {
-            return (ty, None);
+        Known::Is(kind) => {
+            if let Some(ty) = leaf(&kind, size, align, definitions) {
+                return (ty, None);
+            }
         }
         _ => {}
     }

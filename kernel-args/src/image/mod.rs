@@ -4,7 +4,7 @@
 
 mod arch;
 mod catalog;
-mod check;
+pub(crate) mod check;
 #[cfg(feature = "runtime")]
 mod load;
 mod names;
@@ -19,12 +19,6 @@ pub use signature::{Signature, Slot};
 
 #[cfg(feature = "runtime")]
 pub(crate) use load::{Target, place, prepare};
-
-/// What generated signatures are made of. Not part of the public API.
-#[doc(hidden)]
-pub mod __signature {
-    pub use super::check::Known;
-}
 
 /// What `kernel-args-build` of the same version shares with this crate. Not part of the public API.
 #[doc(hidden)]

@@ -123,11 +123,11 @@ fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
     };
     // A constant for all but over-aligned lists, so that zeroing takes a few stores.
     let moved = if const { A::LAYOUT.is_over_aligned() } { kernel.moved_size } else { None };
-    let mut buffer = [MaybeUninit::uninit(); BYTES];
+    let mut buffer = [MaybeUninit::<u8>::uninit(); BYTES];
     let bytes = &mut buffer[..A::LAYOUT.size() + moved.unwrap_or(0)];
     bytes.fill(MaybeUninit::new(0));
     // SAFETY: every byte was just set.
-    let bytes = unsafe { bytes.assume_init_mut() };
+    let bytes = unsafe { &mut *(std::ptr::from_mut(bytes) as *mut [u8]) };
     args.__write(bytes);
     let mut pointers = SmallVec::<[Pointer<'_>; POINTERS]>::new();
     args.__pointers(&mut |at, value| pointers.push(Pointer::new(at, value)));

@@ -16,7 +16,7 @@ pub use kernel_args_derive::{KernelArgs, KernelEnum, KernelStruct};
 pub use table::{Layout, Param};
 pub use traits::{Element, KernelArgs, KernelParam, KernelStruct};
 
-/// What generated code calls. Not part of the public API.
+/// What the derives and macros of this version expand to. Not part of the public API.
 #[doc(hidden)]
 pub mod __private {
     pub use super::addr::Pointee;

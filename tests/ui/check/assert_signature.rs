@@ -1,4 +1,4 @@
-use kernel_args::__signature::Known;
+use kernel_args::__v1::Known;
 use kernel_args::{ConstSignature, DeviceAddr, KernelArgs, Slot, assert_signature};
 
 // As the build step writes it for `void fill(float *out, int n)`.

@@ -1,7 +1,7 @@
 //! The check at compile time.
 
 use super::difference::Difference;
-use super::text::Text;
+use super::text::{Text, shortened};
 use crate::Layout;
 use crate::image::Slot;
 
@@ -36,7 +36,7 @@ impl ConstSignature {
     pub const fn __assert(&self, layout: &Layout) {
         if let Some(difference) = Difference::first(layout.params(), self.params, self.sm) {
             // A template's name can fill the whole message, and the reason matters more.
-            let name = self.name.split_at(self.name.floor_char_boundary(200)).0;
+            let name = shortened(self.name, 200);
             let mut text = Text::new();
             text.str("`").str(layout.name()).str("` does not match kernel `").str(name).str("`: ");
             difference.explain(layout, self.params, &mut text);
@@ -53,7 +53,7 @@ impl ConstSignature {
 ///
 /// ```
 /// use kernel_args::{DeviceAddr, KernelArgs, assert_signature};
-/// # use kernel_args::{ConstSignature, Slot, __signature::Known};
+/// # use kernel_args::{ConstSignature, Slot, __v1::Known};
 /// # const FILL: ConstSignature = ConstSignature::__new("fill", 90, &[
 /// #     Slot::__new(Some("out"), 0, 8, Some(8), Known::POINTER),
 /// #     Slot::__new(Some("n"), 8, 4, Some(4), Known::Integral),

@@ -8,7 +8,7 @@ pub(super) struct Text {
 
 impl Text {
     pub(super) const fn new() -> Self {
-        Self { bytes: [0; _], len: 0 }
+        Self { bytes: [0; 1024], len: 0 }
     }
 
     pub(super) const fn str(&mut self, piece: &str) -> &mut Self {
@@ -37,6 +37,14 @@ impl Text {
             Ok(text) => text,
             Err(_) => unreachable!(),
         }
+    }
+}
+
+/// The longest start of `text` that has at most `limit` bytes.
+pub(super) const fn shortened(text: &str, limit: usize) -> &str {
+    match text.split_at_checked(limit) {
+        Some((start, _)) => start,
+        None => shortened(text, if limit > text.len() { text.len() } else { limit - 1 }),
     }
 }
 

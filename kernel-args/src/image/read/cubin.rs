@@ -72,9 +72,8 @@ pub(super) fn read(bytes: &[u8], contents: &mut Contents) -> Result<()> {
             Some(info) => kernel(name, arch, visits.count(info)?).and_then(|s| contents.add(s)),
             None => Err(damaged("it has no `.nv.info` section")),
         };
-        let shown = name.escape_ascii();
-        let part = format_args!("kernel `{shown}` ({arch})");
-        contents.note_unread(outcome, part, || Scope::Kernel(name.into()))?;
+        let (shown, scope) = (name.escape_ascii(), || Scope::Kernel(name.into()));
+        contents.note_unread(outcome, format_args!("kernel `{shown}` ({arch})"), scope)?;
     }
     Ok(())
 }

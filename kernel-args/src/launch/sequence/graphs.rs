@@ -165,6 +165,7 @@ impl Graphs {
         if self.0.len() == MOST_GRAPHS {
             self.0.remove(0);
         }
-        Ok(&mut self.0.push_mut(cached).graph)
+        self.0.push(cached);
+        Ok(&mut self.0.last_mut().expect("one was just pushed").graph)
     }
 }

@@ -82,16 +82,14 @@ family!(#[derive(Default)] "double", f64:
     Double1, Double2 16, Double3, Double4 16, Double4_16a, Double4_32a);
 
 // `long` follows the host's C compiler. Where it has 32 bits, `long4_32a` is half padding.
-cfg_select! {
-    all(target_pointer_width = "64", not(windows)) => {
-        integers!("long", c_long: Long1, Long2 16, Long3, Long4 16, Long4_16a, Long4_32a);
-        integers!("ulong", c_ulong: ULong1, ULong2 16, ULong3, ULong4 16, ULong4_16a, ULong4_32a);
-    }
-    _ => {
-        integers!("long", c_long: Long1, Long2 8, Long3, Long4 16);
-        integers!("ulong", c_ulong: ULong1, ULong2 8, ULong3, ULong4 16);
-    }
-}
+#[cfg(all(target_pointer_width = "64", not(windows)))]
+integers!("long", c_long: Long1, Long2 16, Long3, Long4 16, Long4_16a, Long4_32a);
+#[cfg(all(target_pointer_width = "64", not(windows)))]
+integers!("ulong", c_ulong: ULong1, ULong2 16, ULong3, ULong4 16, ULong4_16a, ULong4_32a);
+#[cfg(any(not(target_pointer_width = "64"), windows))]
+integers!("long", c_long: Long1, Long2 8, Long3, Long4 16);
+#[cfg(any(not(target_pointer_width = "64"), windows))]
+integers!("ulong", c_ulong: ULong1, ULong2 8, ULong3, ULong4 16);
 
 vector!(#[derive(Eq, Hash)] Dim3, "dim3", [u32; 3], x y z);
 
