@@ -48,17 +48,26 @@ KERNEL sum_table(const uint32_t *table, uint32_t *sums) {
     if (threadIdx.x == 0) sums[blockIdx.x] += sum;
 }
 
+static __device__ uint64_t nanoseconds() {
+    uint64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)::"memory");
+    return now;
+}
+
 // Holds its stream until the host sets flags[0]. After 5 s it gives up, and sets flags[1].
 KERNEL gate(volatile uint32_t *flags) {
-    uint64_t start, now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
-    while (!flags[0]) {
-        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-        if (now - start > 5'000'000'000) {
+    for (uint64_t start = nanoseconds(); !flags[0];) {
+        if (nanoseconds() - start > 5'000'000'000) {
             flags[1] = 1;
             return;
         }
     }
+}
+
+// As `mix`, but it touches no memory until `micros` have passed.
+KERNEL slow_mix(size_t n, uint32_t k, uint32_t micros, const uint32_t *x, uint32_t *y) {
+    for (uint64_t start = nanoseconds(); nanoseconds() - start < micros * 1000ull;) continue;
+    if (size_t i = thread(); i < n) y[i] = 3 * y[i] + (x ? x[i] : 0) + k;
 }
 
 // Runs for a while before it writes.

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cudarc::driver::{CudaFunction, CudaSlice, DevicePtr, sys};
+use cudarc::driver::{CudaFunction, CudaSlice, CudaStream, DevicePtr, sys};
 
 use crate::Result;
 use crate::rig::Rig;
@@ -23,21 +23,20 @@ pub fn launch(
     blocks: u32,
     params: &mut [*mut c_void],
 ) -> Result<()> {
-    let (function, stream) = (function.cu_function(), rig.stream.cu_stream());
+    launch_on(&rig.stream, function, [blocks, 256], params)
+}
+
+#[inline]
+pub fn launch_on(
+    stream: &CudaStream,
+    function: &CudaFunction,
+    [blocks, threads]: [u32; 2],
+    params: &mut [*mut c_void],
+) -> Result<()> {
+    let (function, stream) = (function.cu_function(), stream.cu_stream());
+    let (params, extra) = (params.as_mut_ptr(), ptr::null_mut());
     Ok(unsafe {
-        sys::cuLaunchKernel(
-            function,
-            blocks,
-            1,
-            1,
-            256,
-            1,
-            1,
-            0,
-            stream,
-            params.as_mut_ptr(),
-            ptr::null_mut(),
-        )
+        sys::cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, params, extra)
     }
     .result()?)
 }

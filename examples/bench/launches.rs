@@ -1,7 +1,11 @@
-//! The cost of queueing saxpy on device memory.
+//! The cost of queueing a kernel on device memory.
 
+use cudarc::driver::PushKernelArg;
+use kernel_args::{InOut, KernelArgs, Out};
+
+use crate::floor::param;
 use crate::measure::{Contender, Plan, Times, verify};
-use crate::rig::Rig;
+use crate::rig::{Rig, blocks_for};
 use crate::{Result, floor};
 
 pub const N: usize = 1024;
@@ -31,4 +35,39 @@ pub fn slices(rig: &Rig) -> Result<Times> {
     let (x, mut y) = (rig.stream.clone_htod(&ONES)?, rig.stream.alloc_zeros(N)?);
     let (times, calls) = race(rig, &mut || rig.our_saxpy(&rig.stream, N, 1.0, &x, &mut y))?;
     verify(&rig.stream.clone_dtoh(&y)?, |_| calls as f32).map(|()| times)
+}
+
+#[derive(KernelArgs)]
+struct ThroughTemporary<'a>(usize, u32, Out<'a, u32>, InOut<'a, u32>);
+
+/// Each launch has a buffer of its own, which is allocated before it and dropped after it.
+pub fn temporary(rig: &Rig) -> Result<Times> {
+    let (stream, config) = (&rig.stream, blocks_for(N));
+    let (kernel, function) = rig.load::<ThroughTemporary>("store_through_scratch")?;
+    let mut our_y = rig.runtime.zeros(stream, N)?;
+    let zeros = || stream.alloc_zeros::<u32>(N);
+    let (mut y, kept, bare) = (zeros()?, zeros()?, zeros()?);
+    let [kept_address, bare_y] = [&kept, &bare].map(floor::address);
+
+    let ours = &mut || {
+        let mut temporary = unsafe { rig.runtime.uninit(stream, N) }?;
+        let args = ThroughTemporary(N, 1, (&mut temporary).into(), (&mut our_y).into());
+        Ok(unsafe { kernel.launch(stream, config, args) }?)
+    };
+    let cudarc = &mut || {
+        let mut temporary = unsafe { stream.alloc::<u32>(N) }?;
+        let mut builder = stream.launch_builder(&function);
+        unsafe { builder.arg(&N).arg(&1u32).arg(&mut temporary).arg(&mut y).launch(config) }?;
+        Ok(())
+    };
+    let floor = &mut || {
+        let params = &mut [param(&N), param(&1u32), param(&kept_address), param(&bare_y)];
+        floor::launch(rig, &function, config.grid_dim.0, params)
+    };
+    let plan = Plan { batch: 100, untimed_end: &|| rig.sync(), ..Plan::default() };
+    let (medians, calls) = plan.race(&mut [ours, cudarc, floor])?;
+    for y in [our_y.to_vec(stream)?, stream.clone_dtoh(&y)?, stream.clone_dtoh(&bare)?] {
+        verify(&y, |_| calls as u32)?;
+    }
+    Ok(Times::new(&medians))
 }

@@ -3,29 +3,41 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every case launches in bounds and verifies")]
 
+mod contenders;
+mod decode;
 mod floor;
 mod launches;
 mod measure;
+mod pipeline;
 mod plot;
 mod rig;
 mod round_trips;
 mod scaling;
 mod sequences;
 mod small_arguments;
+mod streams;
+
+#[path = "../decode/blas.rs"]
+mod blas;
+#[path = "../decode/model.rs"]
+mod model;
+#[path = "../decode/ours.rs"]
+mod ours;
 
 use std::error::Error;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use measure::Times;
 use rig::Rig;
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
 const USAGE: &str = "usage: bench [--tsv] [CASE...]   the cases whose names start so, or all
        bench --sweep [BYTES...]  round trips from 64 bytes to 1 GiB, tab-separated
-       bench --full-sequence     sequence_100 with work for every launch
+       bench --streams [ROW...]  work on several streams, ours and cudarc's
        bench --uploads           uploads with 16 MiB of staging
        bench --threads           launches from 1 and from 8 threads
        bench --plot SWEEP...     an SVG of the sweeps in these files";
@@ -50,20 +62,40 @@ const fn case(
 
 const ANY: f64 = f64::INFINITY;
 
-const CASES: [Case; 12] = [
+const CASES: &[Case] = &[
     case("launch_own", launches::own, 1.3, 1.03),
     case("launch_slices", launches::slices, 1.0 / 1.03, ANY),
     case("launch_untracked", |_| launches::slices(&Rig::untracked()?), 1.0 / 1.03, ANY),
+    case("temporary", |_| launches::temporary(&Rig::untracked()?), 0.0, 1.1),
     case("table_repeated", |rig| small_arguments::table(rig, 32), 2.5, ANY),
     case("table_fresh", |rig| small_arguments::table(rig, u32::MAX), 1.7, ANY),
     case("scratch_64m", |rig| small_arguments::scratch(rig, 64 * MIB), 10.0, ANY),
     case("round_trip_4k", |rig| round_trips::pageable(rig, 4 * KIB), 1.5, ANY),
-    case("round_trip_1m", |rig| round_trips::pageable(rig, MIB), 1.25, ANY),
-    case("round_trip_16m", |rig| round_trips::pageable(rig, 16 * MIB), 2.5, ANY),
-    case("round_trip_256m", |rig| round_trips::pageable(rig, 256 * MIB), 4.0, ANY),
+    case("round_trip_1m", |rig| round_trips::pageable(rig, MIB), 2.0, ANY),
+    case("round_trip_16m", |rig| round_trips::pageable(rig, 16 * MIB), 3.0, ANY),
+    case("round_trip_256m", |rig| round_trips::pageable(rig, 256 * MIB), 4.0, 1.3),
     case("round_trip_pinned_256m", |rig| round_trips::pinned(rig, 256 * MIB), 0.0, 1.05),
-    case("sequence_100", |rig| sequences::hundred(rig, sequences::Work::One), 5.5, 1.1),
+    case("sequence_100", sequences::hundred, 4.5, 1.1),
+    case("pipeline", pipeline::two_stages, 1.0 / 1.03, ANY),
+    // These come last, since cuBLAS keeps the context alive.
+    case("decode_eager", |_| decode::eager(&Rig::untracked()?), 0.0, 1.1),
 ];
+
+/// Runs one case, and prints its error or its panic in place of ending the program.
+fn attempt<T>(name: &str, failures: &mut usize, case: impl FnOnce() -> Result<T>) -> Option<T> {
+    let outcome = catch_unwind(AssertUnwindSafe(case)).unwrap_or(Err("it panicked".into()));
+    *failures += usize::from(outcome.is_err());
+    outcome.inspect_err(|error| eprintln!("bench: {name}: {error}")).ok()
+}
+
+fn conclude(failures: usize) -> Result<()> {
+    if failures == 0 { Ok(()) } else { Err(format!("{failures} failed").into()) }
+}
+
+/// Whether the command line asks for this case or row.
+fn is_chosen(name: &str, prefixes: &[&str]) -> bool {
+    prefixes.is_empty() || prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
 
 fn cases(tsv: bool, names: &[&str]) -> Result<()> {
     if let Some(unknown) =
@@ -82,16 +114,18 @@ fn cases(tsv: bool, names: &[&str]) -> Result<()> {
         );
     }
     drop(rig);
-    let mut pinned = 0;
-    for case in CASES
-        .iter()
-        .filter(|case| names.is_empty() || names.iter().any(|name| case.name.starts_with(name)))
-    {
+    let (mut pinned, mut failures) = (0, 0);
+    for case in CASES.iter().filter(|case| is_chosen(case.name, names)) {
         // A context of its own, since what an earlier case did to one can slow the GPU's graphs.
         kernel_args::release_dropped();
-        let rig = Rig::new()?;
-        let (name, Times { ours, cudarc, floor, kept }) = (case.name, (case.run)(&rig)?);
-        pinned = pinned.max(rig.runtime.memory_stats()?.staging_pinned);
+        let name = case.name;
+        let times = attempt(name, &mut failures, || {
+            let rig = Rig::new()?;
+            let times = (case.run)(&rig)?;
+            pinned = pinned.max(rig.runtime.memory_stats()?.staging_pinned);
+            Ok(times)
+        });
+        let Some(Times { ours, cudarc, floor, kept }) = times else { continue };
         if tsv {
             println!("{name}\t{ours:.0}\t{cudarc:.0}\t{floor:.0}");
             continue;
@@ -108,14 +142,14 @@ fn cases(tsv: bool, names: &[&str]) -> Result<()> {
     if !tsv {
         println!("most pinned for staging: {} MiB", pinned / MIB);
     }
-    Ok(())
+    conclude(failures)
 }
 
 fn run(arguments: &[&str]) -> Result<()> {
     match arguments {
         ["--plot", files @ ..] => plot::print(files),
         ["--sweep", sizes @ ..] => round_trips::sweep(&Rig::new()?, sizes),
-        ["--full-sequence"] => sequences::print_full(&Rig::new()?),
+        ["--streams", names @ ..] => streams::print(names),
         ["--uploads"] => round_trips::uploads(),
         ["--threads"] => scaling::print(&Rig::new()?),
         ["--tsv", names @ ..] => cases(true, names),

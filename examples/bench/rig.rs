@@ -62,6 +62,11 @@ impl Rig {
         load::<A>(&self.runtime, support::kernels::BASICS, name)
     }
 
+    pub fn streams<const N: usize>(&self) -> Result<[Arc<CudaStream>; N]> {
+        let streams = (0..N).map(|_| Ok(self.runtime.context().new_stream()?));
+        Ok(streams.collect::<Result<Vec<_>>>()?.try_into().expect("there are that many"))
+    }
+
     pub fn sync(&self) -> Result<()> {
         Ok(self.stream.synchronize()?)
     }

@@ -15,14 +15,11 @@ fn at_once<Y: Send>(
     launch: impl Fn(&Rig, &mut Y) -> Result<()> + Sync,
 ) -> Result<()> {
     let work = |(rig, y): &mut (Rig, Y)| {
-        (0..LAUNCHES)
-            .try_for_each(|_| launch(rig, y))
-            .and_then(|()| rig.sync())
-            .map_err(|error| error.to_string())
+        (0..LAUNCHES).try_for_each(|_| launch(rig, y)).and_then(|()| rig.sync())
     };
     thread::scope(|scope| {
         let threads: Vec<_> = lanes.iter_mut().map(|lane| scope.spawn(|| work(lane))).collect();
-        threads.into_iter().try_for_each(|thread| Ok(thread.join().expect("no thread panics")?))
+        threads.into_iter().try_for_each(|thread| thread.join().expect("no thread panics"))
     })
 }
 

@@ -16,15 +16,6 @@ const LAUNCHES: usize = 100;
 const SLOT: usize = 256;
 const LEN: usize = LAUNCHES * SLOT;
 
-/// How many of the launches have elements to work on.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Work {
-    /// One, in turn, so that every node is verified. The time is that of launching.
-    One,
-    /// All. The GPU then takes longer over each node than the host does.
-    All,
-}
-
 /// The arguments of one saxpy.
 struct Step {
     n: i32,
@@ -33,15 +24,14 @@ struct Step {
     range: Range<usize>,
 }
 
-fn runs(work: Work) -> impl FnMut() -> [Step; LAUNCHES] {
+fn runs() -> impl FnMut() -> [Step; LAUNCHES] {
     let mut run = 0;
     move || {
         run += 1;
         std::array::from_fn(|launch| {
             let start = (run + 3 * launch) % LAUNCHES * SLOT;
-            let len = if work == Work::All || launch == run % LAUNCHES { SLOT } else { 0 };
             Step {
-                n: len as i32 - (run % 2) as i32,
+                n: (SLOT - run % 2) as i32,
                 a: ((run + launch) % 5) as f32,
                 range: start..start + SLOT,
             }
@@ -121,7 +111,7 @@ impl Drop for HandGraph<'_> {
     }
 }
 
-pub fn hundred(rig: &Rig, work: Work) -> Result<Times> {
+pub fn hundred(rig: &Rig) -> Result<Times> {
     let (stream, config, ones) = (&rig.stream, blocks_for(SLOT), vec![1f32; LEN]);
     let (kernel, function) = (&rig.ours, &rig.saxpy);
     let (our_x, mut our_y) = (rig.runtime.upload(stream, &ones)?, rig.runtime.zeros(stream, LEN)?);
@@ -129,7 +119,7 @@ pub fn hundred(rig: &Rig, work: Work) -> Result<Times> {
         (stream.clone_htod(&ones)?, stream.alloc_zeros(LEN)?, stream.alloc_zeros(LEN)?);
     let mut sequence = Sequence::new(&rig.runtime, stream);
     let hand = HandGraph::new(function, [&x, &floor_y].map(floor::address))?;
-    let [mut our_runs, mut cudarc_runs, mut floor_runs] = [(); 3].map(|()| runs(work));
+    let [mut our_runs, mut cudarc_runs, mut floor_runs] = [(); 3].map(|()| runs());
 
     let ours = &mut || {
         sequence.run(|run| {
@@ -153,17 +143,11 @@ pub fn hundred(rig: &Rig, work: Work) -> Result<Times> {
     let (medians, calls) = plan.race(&mut [ours, cudarc, &mut || hand.run(rig, floor_runs())])?;
 
     let mut expected = vec![0.0; LEN];
-    for Step { n, a, range } in std::iter::repeat_with(runs(work)).take(calls).flatten() {
-        expected[range][..n.max(0) as usize].iter_mut().for_each(|y| *y += a);
+    for Step { n, a, range } in std::iter::repeat_with(runs()).take(calls).flatten() {
+        expected[range][..n as usize].iter_mut().for_each(|y| *y += a);
     }
     for y in [our_y.to_vec(stream)?, stream.clone_dtoh(&y)?, stream.clone_dtoh(&floor_y)?] {
         verify(&y, |index| expected[index])?;
     }
     Ok(Times::new(&medians))
-}
-
-pub fn print_full(rig: &Rig) -> Result<()> {
-    let Times { ours, cudarc, floor, .. } = hundred(rig, Work::All)?;
-    println!("ours_ns\tcudarc_ns\tfloor_ns\n{ours:.0}\t{cudarc:.0}\t{floor:.0}");
-    Ok(())
 }

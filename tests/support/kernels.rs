@@ -55,6 +55,15 @@ impl<'a> Mix<'a> {
     }
 }
 
+#[derive(KernelArgs)]
+pub struct SlowMix<'a> {
+    pub n: usize,
+    pub k: u32,
+    pub micros: u32,
+    pub x: Option<In<'a, u32>>,
+    pub y: InOut<'a, u32>,
+}
+
 /// Fits `copy` and `reverse_in_shared`.
 #[derive(KernelArgs)]
 pub struct Transfer<'a> {

@@ -18,8 +18,8 @@ pub struct Kernel {
     pub params: &'static [(usize, usize)],
     threads: i32,
     cluster: i32,
-    /// What each thread does, for a kernel that takes `(n, k, x, y)` or `(n, x, y)`. Other kernels
-    /// do nothing.
+    /// What each thread does, for a kernel that takes `(n, k, .., x, y)` or `(n, x, y)`. Other
+    /// kernels do nothing.
     step: Option<Step>,
 }
 
@@ -31,6 +31,10 @@ const fn stepping(name: &'static CStr, step: Step) -> Kernel {
     Kernel { step: Some(step), ..kernel(name, &[(0, 8), (8, 4), (16, 8), (24, 8)]) }
 }
 
+fn mix(y: &Cell<u32>, x: &Cell<u32>, k: u32) {
+    y.set(y.get().wrapping_mul(3).wrapping_add(x.get()).wrapping_add(k));
+}
+
 static KERNELS: &[Kernel] = &[
     Kernel {
         step: Some(|y, x, a| {
@@ -39,9 +43,8 @@ static KERNELS: &[Kernel] = &[
         }),
         ..kernel(c"saxpy", &[(0, 4), (4, 4), (8, 8), (16, 8)])
     },
-    stepping(c"mix", |y, x, k| {
-        y.set(y.get().wrapping_mul(3).wrapping_add(x.get()).wrapping_add(k))
-    }),
+    stepping(c"mix", mix),
+    Kernel { step: Some(mix), ..kernel(c"slow_mix", &[(0, 8), (8, 4), (12, 4), (16, 8), (24, 8)]) },
     stepping(c"through_scratch", |y, s, k| {
         s.set(s.get().wrapping_add(k));
         y.set(y.get().wrapping_add(s.get()));
