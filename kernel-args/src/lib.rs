@@ -66,6 +66,10 @@ mod driver;
 mod launch;
 #[cfg(feature = "runtime")]
 mod memory;
+#[cfg(feature = "runtime")]
+mod runtime;
+#[cfg(feature = "runtime")]
+mod sequence;
 
 #[cfg(feature = "runtime")]
-pub use {cudarc, launch::*, memory::*};
+pub use {cudarc, launch::*, memory::*, runtime::*, sequence::*};

@@ -3,21 +3,15 @@
 //! cudarc's own table panics on a missing symbol, depends on the user's `cuda-*` feature, and
 //! returns a closed enum, for which a code from a newer driver is undefined behaviour.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 
+use cudarc::driver::{CudaContext, DriverError};
 use libloading::Library;
 
-use super::graph::{KernelNodeParams, MemsetParams};
-use super::launch::LaunchConfig;
-use super::memory::PoolProperties;
 use super::status;
+use super::sys::*;
 use crate::{Error, ErrorKind, Result};
-
-/// One of the driver's opaque pointers. Only the driver dereferences it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[repr(transparent)]
-pub(crate) struct Handle(pub(super) usize);
 
 /// An entry point, which an old driver may lack.
 #[derive(Clone, Copy)]
@@ -98,7 +92,7 @@ entry_points! {
         cuOccupancyMaxPotentialBlockSize(*mut c_int, *mut c_int, Handle, Handle, usize, c_int);
         cuLaunchKernel(
             Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle,
-            *const *const c_void, *const *const c_void
+            Pointers, Pointers
         );
 
         cuGraphCreate(*mut Handle, c_uint);
@@ -134,7 +128,7 @@ entry_points! {
         cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
     }
     "11.8" {
-        cuLaunchKernelEx(*const LaunchConfig, Handle, *const *const c_void, *const *const c_void);
+        cuLaunchKernelEx(*const LaunchConfig, Handle, Pointers, Pointers);
     }
     "12.0" {
         cuTensorMapEncodeTiled(
@@ -151,7 +145,8 @@ entry_points! {
     }
 }
 
-/// Calls an entry point through an [`Api`] or a `Device`, and turns its status into a `Result`.
+/// Calls an entry point through an [`Api`], a `Context` or a `Stream`, and turns its status into a
+/// `Result`.
 macro_rules! call {
     ($through:expr, $name:ident($($arg:expr),* $(,)?)) => {{
         let entry = &$through.api().$name;
@@ -206,7 +201,15 @@ impl Api {
 
     #[cold]
     pub fn failure(&self, call: &str, code: u32) -> Error {
-        status::error(Some(self), call, code)
+        let [name, meaning] = [self.cuGetErrorName, self.cuGetErrorString].map(|describe| {
+            let mut text = std::ptr::null();
+            // SAFETY: on success the driver stores the address of a static, NUL-ended string.
+            unsafe {
+                (describe.function?(code, &mut text) == 0 && !text.is_null())
+                    .then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
+            }
+        });
+        status::error(call, code, name.zip(meaning))
     }
 
     /// Asks an event or a stream whether its work is done.
@@ -220,7 +223,7 @@ impl Api {
         handle: Handle,
     ) -> Result<bool> {
         let query = entry.function.ok_or_else(|| status::missing(entry.name, entry.since))?;
-        // SAFETY: as the caller promises.
+        // SAFETY: the handle is alive and of the right kind.
         match unsafe { query(handle) } {
             0 => Ok(true),
             status::NOT_READY => Ok(false),
@@ -230,9 +233,9 @@ impl Api {
 
     /// Makes `context` current on this thread.
     #[inline]
-    pub fn bind(&self, context: Handle) -> Result<()> {
+    pub fn bind(&self, ContextId(context): ContextId) -> Result<()> {
         let mut current = Handle::default();
-        // SAFETY: the out-pointer is valid, and callers keep the context alive.
+        // SAFETY: the out-pointer is valid, and whoever holds an id keeps its context alive.
         unsafe {
             call!(self, cuCtxGetCurrent(&mut current))?;
             if current != context {
@@ -240,5 +243,23 @@ impl Api {
             }
         }
         Ok(())
+    }
+}
+
+/// Tells contexts apart. One context may have several `CudaContext` values.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct ContextId(pub(super) Handle);
+
+impl ContextId {
+    #[inline]
+    pub fn of(context: &CudaContext) -> Self {
+        Self(Handle(context.cu_ctx() as usize))
+    }
+}
+
+impl From<DriverError> for Error {
+    fn from(DriverError(code): DriverError) -> Self {
+        let (call, code) = ("a driver call made by cudarc", code as u32);
+        Api::get().map_or_else(|_| status::error(call, code, None), |api| api.failure(call, code))
     }
 }

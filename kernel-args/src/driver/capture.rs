@@ -2,36 +2,18 @@
 
 use std::any::Any;
 use std::ffi::{c_int, c_void};
-use std::marker::PhantomData;
-use std::ptr;
+use std::ptr::null_mut;
 
-use super::api::{Api, Handle, call};
-use super::{Event, Stream, status};
+use super::api::call;
+use super::event::Event;
+use super::status;
+use super::stream::Stream;
+use super::sys::Handle;
 use crate::{Error, ErrorKind, Result};
 
-/// While this lives, the thread's queries, waits and allocations spoil nobody's capture.
-pub(crate) struct Relaxed {
-    api: &'static Api,
-    previous: c_int,
-    _this_thread: PhantomData<*const ()>,
-}
-
-impl Relaxed {
-    pub fn enter() -> Result<Self> {
-        const RELAXED: c_int = 2;
-        let (api, mut mode) = (Api::get()?, RELAXED);
-        // SAFETY: the pointer is valid.
-        unsafe { call!(api, cuThreadExchangeStreamCaptureMode(&mut mode)) }?;
-        Ok(Self { api, previous: mode, _this_thread: PhantomData })
-    }
-}
-
-impl Drop for Relaxed {
-    fn drop(&mut self) {
-        // SAFETY: the pointer is valid.
-        _ = unsafe { call!(self.api, cuThreadExchangeStreamCaptureMode(&mut self.previous)) };
-    }
-}
+// From `CUstreamCaptureStatus`.
+const NONE: c_int = 0;
+const ACTIVE: c_int = 1;
 
 /// A capture in progress.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,12 +25,12 @@ pub(crate) struct Capture {
 impl Stream<'_> {
     #[inline(always)]
     pub fn is_capturing(self) -> Result<bool> {
-        let mut state = 0;
+        let mut state = NONE;
         // SAFETY: the stream is alive and the out-pointer is valid.
         match unsafe { call!(self, cuStreamIsCapturing(self.handle, &mut state)) } {
-            Ok(()) => Ok(state != 0),
+            Ok(()) => Ok(state != NONE),
             // The legacy stream is out of bounds while a blocking stream captures.
-            Err(error) if error.driver_code() == Some(status::CAPTURE_IMPLICIT) => Ok(true),
+            Err(error) if error.driver_code() == Some(status::STREAM_CAPTURE_IMPLICIT) => Ok(true),
             Err(error) => Err(error),
         }
     }
@@ -69,41 +51,28 @@ impl Stream<'_> {
 
     #[cold]
     fn capture_info(self) -> Result<Option<Capture>> {
-        let (mut state, mut id, mut graph) = (0, 0, Handle::default());
-        let (no_nodes, no_count) = (ptr::null_mut(), ptr::null_mut());
+        let (mut state, mut capture) = (NONE, Capture { id: 0, graph: Handle::default() });
+        let (Capture { id, graph }, nodes, count) = (&mut capture, null_mut(), null_mut());
         // SAFETY: the stream is alive, and the out-pointers are valid or optional.
         unsafe {
-            call!(
-                self,
-                cuStreamGetCaptureInfo_v2(
-                    self.handle,
-                    &mut state,
-                    &mut id,
-                    &mut graph,
-                    no_nodes,
-                    no_count
-                )
-            )
+            call!(self, cuStreamGetCaptureInfo_v2(self.handle, &mut state, id, graph, nodes, count))
         }?;
-        match state {
-            0 => Ok(None),
-            1 => Ok(Some(Capture { id, graph })),
-            _ => Err(Error::new(
-                ErrorKind::Capture,
-                "an earlier error has spoiled the stream's capture",
-            )),
+        if state != NONE && state != ACTIVE {
+            let message = "an earlier error has spoiled the stream's capture";
+            return Err(Error::new(ErrorKind::Capture, message));
         }
+        Ok((state == ACTIVE).then_some(capture))
     }
 
-    /// Like [`mark`](Self::mark), for a stream on which another thread may begin a capture at any
-    /// time. `None` while it captures: the work from before that is out of reach until it ends.
-    pub fn fence(self) -> Result<Option<Event>> {
+    /// Like [`record_event`](Self::record_event), for a stream on which another thread may begin a
+    /// capture at any time. `None` while it captures: earlier work is out of reach until it ends.
+    pub fn record_unless_capturing(self) -> Result<Option<Event>> {
         if self.is_capturing()? {
             return Ok(None);
         }
         // Recording inside a capture is harmless; only using that event would spoil it. The legacy
         // stream has no such way out of a race with a blocking stream's capture.
-        let event = self.mark()?;
+        let event = self.record_event()?;
         Ok((!self.is_capturing()?).then_some(event))
     }
 
@@ -112,8 +81,11 @@ impl Stream<'_> {
     pub fn keep_for(self, capture: Capture, value: Box<dyn Any + Send>) -> Result<()> {
         const NO_DESTRUCTOR_SYNC: u32 = 1;
         const MOVE: u32 = 1;
+        /// # Safety
+        ///
+        /// `value` is the box made below, and has no other owner.
         unsafe extern "system" fn destroy(value: *mut c_void) {
-            // SAFETY: this is the box made below, and it is destroyed once.
+            // SAFETY: the box is ours, and of this type.
             drop(unsafe { Box::from_raw(value.cast::<Box<dyn Any + Send>>()) });
         }
         let value = Box::into_raw(Box::new(value)).cast();

@@ -1,21 +1,185 @@
-//! Owners of driver resources, which leave the release to the janitor.
+//! Background threads for the driver calls that a `Drop` or a future may not make itself.
+//!
+//! A host callback cannot be detected, so every drop only posts a job. Posting takes one lock,
+//! which is never held across a driver call: that call might be waiting for the callback.
 
+use std::ffi::c_int;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Condvar, Mutex, Once, PoisonError, TryLockError};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use super::Device;
-use super::janitor::{Owner, Progress, RELEASES};
-use crate::Result;
+use super::api::{Api, ContextId};
+use super::lock::lock;
+use super::relaxed::Relaxed;
+use crate::{Error, ErrorKind, Result};
 
-/// A cudarc value, whose own `Drop` calls the driver and so is left to the janitor.
+/// Frees what was dropped.
+pub(crate) static RELEASES: Worker = Worker::new("kernel-args-free", Duration::from_millis(20));
+/// Wakes futures. It is a thread of its own because a free can block for as long as a kernel runs.
+pub(crate) static WAKE_UPS: Worker = Worker::new("kernel-args-wake", Duration::from_millis(1));
+
+const FIRST_PAUSE: Duration = Duration::from_micros(50);
+
+/// How far a job has come. Of several, the greatest speaks for all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Progress {
+    Done,
+    /// Waiting would not help: a capture is in the way, say.
+    Later,
+    /// The GPU has yet to finish some work.
+    Waiting,
+}
+
+impl Progress {
+    /// From the result of asking whether work has finished. After a fault no work is left.
+    pub fn of(finished: Result<bool>) -> Self {
+        match finished {
+            Ok(true) => Self::Done,
+            Ok(false) => Self::Waiting,
+            Err(error) if error.kind() == ErrorKind::Fault => Self::Done,
+            Err(_) => Self::Later,
+        }
+    }
+}
+
+/// Called until it is done. The time is that since which someone has waited for it.
+type Step = Box<dyn FnMut(&Relaxed, Option<Instant>) -> Progress + Send>;
+
+struct Job {
+    context: ContextId,
+    posted: Instant,
+    step: Step,
+}
+
+struct Queue {
+    jobs: Vec<Job>,
+    fresh: bool,
+    started: bool,
+}
+
+/// A queue of jobs, and the thread that works on it.
+pub(crate) struct Worker {
+    name: &'static str,
+    longest_pause: Duration,
+    queue: Mutex<Queue>,
+    posted: Condvar,
+    /// Held while jobs are out of the queue.
+    running: Mutex<()>,
+}
+
+impl Worker {
+    const fn new(name: &'static str, longest_pause: Duration) -> Self {
+        let queue = Mutex::new(Queue { jobs: Vec::new(), fresh: false, started: false });
+        Self { name, longest_pause, queue, posted: Condvar::new(), running: Mutex::new(()) }
+    }
+
+    /// Starts the thread, unless it runs already.
+    pub fn start(&'static self) -> Result<()> {
+        stop_at_exit();
+        let mut queue = lock(&self.queue);
+        if !queue.started {
+            thread::Builder::new().name(self.name.into()).spawn(|| self.serve()).map_err(
+                |cause| {
+                    let message = format!("cannot start the thread `{}`: {cause}", self.name);
+                    Error::new(ErrorKind::OutOfMemory, message)
+                },
+            )?;
+            queue.started = true;
+        }
+        Ok(())
+    }
+
+    pub fn post(
+        &self,
+        context: ContextId,
+        step: impl FnMut(&Relaxed, Option<Instant>) -> Progress + Send + 'static,
+    ) {
+        let job = Job { context, posted: Instant::now(), step: Box::new(step) };
+        let mut queue = lock(&self.queue);
+        queue.jobs.push(job);
+        queue.fresh = true;
+        self.posted.notify_one();
+    }
+
+    /// Finishes the jobs of one context, or of all, on this thread. Waits for the GPU as needed.
+    pub fn flush(&self, context: Option<ContextId>) {
+        // A job that ends can drop the last handle of something else, down to the context. The
+        // bound keeps other threads, which may never stop posting, from holding this one.
+        for _ in 0..8 {
+            let since = Instant::now();
+            while self.pass(context, Some(since)) == Progress::Waiting {
+                thread::sleep(FIRST_PAUSE);
+            }
+            let _running = lock(&self.running);
+            if !lock(&self.queue).jobs.iter().any(|job| job.posted >= since) {
+                break;
+            }
+        }
+    }
+
+    /// Gives each job one turn.
+    pub fn pass(&self, context: Option<ContextId>, since: Option<Instant>) -> Progress {
+        let _running = lock(&self.running);
+        let wanted = |job: &mut Job| {
+            context.is_none_or(|context| context == job.context)
+                && since.is_none_or(|at| job.posted <= at)
+        };
+        let mut jobs: Vec<Job> = lock(&self.queue).jobs.extract_if(.., wanted).collect();
+        let mut overall = Progress::Done;
+        if !jobs.is_empty()
+            && !exiting()
+            && let Ok(relaxed) = Relaxed::enter()
+        {
+            jobs.retain_mut(|job| {
+                let step = || if exiting() { Progress::Later } else { (job.step)(&relaxed, since) };
+                let progress = catch_unwind(AssertUnwindSafe(step)).unwrap_or(Progress::Done);
+                overall = overall.max(progress);
+                progress != Progress::Done
+            });
+        }
+        lock(&self.queue).jobs.append(&mut jobs);
+        overall
+    }
+
+    fn serve(&self) {
+        let mut pause = FIRST_PAUSE;
+        while !exiting() {
+            let queue = lock(&self.queue);
+            let stale = |queue: &mut Queue| !queue.fresh;
+            // An empty queue may only mean that another thread has the jobs, and will put some
+            // back.
+            let idle = queue.jobs.is_empty() && is_free(&self.running);
+            let mut queue = if idle {
+                self.posted.wait_while(queue, stale).unwrap_or_else(PoisonError::into_inner)
+            } else {
+                let waited = self.posted.wait_timeout_while(queue, pause, stale);
+                waited.unwrap_or_else(PoisonError::into_inner).0
+            };
+            let fresh = std::mem::take(&mut queue.fresh);
+            pause = if fresh { FIRST_PAUSE } else { self.longest_pause.min(pause * 2) };
+            drop(queue);
+            self.pass(None, None);
+        }
+    }
+}
+
+fn is_free(mutex: &Mutex<()>) -> bool {
+    !matches!(mutex.try_lock(), Err(TryLockError::WouldBlock))
+}
+
+/// A cudarc value, whose own `Drop` calls the driver and so is left to [`RELEASES`].
 pub(crate) struct Deferred<T: Send + 'static> {
-    owner: Owner,
+    context: ContextId,
     value: Option<T>,
 }
 
 impl<T: Send + 'static> Deferred<T> {
-    pub fn new(owner: Owner, value: T) -> Self {
-        Self { owner, value: Some(value) }
+    /// `value` keeps `context` alive.
+    pub fn new(context: ContextId, value: T) -> Self {
+        Self { context, value: Some(value) }
     }
 }
 
@@ -30,51 +194,39 @@ impl<T: Send + 'static> Deref for Deferred<T> {
 
 impl<T: Send + 'static> Drop for Deferred<T> {
     fn drop(&mut self) {
-        let (owner, mut value) = (self.owner, self.value.take());
-        RELEASES.post(owner, move |_| {
+        let (context, mut value) = (self.context, self.value.take());
+        RELEASES.post(context, move |_, _| {
             // cudarc skips its own bind while an error is parked on the context.
-            _ = owner.bind();
+            _ = Api::get().and_then(|api| api.bind(context));
             drop(value.take());
             Progress::Done
         });
     }
 }
 
-type Action = Box<dyn FnOnce(&Device) -> Result<()> + Send + Sync>;
+static EXITING: AtomicBool = AtomicBool::new(false);
 
-/// The driver call that releases a handle, made by the janitor after this is dropped. After a fault
-/// it is left out.
-pub(super) struct Release {
-    pub device: Arc<Device>,
-    action: Option<Action>,
+pub(super) fn exiting() -> bool {
+    EXITING.load(Ordering::SeqCst)
 }
 
-impl Release {
-    pub fn new(
-        device: &Arc<Device>,
-        action: impl FnOnce(&Device) -> Result<()> + Send + Sync + 'static,
-    ) -> Self {
-        Self { device: device.clone(), action: Some(Box::new(action)) }
+/// Keeps the threads out of a driver that is shutting down. Exit handlers run last first, and the
+/// driver has registered its own by now.
+fn stop_at_exit() {
+    // SAFETY: this is the C standard library's declaration, and any function may be registered.
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> c_int;
     }
-
-    /// The handle was released some other way.
-    pub fn cancel(&mut self) {
-        self.action = None;
+    extern "C" fn stop() {
+        EXITING.store(true, Ordering::SeqCst);
+        // A free that waits for an endless kernel must not keep the process from ending.
+        let deadline = Instant::now() + Duration::from_secs(2);
+        while !(is_free(&RELEASES.running) && is_free(&WAKE_UPS.running))
+            && Instant::now() < deadline
+        {
+            thread::sleep(FIRST_PAUSE);
+        }
     }
-}
-
-impl Drop for Release {
-    fn drop(&mut self) {
-        let (device, mut action @ Some(_)) = (self.device.clone(), self.action.take()) else {
-            return;
-        };
-        RELEASES.post(device.owner(), move |_| {
-            Progress::of(device.enter().map(|()| {
-                if let Some(Err(error)) = action.take().map(|action| action(&device)) {
-                    log::warn!("a dropped CUDA resource could not be released: {error}");
-                }
-                true
-            }))
-        });
-    }
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| _ = atexit(stop));
 }

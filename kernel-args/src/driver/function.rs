@@ -6,9 +6,14 @@ use std::sync::{Arc, Mutex};
 
 use cudarc::driver::CudaFunction;
 
-use super::api::{Handle, call};
-use super::deferred::Release;
-use super::{Deferred, Device, lock, status};
+use super::api::call;
+use super::context::{Context, Current};
+use super::deferred::Deferred;
+use super::lock::lock;
+use super::relaxed::Relaxed;
+use super::release::Release;
+use super::status;
+use super::sys::Handle;
 use crate::{Error, ErrorKind, Result};
 
 // From `CUfunction_attribute`.
@@ -27,34 +32,34 @@ impl LoadedModule {
     /// # Safety
     ///
     /// `image` is whole: the driver takes no length, and trusts the tables inside.
-    pub unsafe fn new(device: &Arc<Device>, image: Vec<u64>) -> Result<Arc<Self>> {
+    pub unsafe fn new(current: Current<'_>, _: &Relaxed, image: Vec<u64>) -> Result<Arc<Self>> {
         let mut handle = Handle::default();
-        // SAFETY: the caller vouches for the image.
-        unsafe { call!(device, cuModuleLoadData(&mut handle, image.as_ptr().cast())) }?;
-        let unload = move |device: &Device| {
+        // SAFETY: the image is whole, and the out-pointer is valid.
+        unsafe { call!(current, cuModuleLoadData(&mut handle, image.as_ptr().cast())) }?;
+        let unload = move |current: Current<'_>| {
             // Lazy loading may read the image at any time until now.
             let _image = image;
             // SAFETY: every function held the module, and the driver waits for running kernels.
-            unsafe { call!(device, cuModuleUnload(handle)) }
+            unsafe { call!(current, cuModuleUnload(handle)) }
         };
-        Ok(Arc::new(Self { handle, release: Release::new(device, unload) }))
+        Ok(Arc::new(Self { handle, release: Release::new(current, unload) }))
     }
 
-    pub fn function(self: &Arc<Self>, symbol: &str) -> Result<Function> {
-        let device = &self.release.device;
+    pub fn function(self: &Arc<Self>, relaxed: &Relaxed, symbol: &str) -> Result<Function> {
+        let current = self.release.context.enter()?;
         let symbol = CString::new(symbol).map_err(|_| {
             Error::new(ErrorKind::UnknownKernel, "a kernel's name cannot hold a NUL")
         })?;
         let mut handle = Handle::default();
         // SAFETY: the module is alive and both pointers are valid.
-        unsafe { call!(device, cuModuleGetFunction(&mut handle, self.handle, symbol.as_ptr())) }?;
-        Function::load(device, handle, self.clone())
+        unsafe { call!(current, cuModuleGetFunction(&mut handle, self.handle, symbol.as_ptr())) }?;
+        Function::load(current, relaxed, handle, self.clone())
     }
 }
 
 /// A kernel that is ready to launch, and keeps its module loaded.
 pub(crate) struct Function {
-    pub device: Arc<Device>,
+    pub context: Arc<Context>,
     pub(super) handle: Handle,
     _module: Arc<dyn Any + Send + Sync>,
 }
@@ -71,22 +76,23 @@ pub(crate) struct FunctionLimits {
 }
 
 impl Function {
-    pub fn adopt(device: &Arc<Device>, function: &CudaFunction) -> Result<Self> {
-        let module = Arc::new(Deferred::new(device.owner(), function.clone()));
-        Self::load(device, Handle(function.cu_function() as usize), module)
+    pub fn adopt(current: Current<'_>, relaxed: &Relaxed, function: &CudaFunction) -> Result<Self> {
+        let module = Arc::new(Deferred::new(current.id(), function.clone()));
+        Self::load(current, relaxed, Handle(function.cu_function() as usize), module)
     }
 
     /// A lazy load may synchronise the context, so it must not be left to the first launch.
     fn load(
-        device: &Arc<Device>,
+        current: Current<'_>,
+        _: &Relaxed,
         handle: Handle,
         module: Arc<dyn Any + Send + Sync>,
     ) -> Result<Self> {
-        if device.api().cuFuncLoad.function.is_some() {
+        if current.api().cuFuncLoad.function.is_some() {
             // SAFETY: the function is alive.
-            unsafe { call!(device, cuFuncLoad(handle)) }?;
+            unsafe { call!(current, cuFuncLoad(handle)) }?;
         }
-        Ok(Self { device: device.clone(), handle, _module: module })
+        Ok(Self { context: current.context().clone(), handle, _module: module })
     }
 
     /// Equal for two handles of one kernel.
@@ -97,46 +103,42 @@ impl Function {
 
     /// The symbol, if the driver is new enough to tell.
     pub fn symbol(&self) -> Result<Option<String>> {
-        if self.device.api().cuFuncGetName.function.is_none() {
+        if self.context.api().cuFuncGetName.function.is_none() {
             return Ok(None);
         }
         let mut name = std::ptr::null();
         // SAFETY: on success the driver stores a NUL-ended string that lives with the module.
         unsafe {
-            call!(self.device, cuFuncGetName(&mut name, self.handle))?;
+            call!(self.context, cuFuncGetName(&mut name, self.handle))?;
             Ok(Some(CStr::from_ptr(name).to_string_lossy().into_owned()))
         }
     }
 
     /// The offset and size of each parameter, if the driver is new enough to tell.
     pub fn params(&self) -> Result<Option<Vec<(usize, usize)>>> {
-        if self.device.api().cuFuncGetParamInfo.function.is_none() {
+        if self.context.api().cuFuncGetParamInfo.function.is_none() {
             return Ok(None);
         }
         let mut params = Vec::new();
         loop {
-            let (mut offset, mut size) = (0, 0);
+            let (index, mut offset, mut size) = (params.len(), 0, 0);
             // SAFETY: the function is alive and the out-pointers are valid.
             match unsafe {
-                call!(
-                    self.device,
-                    cuFuncGetParamInfo(self.handle, params.len(), &mut offset, &mut size)
-                )
+                call!(self.context, cuFuncGetParamInfo(self.handle, index, &mut offset, &mut size))
             } {
                 Ok(()) => params.push((offset, size)),
                 // The only way to count them before CUDA 13.2.
-                Err(end) if end.driver_code() == Some(status::INVALID_VALUE) => {
-                    return Ok(Some(params));
-                }
+                Err(end) if end.driver_code() == Some(status::INVALID_VALUE) => break,
                 Err(error) => return Err(error),
             }
         }
+        Ok(Some(params))
     }
 
     fn attribute(&self, id: c_int) -> Result<usize> {
         let mut value = 0;
         // SAFETY: the function is alive and the out-pointer is valid.
-        unsafe { call!(self.device, cuFuncGetAttribute(&mut value, id, self.handle)) }?;
+        unsafe { call!(self.context, cuFuncGetAttribute(&mut value, id, self.handle)) }?;
         Ok(value as usize)
     }
 
@@ -147,7 +149,7 @@ impl Function {
             dynamic_shared_memory: self.attribute(MAX_DYNAMIC_SHARED)?,
             ..FunctionLimits::default()
         };
-        if self.device.limits.sm >= 90 && self.device.limits.driver_version >= 11080 {
+        if self.context.limits.has_clusters() {
             let [x, y, z] = REQUIRED_CLUSTER.map(|id| self.attribute(id));
             limits.required_cluster = Some([x?, y?, z?]).filter(|sides| !sides.contains(&0));
             limits.needs_cluster = self.attribute(CLUSTER_MUST_BE_SET)? != 0;
@@ -156,55 +158,37 @@ impl Function {
     }
 
     /// Lets launches use at least `bytes` of dynamic shared memory.
-    pub fn allow_shared_memory(&self, bytes: usize) -> Result<()> {
+    pub fn allow_shared_memory(&self, _: &Relaxed, bytes: usize) -> Result<()> {
         // The setting belongs to the kernel, which several handles may share: only ever raise it.
         static RAISING: Mutex<()> = Mutex::new(());
-        let _raising = lock(&RAISING);
-        if self.attribute(MAX_DYNAMIC_SHARED)? < bytes {
-            // SAFETY: the function is alive.
-            unsafe {
-                call!(
-                    self.device,
-                    cuFuncSetAttribute(self.handle, MAX_DYNAMIC_SHARED, bytes as c_int)
-                )
-            }?;
+        let (current, _raising) = (self.context.enter()?, lock(&RAISING));
+        if self.attribute(MAX_DYNAMIC_SHARED)? >= bytes {
+            return Ok(());
         }
-        Ok(())
+        // SAFETY: the function is alive.
+        unsafe { call!(current, cuFuncSetAttribute(self.handle, MAX_DYNAMIC_SHARED, bytes as _)) }
     }
 
     /// How many blocks can run at the same time, on the whole device.
     pub fn resident_blocks(&self, threads: usize, shared_memory: usize) -> Result<usize> {
-        let mut blocks = 0;
+        let (current, mut blocks) = (self.context.enter()?, 0);
         // SAFETY: the function is alive and the out-pointer is valid.
         unsafe {
-            call!(
-                self.device,
-                cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                    &mut blocks,
-                    self.handle,
-                    threads as c_int,
-                    shared_memory
-                )
-            )
+            call! { current, cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut blocks, self.handle, threads as c_int, shared_memory
+            ) }
         }?;
-        Ok(blocks as usize * self.device.limits.multiprocessors)
+        Ok(blocks as usize * current.limits.multiprocessors)
     }
 
     pub fn best_block_size(&self, shared_memory: usize) -> Result<usize> {
-        let (mut blocks, mut threads, no_callback) = (0, 0, Handle::default());
+        let (mut blocks, mut threads, no_callback, no_limit) = (0, 0, Handle::default(), 0);
+        let current = self.context.enter()?;
         // SAFETY: the function is alive and the out-pointers are valid.
         unsafe {
-            call!(
-                self.device,
-                cuOccupancyMaxPotentialBlockSize(
-                    &mut blocks,
-                    &mut threads,
-                    self.handle,
-                    no_callback,
-                    shared_memory,
-                    0
-                )
-            )
+            call! { current, cuOccupancyMaxPotentialBlockSize(
+                &mut blocks, &mut threads, self.handle, no_callback, shared_memory, no_limit
+            ) }
         }?;
         Ok(threads as usize)
     }

@@ -1,24 +1,17 @@
 //! A graph that is one chain of nodes, updated in place between launches.
 
-use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr;
-use std::sync::Arc;
 
-use super::api::{Handle, call};
-use super::deferred::Release;
-use super::launch::{Attribute, with_extra};
-use super::{Device, Function, Geometry, Stream};
+use super::api::call;
+use super::context::Current;
+use super::function::Function;
+use super::launch::{Config, with_extra};
+use super::relaxed::Relaxed;
+use super::release::Release;
+use super::stream::Stream;
+use super::sys::{Attribute, Geometry, Handle, KernelNodeParams, MemsetParams};
 use crate::Result;
-
-/// `CUDA_KERNEL_NODE_PARAMS_v1`, which every driver since CUDA 10 takes.
-#[repr(C)]
-pub(super) struct KernelNodeParams {
-    function: Handle,
-    geometry: Geometry,
-    pointers: *const *const c_void,
-    extra: *const *const c_void,
-}
 
 #[inline]
 fn with_node<R>(
@@ -27,25 +20,8 @@ fn with_node<R>(
     params: &[u8],
     call: impl FnOnce(&KernelNodeParams) -> R,
 ) -> R {
-    with_extra(params, |extra| {
-        call(&KernelNodeParams {
-            function: function.handle,
-            geometry,
-            pointers: ptr::null(),
-            extra,
-        })
-    })
-}
-
-/// `CUDA_MEMSET_NODE_PARAMS`.
-#[repr(C)]
-pub(super) struct MemsetParams {
-    address: u64,
-    pitch: usize,
-    value: u32,
-    element_size: u32,
-    width: usize,
-    height: usize,
+    let (function, pointers) = (function.handle, ptr::null());
+    with_extra(params, |extra| call(&KernelNodeParams { function, geometry, pointers, extra }))
 }
 
 impl MemsetParams {
@@ -65,13 +41,13 @@ pub(crate) struct GraphBuilder {
 }
 
 impl GraphBuilder {
-    pub fn new(device: &Arc<Device>) -> Result<Self> {
+    pub fn new(current: Current<'_>) -> Result<Self> {
         let mut handle = Handle::default();
         // SAFETY: the out-pointer is valid.
-        unsafe { call!(device, cuGraphCreate(&mut handle, 0)) }?;
+        unsafe { call!(current, cuGraphCreate(&mut handle, 0)) }?;
         // SAFETY: only this value knew the handle.
-        let destroy = move |device: &Device| unsafe { call!(device, cuGraphDestroy(handle)) };
-        Ok(Self { handle, last: None, release: Release::new(device, destroy) })
+        let destroy = move |current: Current<'_>| unsafe { call!(current, cuGraphDestroy(handle)) };
+        Ok(Self { handle, last: None, release: Release::new(current, destroy) })
     }
 
     /// The dependency list of the next node.
@@ -80,13 +56,13 @@ impl GraphBuilder {
     }
 
     pub fn add_zero(&mut self, range: Range<u64>) -> Result<Node> {
-        let (device, (after, count)) = (&self.release.device, self.after());
+        let (context, (after, count)) = (&self.release.context, self.after());
         let (mut node, memset) = (Handle::default(), MemsetParams::zero(range));
         // SAFETY: the pointers are valid during the call, and nothing runs yet.
         unsafe {
             call!(
-                device,
-                cuGraphAddMemsetNode(&mut node, self.handle, after, count, &memset, device.handle)
+                context,
+                cuGraphAddMemsetNode(&mut node, self.handle, after, count, &memset, context.id().0)
             )
         }?;
         Ok(Node(*self.last.insert(node)))
@@ -95,32 +71,33 @@ impl GraphBuilder {
     pub fn add_kernel(
         &mut self,
         function: &Function,
-        geometry: Geometry,
-        cluster: Option<[u32; 3]>,
+        config: &Config,
         params: &[u8],
     ) -> Result<Node> {
-        let (device, (after, count)) = (&self.release.device, self.after());
+        let (context, (after, count)) = (&self.release.context, self.after());
         let mut node = Handle::default();
         // SAFETY: the pointers are valid during the call, which copies them, and nothing runs yet.
-        with_node(function, geometry, params, |kernel| unsafe {
-            call!(device, cuGraphAddKernelNode(&mut node, self.handle, after, count, kernel))
+        with_node(function, config.geometry, params, |kernel| unsafe {
+            call!(context, cuGraphAddKernelNode(&mut node, self.handle, after, count, kernel))
         })?;
-        if let Some(Attribute { id, value }) = cluster.map(Attribute::cluster) {
+        if let Some(Attribute { id, value, .. }) = config.attributes.cluster.map(Attribute::cluster)
+        {
             // SAFETY: node attributes have the numbers and the layout of launch attributes.
             unsafe {
-                call!(device, cuGraphKernelNodeSetAttribute(node, id, (&raw const value).cast()))
+                call!(context, cuGraphKernelNodeSetAttribute(node, id, (&raw const value).cast()))
             }?;
         }
         Ok(Node(*self.last.insert(node)))
     }
 
-    pub fn instantiate(self) -> Result<Graph> {
-        let (device, mut handle) = (&self.release.device, Handle::default());
+    pub fn instantiate(self, current: Current<'_>, _: &Relaxed) -> Result<Graph> {
+        let mut handle = Handle::default();
         // SAFETY: the graph is alive and the out-pointer is valid.
-        unsafe { call!(device, cuGraphInstantiateWithFlags(&mut handle, self.handle, 0)) }?;
+        unsafe { call!(current, cuGraphInstantiateWithFlags(&mut handle, self.handle, 0)) }?;
         // SAFETY: only this value knew the handle, and the driver lets launches in flight finish.
-        let destroy = move |device: &Device| unsafe { call!(device, cuGraphExecDestroy(handle)) };
-        Ok(Graph { handle, release: Release::new(device, destroy), _source: self })
+        let destroy =
+            move |current: Current<'_>| unsafe { call!(current, cuGraphExecDestroy(handle)) };
+        Ok(Graph { handle, release: Release::new(current, destroy), _source: self })
     }
 }
 
@@ -136,12 +113,12 @@ impl Graph {
     ///
     /// `node` came from this graph's `add_zero`.
     pub unsafe fn set_zero(&mut self, node: Node, range: Range<u64>) -> Result<()> {
-        let (device, memset) = (&self.release.device, MemsetParams::zero(range));
+        let (context, memset) = (&self.release.context, MemsetParams::zero(range));
         // SAFETY: the node is alive with its graph, and the pointer is valid during the call.
         unsafe {
             call!(
-                device,
-                cuGraphExecMemsetNodeSetParams(self.handle, node.0, &memset, device.handle)
+                context,
+                cuGraphExecMemsetNodeSetParams(self.handle, node.0, &memset, context.id().0)
             )
         }
     }
@@ -159,7 +136,7 @@ impl Graph {
     ) -> Result<()> {
         // SAFETY: the node is alive with its graph, and the call copies the parameters.
         with_node(function, geometry, params, |kernel| unsafe {
-            call!(self.release.device, cuGraphExecKernelNodeSetParams(self.handle, node.0, kernel))
+            call!(self.release.context, cuGraphExecKernelNodeSetParams(self.handle, node.0, kernel))
         })
     }
 
@@ -167,7 +144,7 @@ impl Graph {
     ///
     /// Running every node, as last set, is sound.
     pub unsafe fn launch(&mut self, stream: Stream<'_>) -> Result<()> {
-        // SAFETY: both handles are alive, and the caller vouches for the nodes.
-        unsafe { call!(stream.device, cuGraphLaunch(self.handle, stream.handle)) }
+        // SAFETY: both handles are alive, and running the nodes is sound.
+        unsafe { call!(stream, cuGraphLaunch(self.handle, stream.handle)) }
     }
 }

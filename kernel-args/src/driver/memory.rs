@@ -2,22 +2,14 @@
 
 use std::ffi::c_int;
 use std::ptr;
-use std::sync::Arc;
 
-use super::api::{Handle, call};
-use super::deferred::Release;
-use super::{Device, Stream};
+use super::api::call;
+use super::context::Current;
+use super::relaxed::Relaxed;
+use super::release::Release;
+use super::stream::Stream;
+use super::sys::{Handle, PoolProperties};
 use crate::Result;
-
-/// `CUmemPoolProps`.
-#[repr(C)]
-pub(super) struct PoolProperties {
-    allocation_type: c_int,
-    handle_types: c_int,
-    location_type: c_int,
-    device: c_int,
-    defaults: [u64; 9],
-}
 
 pub(crate) struct MemoryPool {
     handle: Handle,
@@ -25,60 +17,52 @@ pub(crate) struct MemoryPool {
 }
 
 impl MemoryPool {
-    pub fn new(device: &Arc<Device>) -> Result<Self> {
+    pub fn new(current: Current<'_>, _: &Relaxed) -> Result<Self> {
         const PINNED: c_int = 1;
         const ON_DEVICE: c_int = 1;
         let properties = PoolProperties {
             allocation_type: PINNED,
             handle_types: 0,
             location_type: ON_DEVICE,
-            device: device.context().cu_device(),
+            device: current.cudarc().cu_device(),
             defaults: [0; 9],
         };
         let mut handle = Handle::default();
         // SAFETY: both pointers are valid.
-        unsafe { call!(device, cuMemPoolCreate(&mut handle, &properties)) }?;
+        unsafe { call!(current, cuMemPoolCreate(&mut handle, &properties)) }?;
         // SAFETY: only this value knew the handle, and the driver lets frees in flight finish.
-        let destroy = move |device: &Device| unsafe { call!(device, cuMemPoolDestroy(handle)) };
-        Ok(Self { handle, release: Release::new(device, destroy) })
+        let destroy =
+            move |current: Current<'_>| unsafe { call!(current, cuMemPoolDestroy(handle)) };
+        Ok(Self { handle, release: Release::new(current, destroy) })
     }
 
     /// Sets how much the pool holds on to at a synchronisation, blocks in use included.
     pub fn set_release_threshold(&self, bytes: usize) -> Result<()> {
         const RELEASE_THRESHOLD: c_int = 4;
+        let (context, bytes) = (&self.release.context, bytes as u64);
         // SAFETY: the attribute is a `u64`.
-        unsafe {
-            call!(
-                self.release.device,
-                cuMemPoolSetAttribute(self.handle, RELEASE_THRESHOLD, &(bytes as u64))
-            )
-        }
+        unsafe { call!(context, cuMemPoolSetAttribute(self.handle, RELEASE_THRESHOLD, &bytes)) }
     }
 
     pub fn reserved(&self) -> Result<usize> {
         const RESERVED_NOW: c_int = 5;
-        let mut bytes = 0;
+        let (context, mut bytes) = (&self.release.context, 0);
         // SAFETY: the attribute is a `u64`.
-        unsafe {
-            call!(self.release.device, cuMemPoolGetAttribute(self.handle, RESERVED_NOW, &mut bytes))
-        }?;
+        unsafe { call!(context, cuMemPoolGetAttribute(self.handle, RESERVED_NOW, &mut bytes)) }?;
         Ok(bytes as usize)
     }
 
-    pub fn trim(&self) -> Result<()> {
+    pub fn trim(&self, _: &Relaxed) -> Result<()> {
         // SAFETY: the pool is alive.
-        unsafe { call!(self.release.device, cuMemPoolTrimTo(self.handle, 0)) }
+        unsafe { call!(self.release.context, cuMemPoolTrimTo(self.handle, 0)) }
     }
 
-    pub fn allocate(&self, stream: Stream<'_>, bytes: usize) -> Result<u64> {
+    pub fn allocate(&self, stream: Stream<'_>, _: &Relaxed, bytes: usize) -> Result<u64> {
         stream.drain_at_thread_exit();
         let mut address = 0;
         // SAFETY: the pool and the stream are alive, and the out-pointer is valid.
         unsafe {
-            call!(
-                stream.device,
-                cuMemAllocFromPoolAsync(&mut address, bytes, self.handle, stream.handle)
-            )
+            call!(stream, cuMemAllocFromPoolAsync(&mut address, bytes, self.handle, stream.handle))
         }?;
         Ok(address)
     }
@@ -86,14 +70,14 @@ impl MemoryPool {
     /// # Safety
     ///
     /// The block is from this pool, and `stream` is ordered after every use of it.
-    pub unsafe fn free(&self, stream: Stream<'_>, address: u64) -> Result<()> {
-        // SAFETY: as the caller promises.
-        unsafe { call!(stream.device, cuMemFreeAsync(address, stream.handle)) }
+    pub unsafe fn free(&self, stream: Stream<'_>, _: &Relaxed, address: u64) -> Result<()> {
+        // SAFETY: the block is the pool's, and the free follows its last use.
+        unsafe { call!(stream, cuMemFreeAsync(address, stream.handle)) }
     }
 }
 
-impl Device {
-    pub fn allocate(&self, bytes: usize) -> Result<u64> {
+impl Current<'_> {
+    pub fn allocate(self, _: &Relaxed, bytes: usize) -> Result<u64> {
         let mut address = 0;
         // SAFETY: the out-pointer is valid.
         unsafe { call!(self, cuMemAlloc_v2(&mut address, bytes)) }?;
@@ -103,8 +87,8 @@ impl Device {
     /// # Safety
     ///
     /// The block is from [`allocate`](Self::allocate), and every use of it has finished.
-    pub unsafe fn free(&self, address: u64) -> Result<()> {
-        // SAFETY: as the caller promises.
+    pub unsafe fn free(self, _: &Relaxed, address: u64) -> Result<()> {
+        // SAFETY: the block is from `cuMemAlloc`, and nothing uses it.
         unsafe { call!(self, cuMemFree_v2(address)) }
     }
 }
@@ -144,7 +128,8 @@ pub(crate) struct PinnedMemory {
 impl PinnedMemory {
     /// `receipt` is dropped when the memory has really been freed.
     pub fn new(
-        device: &Arc<Device>,
+        current: Current<'_>,
+        _: &Relaxed,
         bytes: usize,
         write_combined: bool,
         receipt: impl Send + Sync + 'static,
@@ -153,14 +138,14 @@ impl PinnedMemory {
         let flags = PORTABLE | if write_combined { WRITE_COMBINED } else { 0 };
         let mut start = ptr::null_mut();
         // SAFETY: the out-pointer is valid.
-        unsafe { call!(device, cuMemHostAlloc(&mut start, bytes, flags)) }?;
+        unsafe { call!(current, cuMemHostAlloc(&mut start, bytes, flags)) }?;
         let start = HostPtr(start);
-        let free = move |device: &Device| {
+        let free = move |current: Current<'_>| {
             let _receipt = receipt;
             // SAFETY: this is the allocation above, and its owner is gone.
-            unsafe { call!(device, cuMemFreeHost(start.get())) }
+            unsafe { call!(current, cuMemFreeHost(start.get())) }
         };
-        Ok(Self { start, _release: Release::new(device, free) })
+        Ok(Self { start, _release: Release::new(current, free) })
     }
 
     pub fn start(&self) -> HostPtr {
@@ -181,25 +166,26 @@ impl Registration {
     ///
     /// The range stays allocated until `free` runs or [`undo`](Self::undo) succeeds.
     pub unsafe fn new(
-        device: &Arc<Device>,
+        current: Current<'_>,
+        _: &Relaxed,
         start: HostPtr,
         bytes: usize,
         free: impl FnOnce() + Send + Sync + 'static,
     ) -> Result<Self> {
         // SAFETY: the caller keeps the range allocated.
-        unsafe { call!(device, cuMemHostRegister_v2(start.get(), bytes, PORTABLE)) }?;
-        let undo = move |device: &Device| {
+        unsafe { call!(current, cuMemHostRegister_v2(start.get(), bytes, PORTABLE)) }?;
+        let undo = move |current: Current<'_>| {
             // SAFETY: this is the address that was registered.
-            unsafe { call!(device, cuMemHostUnregister(start.get())) }.map(|()| free())
+            unsafe { call!(current, cuMemHostUnregister(start.get())) }.map(|()| free())
         };
-        Ok(Self { start, release: Release::new(device, undo) })
+        Ok(Self { start, release: Release::new(current, undo) })
     }
 
     /// Unpins the memory now, and leaves it to the caller.
-    pub fn undo(&mut self) -> Result<()> {
-        self.release.device.enter()?;
+    pub fn undo(&mut self, _: &Relaxed) -> Result<()> {
+        let current = self.release.context.enter()?;
         // SAFETY: this is the address that was registered.
-        unsafe { call!(self.release.device, cuMemHostUnregister(self.start.get())) }?;
+        unsafe { call!(current, cuMemHostUnregister(self.start.get())) }?;
         self.release.cancel();
         Ok(())
     }

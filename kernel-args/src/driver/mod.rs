@@ -1,37 +1,42 @@
 //! The only place that calls libcuda.
 //!
-//! No `Drop` here calls the driver: it may run inside a host callback, during a capture or at exit.
-//! Each hands its handle to the [`janitor`] instead.
+//! What a call needs is a value that it takes: a [`Current`] shows that the context is current on
+//! this thread, and a [`Relaxed`] that the call can spoil nobody's stream capture.
+//!
+//! No owner of a handle calls the driver as it drops: that may be inside a host callback, during a
+//! capture or at exit. Each hands its handle to a [`deferred`] queue instead.
 
 mod api;
 mod capture;
-mod deferred;
-mod device;
+mod context;
+pub(crate) mod deferred;
 mod event;
 mod function;
 mod graph;
-pub(crate) mod janitor;
 mod launch;
+mod limits;
+mod lock;
 mod memory;
+mod relaxed;
+mod release;
 mod status;
 mod stream;
+mod sys;
 mod tensor_map;
 mod thread_exit;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-pub(crate) use capture::{Capture, Relaxed};
+pub(crate) use api::ContextId;
+pub(crate) use capture::Capture;
+pub(crate) use context::{Context, Current};
 pub(crate) use deferred::Deferred;
-pub(crate) use device::{Device, Limits};
 pub(crate) use event::{Event, SharedEvent};
 pub(crate) use function::{Function, FunctionLimits, LoadedModule};
 pub(crate) use graph::{Graph, GraphBuilder, Node};
-pub(crate) use launch::{Attributes, Geometry};
+pub(crate) use launch::{Attributes, Config};
+pub(crate) use limits::Limits;
+pub(crate) use lock::lock;
 pub(crate) use memory::{HostPtr, MemoryPool, PinnedMemory, Registration};
-pub(crate) use stream::{OwnedStream, Stream, StreamKey};
+pub(crate) use relaxed::Relaxed;
+pub(crate) use stream::{OwnedStream, Stream, StreamKey, UserStream};
+pub(crate) use sys::Geometry;
 pub(crate) use tensor_map::TiledDescriptor;
-
-/// Locks a mutex whose data stays consistent across a panic, as all of ours does.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

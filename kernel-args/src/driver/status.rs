@@ -1,47 +1,53 @@
 //! The driver's status codes, as errors.
 
-use std::ffi::{CStr, c_char};
+use std::ops::RangeInclusive;
 
-use cudarc::driver::DriverError;
-
-use super::api::{Api, Entry};
 use crate::{Error, ErrorKind};
 
+// From `CUresult`, without the prefix `CUDA_ERROR_`.
 pub(super) const INVALID_VALUE: u32 = 1;
+const OUT_OF_MEMORY: u32 = 2;
 pub(super) const STUB_LIBRARY: u32 = 34;
+const NO_DEVICE: u32 = 100;
+const INVALID_IMAGE: u32 = 200;
+const NO_BINARY_FOR_GPU: u32 = 209;
+const INVALID_PTX: u32 = 218;
+const UNSUPPORTED_PTX_VERSION: u32 = 222;
+const CONTAINED: u32 = 226;
+const NOT_FOUND: u32 = 500;
 pub(super) const NOT_READY: u32 = 600;
-pub(super) const CAPTURE_IMPLICIT: u32 = 906;
+const ILLEGAL_ADDRESS: u32 = 700;
+const LAUNCH_TIMEOUT: u32 = 702;
+const ASSERT: u32 = 710;
+const HARDWARE_STACK_ERROR: u32 = 714;
+const LAUNCH_FAILED: u32 = 719;
+const TENSOR_MEMORY_LEAK: u32 = 721;
+const NOT_SUPPORTED: u32 = 801;
+const MPS_CLIENT_TERMINATED: u32 = 810;
+const STREAM_CAPTURE_ERRORS: RangeInclusive<u32> = 900..=908;
+pub(super) const STREAM_CAPTURE_IMPLICIT: u32 = 906;
+const EXTERNAL_DEVICE: u32 = 911;
 
 fn kind(code: u32) -> ErrorKind {
     match code {
-        2 => ErrorKind::OutOfMemory,
-        STUB_LIBRARY | 100 => ErrorKind::NoDriver,
-        200 | 218 => ErrorKind::InvalidImage,
-        209 | 222 => ErrorKind::IncompatibleImage,
-        500 => ErrorKind::UnknownKernel,
-        801 => ErrorKind::Unsupported,
-        900..=908 => ErrorKind::Capture,
+        OUT_OF_MEMORY => ErrorKind::OutOfMemory,
+        STUB_LIBRARY | NO_DEVICE => ErrorKind::NoDriver,
+        INVALID_IMAGE | INVALID_PTX => ErrorKind::InvalidImage,
+        NO_BINARY_FOR_GPU | UNSUPPORTED_PTX_VERSION => ErrorKind::IncompatibleImage,
+        NOT_FOUND => ErrorKind::UnknownKernel,
+        NOT_SUPPORTED => ErrorKind::Unsupported,
+        _ if STREAM_CAPTURE_ERRORS.contains(&code) => ErrorKind::Capture,
         // These end the context, and nearly every later call repeats them.
-        226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911 => ErrorKind::Fault,
+        ILLEGAL_ADDRESS | LAUNCH_TIMEOUT | ASSERT | TENSOR_MEMORY_LEAK => ErrorKind::Fault,
+        HARDWARE_STACK_ERROR..=LAUNCH_FAILED => ErrorKind::Fault,
+        CONTAINED | MPS_CLIENT_TERMINATED | EXTERNAL_DEVICE => ErrorKind::Fault,
         _ => ErrorKind::Driver,
     }
 }
 
-type Describe = Entry<unsafe extern "system" fn(u32, *mut *const c_char) -> u32>;
-
-fn text(entry: Describe, code: u32) -> Option<String> {
-    let mut text = std::ptr::null();
-    // SAFETY: on success the driver stores the address of a static, NUL-ended string.
-    unsafe {
-        (entry.function?(code, &mut text) == 0 && !text.is_null())
-            .then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
-    }
-}
-
+/// `words` are the driver's name for the code and its meaning.
 #[cold]
-pub(super) fn error(api: Option<&Api>, call: &str, code: u32) -> Error {
-    let words =
-        api.and_then(|api| text(api.cuGetErrorName, code).zip(text(api.cuGetErrorString, code)));
+pub(super) fn error(call: &str, code: u32, words: Option<(String, String)>) -> Error {
     let cause = match words {
         Some((name, meaning)) => format!("{name} ({code}): {meaning}"),
         None => format!("CUDA error {code}"),
@@ -58,10 +64,4 @@ pub(super) fn error(api: Option<&Api>, call: &str, code: u32) -> Error {
 pub(super) fn missing(call: &str, since: &str) -> Error {
     let message = format!("the driver lacks {call}: this needs a driver for CUDA {since} or later");
     Error::new(ErrorKind::Unsupported, message)
-}
-
-impl From<DriverError> for Error {
-    fn from(failure: DriverError) -> Self {
-        error(Api::get().ok(), "a driver call made by cudarc", failure.0 as u32)
-    }
 }

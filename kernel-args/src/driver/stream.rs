@@ -1,27 +1,64 @@
 //! Streams, and the copies and waits that go on them.
 
 use std::cell::Cell;
+use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cudarc::driver::CudaStream;
 
-use super::api::{Api, Handle, call};
-use super::deferred::Release;
-use super::{Device, Event};
+use super::api::{Api, call};
+use super::context::{Context, Current};
+use super::relaxed::Relaxed;
+use super::release::Release;
+use super::sys::Handle;
+use super::thread_exit::{self, PER_THREAD};
 use crate::{Error, ErrorKind, Result};
 
+/// `CU_STREAM_LEGACY`.
 const LEGACY: Handle = Handle(1);
-pub(super) const PER_THREAD: Handle = Handle(2);
-const NON_BLOCKING: u32 = 1;
 
-/// A stream of a context that is current on this thread.
+/// A stream to queue work on, from this thread.
 #[derive(Clone, Copy)]
 pub(crate) struct Stream<'a> {
-    pub device: &'a Arc<Device>,
+    pub current: Current<'a>,
     pub(super) handle: Handle,
-    /// It is of another context than `device`, whose faults are not that device's.
-    foreign: bool,
+    /// It is of another context than `current`, which its faults do not concern.
+    other_context: bool,
+}
+
+/// A stream that the user gave us, which memory can keep alive.
+#[derive(Clone, Copy)]
+pub(crate) struct UserStream<'a> {
+    stream: Stream<'a>,
+    pub cudarc: &'a Arc<CudaStream>,
+}
+
+impl<'a> Deref for UserStream<'a> {
+    type Target = Stream<'a>;
+
+    #[inline]
+    fn deref(&self) -> &Stream<'a> {
+        &self.stream
+    }
+}
+
+impl Context {
+    /// A stream of any context, inside a call of cudarc's, which has made that context current.
+    pub fn current_as<'a>(self: &'a Arc<Self>, stream: &'a CudaStream) -> Stream<'a> {
+        Current::assume(self).stream(stream)
+    }
+
+    /// Enters the context to work on one of its streams.
+    #[inline(always)]
+    pub fn enter_stream<'a>(
+        self: &'a Arc<Self>,
+        on: &'a Arc<CudaStream>,
+    ) -> Result<UserStream<'a>> {
+        self.require(on.context(), "the stream")?;
+        let (current, handle) = (self.enter()?, Handle(on.cu_stream() as usize));
+        Ok(UserStream { stream: Stream { current, handle, other_context: false }, cudarc: on })
+    }
 }
 
 /// Tells streams apart for as long as they live. It is never 0.
@@ -65,30 +102,29 @@ impl StreamKey {
     }
 }
 
-impl<'a> Stream<'a> {
-    #[inline]
-    pub fn new(device: &'a Arc<Device>, stream: &'a CudaStream) -> Self {
-        Self { device, handle: Handle(stream.cu_stream() as usize), foreign: false }
+impl<'a> Current<'a> {
+    /// One of cudarc's streams, which may be of any context.
+    pub fn stream(self, stream: &'a CudaStream) -> Stream<'a> {
+        let other_context = !self.is(stream.context());
+        Stream { current: self, handle: Handle(stream.cu_stream() as usize), other_context }
     }
+}
 
-    /// A stream that cudarc passed in, which may be of any context.
-    pub fn any(device: &'a Arc<Device>, stream: &'a CudaStream) -> Self {
-        Self { foreign: !device.owns(stream.context()), ..Self::new(device, stream) }
+impl<'a> Stream<'a> {
+    /// The legacy default stream. Work on it waits for every per-thread default stream.
+    pub fn legacy(current: Current<'a>) -> Self {
+        Self { current, handle: LEGACY, other_context: false }
     }
 
     #[inline]
     pub(super) fn api(self) -> &'static Api {
-        self.device.api()
+        self.current.api()
     }
 
     #[cold]
     pub(super) fn failure(self, call: &str, code: u32) -> Error {
-        if self.foreign { self.api().failure(call, code) } else { self.device.failure(call, code) }
-    }
-
-    /// The legacy default stream. Work on it waits for every per-thread default stream.
-    pub fn legacy(device: &'a Arc<Device>) -> Self {
-        Self { device, handle: LEGACY, foreign: false }
+        let error = self.api().failure(call, code);
+        if self.other_context { error } else { self.current.latch(error) }
     }
 
     #[inline]
@@ -96,40 +132,40 @@ impl<'a> Stream<'a> {
         StreamKey::from_handle(self.handle)
     }
 
-    /// An event that completes when the work queued so far has.
-    pub fn mark(self) -> Result<Event> {
-        let event = Event::new(self.device)?;
-        event.record(self)?;
-        Ok(event)
+    /// Lets other threads queue work on it, unless it is the per-thread stream.
+    pub fn for_threads(self) -> impl Fn() -> Result<Stream<'a>> + Sync {
+        let (context, Self { handle, other_context, .. }) = (self.current.context(), self);
+        move || Ok(Self { current: context.enter()?, handle, other_context })
     }
 
-    /// Makes later work wait for the work queued so far on `other`.
-    pub fn follow(self, other: Stream<'_>) -> Result<()> {
-        other.mark()?.block(self)
+    pub(super) fn drain_at_thread_exit(self) {
+        if self.handle == PER_THREAD {
+            thread_exit::drain(self.current.cudarc());
+        }
     }
 
     /// Spoils a capture, so it is only for a stream that nobody else can use.
-    pub fn is_idle(self) -> Result<bool> {
-        let api = self.device.api();
+    pub fn is_idle(self, _: &Relaxed) -> Result<bool> {
         // SAFETY: the stream is alive.
-        Ok(!self.is_capturing()? && unsafe { api.query(api.cuStreamQuery, self.handle) }?)
+        unsafe { self.api().query(self.api().cuStreamQuery, self.handle) }
     }
 
-    pub fn synchronize(self) -> Result<()> {
+    pub fn synchronize(self, _: &Relaxed) -> Result<()> {
         // SAFETY: the stream is alive.
         unsafe { call!(self, cuStreamSynchronize(self.handle)) }
     }
 
     /// After a failure, waits until nothing queued can still touch memory, and says if that worked.
-    pub fn settle(self) -> bool {
-        (0..3).any(|_| self.synchronize().err().is_none_or(|e| e.kind() == ErrorKind::Fault))
+    pub fn drain(self) -> bool {
+        let wait = || Relaxed::enter().and_then(|relaxed| self.synchronize(&relaxed));
+        (0..3).any(|_| wait().err().is_none_or(|error| error.kind() == ErrorKind::Fault))
     }
 
     /// # Safety
     ///
     /// Both ranges stay valid, and the host's unchanged, until the copy has run.
     pub unsafe fn upload(self, to: u64, from: *const u8, bytes: usize) -> Result<()> {
-        // SAFETY: the caller vouches for both ranges.
+        // SAFETY: both ranges outlast the copy.
         unsafe { call!(self, cuMemcpyHtoDAsync_v2(to, from, bytes, self.handle)) }
     }
 
@@ -137,7 +173,7 @@ impl<'a> Stream<'a> {
     ///
     /// Both ranges stay valid, and the host's untouched, until the copy has run.
     pub unsafe fn download(self, to: *mut u8, from: u64, bytes: usize) -> Result<()> {
-        // SAFETY: the caller vouches for both ranges.
+        // SAFETY: both ranges outlast the copy.
         unsafe { call!(self, cuMemcpyDtoHAsync_v2(to, from, bytes, self.handle)) }
     }
 
@@ -148,7 +184,7 @@ impl<'a> Stream<'a> {
         if bytes == 0 {
             return Ok(());
         }
-        // SAFETY: the caller vouches for the range.
+        // SAFETY: the range outlasts the call's work.
         unsafe { call!(self, cuMemsetD8Async(address, 0, bytes, self.handle)) }
     }
 }
@@ -156,20 +192,22 @@ impl<'a> Stream<'a> {
 /// A stream of our own. cudarc does not count it, so it never turns cudarc's tracking on.
 pub(crate) struct OwnedStream {
     handle: Handle,
-    release: Release,
+    _release: Release,
 }
 
 impl OwnedStream {
-    pub fn new(device: &Arc<Device>) -> Result<Self> {
+    pub fn new(current: Current<'_>) -> Result<Self> {
+        const NON_BLOCKING: u32 = 1;
         let mut handle = Handle::default();
         // SAFETY: the out-pointer is valid.
-        unsafe { call!(device, cuStreamCreate(&mut handle, NON_BLOCKING)) }?;
+        unsafe { call!(current, cuStreamCreate(&mut handle, NON_BLOCKING)) }?;
         // SAFETY: every `Stream` made from the handle borrowed its owner.
-        let destroy = move |device: &Device| unsafe { call!(device, cuStreamDestroy_v2(handle)) };
-        Ok(Self { handle, release: Release::new(device, destroy) })
+        let destroy = move |on: Current<'_>| unsafe { call!(on, cuStreamDestroy_v2(handle)) };
+        Ok(Self { handle, _release: Release::new(current, destroy) })
     }
 
-    pub fn get(&self) -> Stream<'_> {
-        Stream { device: &self.release.device, handle: self.handle, foreign: false }
+    /// `current` is the context that it was made in.
+    pub fn get<'a>(&'a self, current: Current<'a>) -> Stream<'a> {
+        Stream { current, handle: self.handle, other_context: false }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use super::Device;
 use super::api::call;
+use super::context::Context;
 use crate::Result;
 
 /// The arguments of `cuTensorMapEncodeTiled`, all but the address.
@@ -22,30 +22,18 @@ pub(crate) struct TiledDescriptor {
 }
 
 impl TiledDescriptor {
-    pub fn encode(&self, device: &Device, address: u64) -> Result<[u8; 128]> {
+    pub fn encode(&self, context: &Context, address: u64) -> Result<[u8; 128]> {
         #[repr(C, align(128))]
         struct Map([u8; 128]);
         let mut map = Map([0; 128]);
         // SAFETY: the map is aligned as the call demands, each array holds the largest rank, and
         // the device address is only stored.
         unsafe {
-            call!(
-                device,
-                cuTensorMapEncodeTiled(
-                    (&raw mut map).cast(),
-                    self.data_type,
-                    self.rank.min(5),
-                    address,
-                    self.shape.as_ptr(),
-                    self.strides.as_ptr(),
-                    self.tile.as_ptr(),
-                    self.steps.as_ptr(),
-                    self.interleave,
-                    self.swizzle,
-                    self.l2_promotion,
-                    self.fill,
-                )
-            )
+            call! { context, cuTensorMapEncodeTiled(
+                (&raw mut map).cast(), self.data_type, self.rank.min(5), address,
+                self.shape.as_ptr(), self.strides.as_ptr(), self.tile.as_ptr(), self.steps.as_ptr(),
+                self.interleave, self.swizzle, self.l2_promotion, self.fill,
+            ) }
         }?;
         Ok(map.0)
     }

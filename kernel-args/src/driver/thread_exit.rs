@@ -10,36 +10,36 @@ use std::sync::{Arc, Weak};
 
 use cudarc::driver::CudaContext;
 
-use super::api::{Api, call};
-use super::janitor::{self, Owner};
-use super::stream::PER_THREAD;
-use super::{Deferred, Relaxed, Stream};
+use super::api::{Api, ContextId, call};
+use super::deferred::{self, Deferred};
+use super::relaxed::Relaxed;
+use super::sys::Handle;
+
+/// `CU_STREAM_PER_THREAD`.
+pub(super) const PER_THREAD: Handle = Handle(2);
 
 struct Contexts(Vec<Weak<CudaContext>>);
 
 thread_local!(static USED: RefCell<Contexts> = const { RefCell::new(Contexts(Vec::new())) });
 
-impl Stream<'_> {
-    pub(super) fn drain_at_thread_exit(self) {
-        if self.handle == PER_THREAD {
-            let context = Arc::downgrade(self.device.context());
-            _ = USED.try_with(|used| {
-                let Contexts(all) = &mut *used.borrow_mut();
-                all.retain(|known| known.strong_count() > 0 && !known.ptr_eq(&context));
-                all.push(context);
-            });
-        }
-    }
+/// Has this thread wait for its per-thread stream of `context` as it ends.
+pub(super) fn drain(context: &Arc<CudaContext>) {
+    let context = Arc::downgrade(context);
+    _ = USED.try_with(|used| {
+        let Contexts(all) = &mut *used.borrow_mut();
+        all.retain(|known| known.strong_count() > 0 && !known.ptr_eq(&context));
+        all.push(context);
+    });
 }
 
 impl Drop for Contexts {
     fn drop(&mut self) {
         for context in self.0.iter().filter_map(Weak::upgrade) {
-            let owner = Owner::of(&context);
-            let _alive = Deferred::new(owner, context);
-            if !janitor::exiting()
-                && let (Ok(api), Ok(()), Ok(_relaxed)) =
-                    (Api::get(), owner.bind(), Relaxed::enter())
+            let id = ContextId::of(&context);
+            let _alive = Deferred::new(id, context);
+            if !deferred::exiting()
+                && let Ok(api) = Api::get()
+                && let (Ok(()), Ok(_relaxed)) = (api.bind(id), Relaxed::enter())
             {
                 // SAFETY: the context is alive and current, and the handle names this thread's
                 // stream.

@@ -6,8 +6,11 @@ use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
-use super::bound::Bound;
-use super::{Launch, Pending, Queue, call, direct};
+use super::config::Launch;
+use super::loaded::LoadedKernel;
+use super::pack::pack;
+use super::pending::Pending;
+use super::submit::{Queue, to_stream_async};
 use crate::{KernelArgs, Result};
 
 /// A kernel whose parameters are known to match the struct `A`.
@@ -15,18 +18,19 @@ use crate::{KernelArgs, Result};
 /// `A` has `'static` lifetimes here, and a launch takes the struct with any. Clones are cheap, and
 /// can be stored and shared between threads.
 pub struct Kernel<A> {
-    bound: Arc<Bound>,
+    loaded: Arc<LoadedKernel>,
     _args: PhantomData<fn(A)>,
 }
 
 impl<A> Kernel<A> {
-    pub(super) fn new(bound: Bound) -> Self {
-        Self { bound: Arc::new(bound), _args: PhantomData }
+    /// `loaded` was bound to `A`.
+    pub(crate) fn new(loaded: LoadedKernel) -> Self {
+        Self { loaded: Arc::new(loaded), _args: PhantomData }
     }
 
     /// The kernel's name, demangled if the image was at hand.
     pub fn name(&self) -> &str {
-        &self.bound.name
+        &self.loaded.name
     }
 
     /// The block size that fills the GPU best, given the bytes of dynamic shared memory per block.
@@ -35,7 +39,7 @@ impl<A> Kernel<A> {
     ///
     /// If that is more shared memory than the kernel can have, or the driver fails.
     pub fn best_block_size(&self, shared_memory: usize) -> Result<usize> {
-        self.bound.best_block_size(shared_memory).map_err(|error| self.bound.blame(error))
+        self.loaded.best_block_size(shared_memory).map_err(|error| self.loaded.blame(error))
     }
 
     /// How many blocks of this size can run at once, which is the limit of a cooperative launch.
@@ -44,9 +48,9 @@ impl<A> Kernel<A> {
     ///
     /// If the block or its dynamic shared memory is too large for the kernel, or the driver fails.
     pub fn resident_blocks(&self, block_size: usize, shared_memory: usize) -> Result<usize> {
-        self.bound
+        self.loaded
             .resident_blocks(block_size, shared_memory)
-            .map_err(|error| self.bound.blame(error))
+            .map_err(|error| self.loaded.blame(error))
     }
 
     /// Queues the kernel on a stream, or adds it to the [run of a sequence](crate::Run).
@@ -91,9 +95,8 @@ impl<A> Kernel<A> {
     where
         B: KernelArgs<Static = A>,
     {
-        // SAFETY: as the caller promises.
-        call::pack(&self.bound, launch.into(), &mut args, |call| unsafe { queue.submit(call) })
-            .map(drop)
+        // SAFETY: `B` has the layout of `A`, and the rest is this function's own contract.
+        unsafe { pack(&self.loaded, launch.into(), &mut args, |call| queue.submit(call)) }.map(drop)
     }
 
     /// [`launch`](Self::launch) that never waits for the kernel. Host outputs are filled when the
@@ -115,17 +118,18 @@ impl<A> Kernel<A> {
     where
         B: KernelArgs<Static = A> + 'a,
     {
-        // SAFETY: as the caller promises, and the result keeps the borrows of the arguments.
-        let queued = call::pack(&self.bound, launch.into(), &mut args, |call| unsafe {
-            direct::submit_async(call, stream)
-        });
-        queued.map(Pending::new)
+        let (kernel, launch) = (&self.loaded, launch.into());
+        // SAFETY: as in `launch`, and the arguments borrow the host outputs for `'a`.
+        unsafe {
+            let queued = pack(kernel, launch, &mut args, |call| to_stream_async(call, stream))?;
+            Ok(Pending::new(kernel, queued))
+        }
     }
 }
 
 impl<A> Clone for Kernel<A> {
     fn clone(&self) -> Self {
-        Self { bound: self.bound.clone(), _args: PhantomData }
+        Self { loaded: self.loaded.clone(), _args: PhantomData }
     }
 }
 
@@ -133,7 +137,7 @@ impl<A> fmt::Debug for Kernel<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Kernel")
             .field("name", &self.name())
-            .field("args", &self.bound.layout.name())
+            .field("args", &std::any::type_name::<A>())
             .finish()
     }
 }

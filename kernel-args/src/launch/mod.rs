@@ -1,31 +1,26 @@
-//! Loading kernels, binding them to structs, and launching them.
+//! Kernels that are bound to structs, and their launches.
+//!
+//! A launch is *packed* into a [`Call`]: its plain values as bytes, and a list of its pointer
+//! arguments. The call is *resolved*, which gives each pointer an address, and then *submitted* to
+//! a stream or a capture, or recorded by a sequence. One fast path skips the resolving for a launch
+//! that needs nothing but addresses.
 
-mod bound;
+pub(crate) mod args;
 mod call;
 mod config;
-mod direct;
-mod foreign;
-mod geometry;
-mod host_args;
 mod kernel;
-mod module;
+mod limits;
+mod loaded;
+mod pack;
 mod pending;
-mod pointer;
-mod queue;
-mod runtime;
-mod sequence;
-mod settings;
-mod source;
-mod tensor_map;
-pub mod tiled;
+pub(crate) mod resolve;
+pub(crate) mod submit;
 
+pub use args::{In, InOut, Out, Scratch, TensorMap, tiled};
 pub use config::Launch;
 pub use kernel::Kernel;
-pub use module::Module;
 pub use pending::Pending;
-pub use pointer::{In, InOut, Out, Scratch};
-pub use queue::Queue;
-pub use runtime::{MemoryStats, Runtime, release_dropped};
-pub use sequence::{Run, Sequence, SequenceStats};
-pub use settings::RuntimeBuilder;
-pub use tensor_map::TensorMap;
+pub use submit::Queue;
+
+pub(crate) use call::Call;
+pub(crate) use loaded::{LoadedKernel, target};

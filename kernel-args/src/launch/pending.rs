@@ -6,10 +6,10 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Waker};
 
-use super::bound::Bound;
-use super::host_args::Outputs;
+use super::loaded::LoadedKernel;
+use super::resolve::Outputs;
 use crate::Result;
-use crate::driver::janitor::{Progress, WAKE_UPS};
+use crate::driver::deferred::{Progress, WAKE_UPS};
 use crate::driver::{Event, Relaxed, lock};
 
 /// A kernel in flight, from [`Kernel::launch_async`](crate::Kernel::launch_async).
@@ -24,8 +24,8 @@ pub struct Pending<'a> {
     _outputs: PhantomData<&'a mut ()>,
 }
 
-pub(super) struct InFlight {
-    kernel: Arc<Bound>,
+struct InFlight {
+    kernel: Arc<LoadedKernel>,
     end: Arc<End>,
     outputs: Option<Outputs>,
     watched: bool,
@@ -37,40 +37,28 @@ struct End {
 }
 
 impl InFlight {
-    pub fn new(kernel: &Arc<Bound>, event: Event, outputs: Option<Outputs>) -> Self {
-        Self {
-            kernel: kernel.clone(),
-            end: Arc::new(End { event, waker: Mutex::default() }),
-            outputs,
-            watched: false,
-        }
-    }
-
     fn finish(&self) -> Result<()> {
         let memory = &self.kernel.memory;
-        memory.device().enter()?;
-        let _relaxed = Relaxed::enter()?;
-        self.end.event.synchronize()?;
+        let (current, relaxed) = (memory.context().enter()?, Relaxed::enter()?);
+        self.end.event.synchronize(&relaxed)?;
         let spans = self.outputs.as_ref().map_or(&[][..], |outputs| &outputs.spans);
         // The launch's own stream may have more work by now, which is not to be waited for.
         // SAFETY: the `Pending` still borrows the host ranges, and the kernel is done with the
-        // block.
-        unsafe { memory.transfers.download(memory.pool.side_stream(), spans) }
+        // memory.
+        unsafe { memory.transfers.download(memory.pool.side_stream(current), &relaxed, spans) }
     }
 
     /// Whether the kernel has ended. If not, `waker` will be woken when it has.
     fn has_ended(&mut self, waker: &Waker) -> Result<bool> {
         let _replaced = lock(&self.end.waker).replace(waker.clone());
-        let device = self.kernel.memory.device();
-        device.enter()?;
-        let _relaxed = Relaxed::enter()?;
-        if self.end.event.is_done()? {
+        let current = self.kernel.memory.context().enter()?;
+        if self.end.event.is_done(&Relaxed::enter()?)? {
             return Ok(true);
         }
         if !self.watched {
             WAKE_UPS.start()?;
             let end = Arc::downgrade(&self.end);
-            WAKE_UPS.post(device.owner(), move |_| watch(&end));
+            WAKE_UPS.post(current.id(), move |relaxed, _| watch(&end, relaxed));
             self.watched = true;
         }
         Ok(false)
@@ -78,9 +66,9 @@ impl InFlight {
 }
 
 /// Polls the event. A host function would wake sooner, but the driver skips those after a fault.
-fn watch(end: &Weak<End>) -> Progress {
+fn watch(end: &Weak<End>, relaxed: &Relaxed) -> Progress {
     let Some(end) = end.upgrade() else { return Progress::Done };
-    let ended = end.event.is_done();
+    let ended = end.event.is_done(relaxed);
     if matches!(ended, Ok(false)) {
         return Progress::Waiting;
     }
@@ -93,7 +81,17 @@ fn watch(end: &Weak<End>) -> Progress {
 }
 
 impl Pending<'_> {
-    pub(super) fn new(in_flight: Option<InFlight>) -> Self {
+    /// # Safety
+    ///
+    /// The event follows the kernel, and the result's lifetime borrows the outputs' host ranges.
+    pub(super) unsafe fn new(
+        kernel: &Arc<LoadedKernel>,
+        queued: Option<(Event, Option<Outputs>)>,
+    ) -> Self {
+        let in_flight = queued.map(|(event, outputs)| {
+            let end = Arc::new(End { event, waker: Mutex::default() });
+            InFlight { kernel: kernel.clone(), end, outputs, watched: false }
+        });
         Self { in_flight, _outputs: PhantomData }
     }
 

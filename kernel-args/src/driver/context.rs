@@ -1,0 +1,160 @@
+//! A context, and whether a kernel has ruined it.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+
+use cudarc::driver::{CudaContext, CudaStream};
+
+use super::api::{Api, ContextId, call};
+use super::deferred::{Deferred, Progress, RELEASES};
+use super::limits::Limits;
+use super::lock::lock;
+use super::sys::Handle;
+use crate::{Error, ErrorKind, Result};
+
+pub(crate) struct Context {
+    api: &'static Api,
+    id: ContextId,
+    cudarc: Deferred<Arc<CudaContext>>,
+    /// The status of the first fault seen, or 0.
+    fault: AtomicU32,
+    pub(super) spare_events: Mutex<Vec<Handle>>,
+    pub limits: Limits,
+}
+
+/// A context that was made current on this thread, and had not faulted then.
+#[derive(Clone, Copy)]
+pub(crate) struct Current<'a>(&'a Arc<Context>, PhantomData<*const ()>);
+
+impl<'a> Current<'a> {
+    #[inline]
+    pub(super) fn assume(context: &'a Arc<Context>) -> Self {
+        Self(context, PhantomData)
+    }
+
+    #[inline]
+    pub fn context(self) -> &'a Arc<Context> {
+        self.0
+    }
+}
+
+impl Deref for Current<'_> {
+    type Target = Context;
+
+    #[inline]
+    fn deref(&self) -> &Context {
+        self.0
+    }
+}
+
+impl Context {
+    /// The primary context of a device.
+    pub fn primary(ordinal: usize) -> Result<Arc<CudaContext>> {
+        // cudarc panics where this returns an error.
+        let (api, mut count) = (Api::get()?, 0);
+        // SAFETY: the out-pointer is valid.
+        unsafe { call!(api, cuDeviceGetCount(&mut count)) }?;
+        if ordinal >= count as usize {
+            let message = format!("there is no CUDA device {ordinal}: the driver reports {count}");
+            return Err(Error::new(ErrorKind::NoDriver, message));
+        }
+        Ok(CudaContext::new(ordinal)?)
+    }
+
+    pub fn new(cudarc: &Arc<CudaContext>) -> Result<Arc<Self>> {
+        let (api, id) = (Api::get()?, ContextId::of(cudarc));
+        RELEASES.start()?;
+        Ok(Arc::new(Self {
+            api,
+            id,
+            limits: Limits::read(api, cudarc.cu_device())?,
+            cudarc: Deferred::new(id, cudarc.clone()),
+            fault: AtomicU32::new(0),
+            spare_events: Mutex::default(),
+        }))
+    }
+
+    pub fn cudarc(&self) -> &Arc<CudaContext> {
+        &self.cudarc
+    }
+
+    pub fn id(&self) -> ContextId {
+        self.id
+    }
+
+    #[inline]
+    pub fn is(&self, other: &CudaContext) -> bool {
+        self.id == ContextId::of(other)
+    }
+
+    /// Refuses `what` unless it belongs to this context.
+    #[inline]
+    pub fn require(&self, other: &CudaContext, what: &str) -> Result<()> {
+        if self.is(other) { Ok(()) } else { Err(self.wrong_context(other, what)) }
+    }
+
+    #[cold]
+    fn wrong_context(&self, other: &CudaContext, what: &str) -> Error {
+        let name = |c: &CudaContext| format!("context {:p} on device {}", c.cu_ctx(), c.ordinal());
+        let message = format!("{what} belongs to {}, not to {}", name(other), name(&self.cudarc));
+        Error::new(ErrorKind::WrongContext, message)
+    }
+
+    /// Reports an earlier fault, or else makes the context current. Every operation starts here.
+    #[inline(always)]
+    pub fn enter(self: &Arc<Self>) -> Result<Current<'_>> {
+        match self.fault.load(Ordering::Relaxed) {
+            0 => self.api.bind(self.id).map_err(|error| self.latch(error))?,
+            code => return Err(self.api.failure("", code)),
+        }
+        Ok(Current::assume(self))
+    }
+
+    /// Makes another context current, for a call that cudarc is about to make in it.
+    pub fn leave_for(&self, other: &CudaContext) -> Result<()> {
+        self.api.bind(ContextId::of(other))
+    }
+
+    /// Takes the error that cudarc parks on a stream's context when one of its waits fails.
+    #[inline]
+    pub fn parked_error(&self, stream: &CudaStream) -> Result<()> {
+        stream.context().check_err().map_err(|error| self.latch(error.into()))
+    }
+
+    /// Remembers `error` if it is a fault.
+    #[cold]
+    pub fn latch(&self, error: Error) -> Error {
+        if let (ErrorKind::Fault, Some(code)) = (error.kind(), error.driver_code()) {
+            self.fault.store(code, Ordering::Relaxed);
+        }
+        error
+    }
+
+    #[inline]
+    pub(super) fn api(&self) -> &'static Api {
+        self.api
+    }
+
+    #[cold]
+    pub(super) fn failure(&self, call: &str, code: u32) -> Error {
+        self.latch(self.api.failure(call, code))
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        let events = std::mem::take(&mut *lock(&self.spare_events));
+        let (api, cudarc) = (self.api, self.cudarc.clone());
+        RELEASES.post(self.id, move |_, _| {
+            if api.bind(ContextId::of(&cudarc)).is_ok() {
+                for &event in &events {
+                    // SAFETY: the job runs once, and no `Event` is left: each holds its context.
+                    _ = unsafe { call!(api, cuEventDestroy_v2(event)) };
+                }
+            }
+            Progress::Done
+        });
+    }
+}

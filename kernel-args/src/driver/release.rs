@@ -1,0 +1,46 @@
+//! Releasing a handle after its owner is dropped.
+
+use std::sync::Arc;
+
+use super::context::{Context, Current};
+use super::deferred::{Progress, RELEASES};
+use crate::Result;
+
+type Action = Box<dyn FnOnce(Current<'_>) -> Result<()> + Send + Sync>;
+
+/// The driver call that releases a handle, made in the background after this is dropped. After a
+/// fault it is left out.
+pub(super) struct Release {
+    pub context: Arc<Context>,
+    action: Option<Action>,
+}
+
+impl Release {
+    pub fn new(
+        current: Current<'_>,
+        action: impl FnOnce(Current<'_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self { context: current.context().clone(), action: Some(Box::new(action)) }
+    }
+
+    /// The handle was released some other way.
+    pub fn cancel(&mut self) {
+        self.action = None;
+    }
+}
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        let (context, mut action @ Some(_)) = (self.context.clone(), self.action.take()) else {
+            return;
+        };
+        RELEASES.post(context.id(), move |_, _| {
+            Progress::of(context.enter().map(|current| {
+                if let Some(Err(error)) = action.take().map(|action| action(current)) {
+                    log::warn!("a dropped CUDA resource could not be released: {error}");
+                }
+                true
+            }))
+        });
+    }
+}

@@ -1,0 +1,67 @@
+//! The structs of cuda.h that we pass. cudarc's copies differ with the user's `cuda-*` feature.
+
+use std::ffi::{c_int, c_void};
+
+/// One of the driver's opaque pointers. Only the driver dereferences it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub(super) struct Handle(pub usize);
+
+/// The type of `kernelParams` and of `extra`.
+pub(super) type Pointers = *const *const c_void;
+
+/// In the order that the driver's structs have these fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub(crate) struct Geometry {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_memory: u32,
+}
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub(super) struct LaunchConfig {
+    pub geometry: Geometry,
+    pub stream: Handle,
+    pub attributes: *const Attribute,
+    pub count: u32,
+}
+
+/// `CUlaunchAttribute`.
+#[repr(C, align(8))]
+pub(super) struct Attribute {
+    pub id: c_int,
+    pub padding: u32,
+    pub value: [u32; 16],
+}
+
+/// `CUDA_KERNEL_NODE_PARAMS_v1`, which every driver since CUDA 10 takes.
+#[repr(C)]
+pub(super) struct KernelNodeParams {
+    pub function: Handle,
+    pub geometry: Geometry,
+    pub pointers: Pointers,
+    pub extra: Pointers,
+}
+
+/// `CUDA_MEMSET_NODE_PARAMS`.
+#[repr(C)]
+pub(super) struct MemsetParams {
+    pub address: u64,
+    pub pitch: usize,
+    pub value: u32,
+    pub element_size: u32,
+    pub width: usize,
+    pub height: usize,
+}
+
+/// `CUmemPoolProps`.
+#[repr(C)]
+pub(super) struct PoolProperties {
+    pub allocation_type: c_int,
+    pub handle_types: c_int,
+    pub location_type: c_int,
+    pub device: c_int,
+    pub defaults: [u64; 9],
+}

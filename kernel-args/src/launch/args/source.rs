@@ -1,0 +1,140 @@
+//! Where a pointer argument's memory is, with its element type and lifetime erased.
+
+use std::mem;
+
+use cudarc::driver::CudaContext;
+
+use super::cudarc_slice::CudarcSlice;
+use crate::driver::HostPtr;
+use crate::memory::{HostAllocation, Region, assert_fits_device};
+use crate::{Element, Error, ErrorKind, PinnedBuffer, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    In,
+    Out,
+    InOut,
+}
+
+impl Direction {
+    #[inline]
+    pub fn reads(self) -> bool {
+        self != Self::Out
+    }
+
+    #[inline]
+    pub fn writes(self) -> bool {
+        self != Self::In
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Place<'a> {
+    Ours(Region<'a>),
+    Cudarc(CudarcSlice<'a>),
+    /// `dense` elements have no padding, so that their bytes can be compared.
+    Host {
+        start: HostPtr,
+        dense: bool,
+    },
+    Pinned {
+        start: HostPtr,
+        allocation: &'a HostAllocation,
+    },
+    Scratch {
+        zeroed: bool,
+    },
+}
+
+#[derive(Clone)]
+pub(crate) struct Source<'a> {
+    pub place: Place<'a>,
+    pub bytes: usize,
+    pub direction: Direction,
+}
+
+impl<'a> Source<'a> {
+    /// Lets the source travel as an `Any`, which is how `layout` hands it over without knowing it.
+    ///
+    /// # Safety
+    ///
+    /// The result and its clones are used only during `'a`.
+    #[inline]
+    pub unsafe fn erase(self) -> Source<'static> {
+        // SAFETY: only the lifetime differs, and the result is used only during the shorter one.
+        unsafe { mem::transmute::<Source<'a>, Source<'static>>(self) }
+    }
+
+    #[inline]
+    pub fn ours(region: Region<'a>, direction: Direction) -> Self {
+        Self { place: Place::Ours(region), bytes: region.bytes, direction }
+    }
+
+    #[inline]
+    pub fn cudarc(view: CudarcSlice<'a>, direction: Direction) -> Self {
+        Self { bytes: view.bytes(), place: Place::Cudarc(view), direction }
+    }
+
+    /// For a direction that writes, `elements` comes from an exclusive borrow.
+    #[inline]
+    pub fn host<T: Element>(elements: *const [T], direction: Direction) -> Self {
+        assert_fits_device::<T>();
+        let place =
+            Place::Host { start: HostPtr::new(elements.cast::<T>()), dense: T::__TYPE.dense };
+        Self { place, bytes: elements.len() * size_of::<T>(), direction }
+    }
+
+    /// For a direction that writes, `buffer` comes from an exclusive borrow.
+    pub fn pinned<T: Element>(buffer: &'a PinnedBuffer<T>, direction: Direction) -> Self {
+        let mut source = Self::host(buffer.elements(), direction);
+        if let Some(allocation) = buffer.in_place(direction.writes()) {
+            source.place = Place::Pinned { start: allocation.start, allocation };
+        }
+        source
+    }
+
+    /// The context of memory that is on the device already.
+    #[inline]
+    pub fn context(&self) -> Option<&CudaContext> {
+        match &self.place {
+            Place::Ours(region) => Some(region.allocation.pool.context.cudarc()),
+            Place::Cudarc(slice) => Some(slice.context()),
+            _ => None,
+        }
+    }
+
+    /// The range of one of our buffers, and whether it is written.
+    #[inline]
+    pub fn region(&self) -> Option<(Region<'a>, bool)> {
+        let Place::Ours(region) = self.place else { return None };
+        Some((region, self.direction.writes()))
+    }
+
+    /// The bytes of a host input that an arena can find by content, if it has `most` or fewer.
+    #[inline]
+    pub fn table(&self, most: usize) -> Option<&[u8]> {
+        let Place::Host { start, dense: true } = self.place else { return None };
+        let suits = self.direction == Direction::In && (1..=most).contains(&self.bytes);
+        // SAFETY: the source borrows the range, and dense elements have no uninitialised bytes.
+        suits.then(|| unsafe { std::slice::from_raw_parts(start.get(), self.bytes) })
+    }
+
+    pub fn is_zeroed(&self) -> bool {
+        matches!(self.place, Place::Scratch { zeroed: true })
+    }
+
+    pub fn is_on_host(&self) -> bool {
+        matches!(self.place, Place::Host { .. } | Place::Pinned { .. })
+    }
+
+    /// Refuses host memory, whose device address exists only during a launch.
+    pub fn require_device(&self, purpose: &str) -> Result<()> {
+        if self.is_on_host() {
+            let message = format!(
+                "{purpose} needs a device buffer, and this one is on the host: upload it first"
+            );
+            return Err(Error::new(ErrorKind::InvalidValue, message));
+        }
+        Ok(())
+    }
+}

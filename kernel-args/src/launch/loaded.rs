@@ -1,0 +1,116 @@
+//! What binding learns of a kernel, apart from its argument type.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::config::Launch;
+use super::limits::LaunchLimits;
+use crate::driver::{Config, Context, Function, Relaxed};
+use crate::image::{Target, place};
+use crate::memory::Memory;
+use crate::{Error, ErrorKind, Image, Layout, Param, Result};
+
+/// All that a launch needs to know of a kernel, looked up once.
+pub(crate) struct LoadedKernel {
+    pub memory: Arc<Memory>,
+    pub function: Function,
+    /// Where the kernel reads each parameter, and what errors call it.
+    pub offsets: Vec<usize>,
+    pub fields: Vec<&'static str>,
+    /// Where the last parameter ends.
+    pub size: usize,
+    pub name: String,
+    pub(super) limits: LaunchLimits,
+    /// The dynamic shared memory that needs no further opt-in.
+    allowed_shared_memory: AtomicUsize,
+}
+
+pub(crate) fn target(context: &Context) -> Target {
+    Target { sm: context.limits.sm, driver_version: context.limits.driver_version }
+}
+
+impl LoadedKernel {
+    pub fn bind(
+        memory: &Arc<Memory>,
+        function: Function,
+        layout: Layout,
+        symbol: Option<&str>,
+        image: Option<&Image>,
+        must_verify: bool,
+    ) -> Result<Self> {
+        let (target, params) = (target(memory.context()), layout.params());
+        let may_assume = !must_verify && !layout.is_over_aligned();
+        let offsets = match place(&layout, symbol, image, function.params()?.as_deref(), target) {
+            Err(error) if error.kind() == ErrorKind::Unverifiable && may_assume => {
+                params.iter().map(Param::offset).collect()
+            }
+            placed => placed?,
+        };
+        let signature =
+            image.zip(symbol).and_then(|(image, symbol)| image.signature_for(symbol, target));
+        let limits = LaunchLimits {
+            device: memory.context().limits,
+            kernel: function.limits()?,
+            required_block: signature
+                .and_then(|s| s.required_block())
+                .map(|sides| sides.map(|side| side as usize)),
+            grid_counts_clusters: signature.is_some_and(|s| s.blocks_are_clusters()),
+        };
+        Ok(Self {
+            name: signature
+                .map_or(symbol.unwrap_or(layout.name()).to_owned(), |s| s.name().to_string()),
+            memory: memory.clone(),
+            fields: params.iter().map(Param::name).collect(),
+            size: offsets.last().zip(params.last()).map_or(0, |(at, last)| at + last.size()),
+            allowed_shared_memory: AtomicUsize::new(limits.kernel.dynamic_shared_memory),
+            function,
+            offsets,
+            limits,
+        })
+    }
+
+    /// Checks a launch, and readies the kernel for it. `None` if there is nothing to launch.
+    #[inline(never)]
+    pub fn configure(&self, launch: Launch) -> Result<Option<Config>> {
+        let Some(config) = self.limits.check(&launch)? else {
+            return self.memory.context().enter().map(|_| None);
+        };
+        self.allow_shared_memory(launch.shared_memory)?;
+        if config.attributes.cooperative {
+            let threads = config.geometry.block.iter().product::<u32>() as usize;
+            let resident = self.resident_blocks(threads, launch.shared_memory)?;
+            self.limits.check_resident(&config, resident)?;
+        }
+        Ok(Some(config))
+    }
+
+    fn allow_shared_memory(&self, bytes: usize) -> Result<()> {
+        if bytes > self.allowed_shared_memory.load(Ordering::Acquire) {
+            self.limits.check_shared_memory(bytes)?;
+            // All that the device has, so that this happens once, and no thread lowers another's.
+            let most = self.limits.most_shared_memory();
+            self.function.allow_shared_memory(&Relaxed::enter()?, most)?;
+            self.allowed_shared_memory.store(most, Ordering::Release);
+        }
+        Ok(())
+    }
+
+    pub fn resident_blocks(&self, threads: usize, shared_memory: usize) -> Result<usize> {
+        self.limits.check_threads(threads)?;
+        self.allow_shared_memory(shared_memory)?;
+        self.function.resident_blocks(threads, shared_memory)
+    }
+
+    pub fn best_block_size(&self, shared_memory: usize) -> Result<usize> {
+        self.allow_shared_memory(shared_memory)?;
+        match self.limits.required_block {
+            Some(sides) => Ok(sides.iter().product()),
+            None => self.function.best_block_size(shared_memory),
+        }
+    }
+
+    #[cold]
+    pub fn blame(&self, error: Error) -> Error {
+        error.about(format_args!("kernel `{}`", self.name))
+    }
+}

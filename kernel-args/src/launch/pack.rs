@@ -1,0 +1,103 @@
+//! Turns an argument struct into a [`Call`], on the stack. It is the only generic step of a launch.
+
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::call::{Call, Pointer};
+use super::config::Launch;
+use super::loaded::LoadedKernel;
+use crate::{KernelArgs, Layout, Result};
+
+/// Room for the C layout and for the kernel's own, which is shifted by less than the alignment.
+const fn most_bytes(layout: &Layout) -> usize {
+    if layout.is_over_aligned() { 2 * layout.size() + layout.align() } else { layout.size() }
+}
+
+/// Hands the call to `submit`, unless the grid is empty.
+///
+/// # Safety
+///
+/// `kernel` was bound to `A`, and the launch keeps to the safety section of `Kernel::launch`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) unsafe fn pack<A: KernelArgs, R>(
+    kernel: &Arc<LoadedKernel>,
+    launch: Launch,
+    args: &mut A,
+    submit: impl FnOnce(&mut Call<'_>) -> Result<R>,
+) -> Result<Option<R>> {
+    // Most lists fit in a frame that stays within a page. The other holds the largest.
+    // SAFETY: it needs what this function does.
+    let packed = unsafe {
+        if const { most_bytes(&A::LAYOUT) <= 2048 && A::LAYOUT.pointers() <= 32 } {
+            pack_in::<A, R, 2048, 32>(kernel, launch, args, submit)
+        } else {
+            in_own_frame(|| pack_in::<A, R, { 96 << 10 }, 4096>(kernel, launch, args, submit))
+        }
+    };
+    packed.map_err(|error| kernel.blame(error))
+}
+
+#[inline(never)]
+fn in_own_frame<R>(run: impl FnOnce() -> R) -> R {
+    run()
+}
+
+/// # Safety
+///
+/// As for [`pack`].
+#[inline(always)]
+unsafe fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
+    kernel: &Arc<LoadedKernel>,
+    launch: Launch,
+    args: &mut A,
+    submit: impl FnOnce(&mut Call<'_>) -> Result<R>,
+) -> Result<Option<R>> {
+    // Inlined and borrowed in place, since copying a value that was just stored field by field
+    // stalls until the driver's last stores to the GPU have drained.
+    let (common, uncommon);
+    let config = if let Some(config) = kernel.limits.check_common(&launch) {
+        common = config;
+        &common
+    } else {
+        uncommon = kernel.configure(launch)?;
+        let Some(config) = &uncommon else { return Ok(None) };
+        config
+    };
+    // A constant for all but over-aligned lists, so that zeroing takes a few stores.
+    let moves = const { A::LAYOUT.is_over_aligned() };
+    let mut buffer = [MaybeUninit::<u8>::uninit(); BYTES];
+    let bytes = &mut buffer[..A::LAYOUT.size() + if moves { kernel.size } else { 0 }];
+    bytes.fill(MaybeUninit::new(0));
+    // SAFETY: every byte was just set.
+    let mut params = unsafe { &mut *(&raw mut *bytes as *mut [u8]) };
+    args.__write(params);
+    let mut pointers = SmallVec::<[Pointer<'_>; POINTERS]>::new();
+    args.__pointers(&mut |offset, value| pointers.push(Pointer::new(offset, value)));
+    if moves {
+        params = move_params(&A::LAYOUT, &kernel.offsets, params, &mut pointers);
+    }
+    // SAFETY: binding has checked the layout, and the launch is sound.
+    submit(&mut unsafe { Call::new(kernel, config, params, &pointers) }).map(Some)
+}
+
+/// Moves each parameter from the C layout at the start of `bytes` to the rest of them, at the
+/// offset where the kernel reads it.
+#[inline(never)]
+fn move_params<'b>(
+    layout: &Layout,
+    offsets: &[usize],
+    bytes: &'b mut [u8],
+    pointers: &mut [Pointer<'_>],
+) -> &'b mut [u8] {
+    let ((packed, moved), params) = (bytes.split_at_mut(layout.size()), layout.params());
+    for (param, &offset) in params.iter().zip(offsets) {
+        moved[offset..][..param.size()].copy_from_slice(&packed[param.offset()..][..param.size()]);
+    }
+    for pointer in pointers {
+        let index = params.partition_point(|param| param.offset() <= pointer.offset) - 1;
+        pointer.offset = pointer.offset - params[index].offset() + offsets[index];
+    }
+    moved
+}

@@ -1,0 +1,121 @@
+//! A call whose pointers all have addresses.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::needs::{LARGEST_CACHED, Needs, Route};
+use super::slice_uses::SliceUses;
+use crate::Result;
+use crate::driver::{Capture, UserStream};
+use crate::launch::args::{Direction, Place, Source};
+use crate::launch::call::Call;
+use crate::memory::{Arena, DEVICE_ALIGN, Region};
+
+/// A pointer argument, and where on the device it is.
+pub(crate) struct Argument<'a> {
+    pub source: &'a Source<'a>,
+    pub address: u64,
+    pub(super) route: Route,
+}
+
+pub(crate) struct Resolved<'r, 'c> {
+    pub call: &'r Call<'c>,
+    /// One for each of the call's pointers.
+    pub arguments: SmallVec<[Argument<'r>; 32]>,
+    /// Scratch space that must be zeroed before the kernel runs.
+    pub zeroed: Range<u64>,
+    pub(super) on: UserStream<'r>,
+    pub slices: SliceUses<'r>,
+}
+
+impl<'r, 'c> Resolved<'r, 'c> {
+    /// Puts the small host inputs in `arena`, which does not send them yet.
+    ///
+    /// The arena has the room that `needs` asks for, and `temporary` is the address of as much
+    /// memory as it asks for.
+    #[inline(always)]
+    pub fn new(
+        call: &'r mut Call<'c>,
+        needs: &Needs,
+        on: UserStream<'r>,
+        capture: Option<Capture>,
+        arena: Option<&mut Arena>,
+        temporary: u64,
+    ) -> Result<Self> {
+        let mut arguments = SmallVec::<[Argument<'_>; 32]>::new();
+        let mut slices = SliceUses::new(on, capture);
+        let zeroed = temporary..temporary + needs.zeroed_bytes as u64;
+        let (mut next_zeroed, mut next_other) = (zeroed.start, zeroed.end);
+        for (pointer, &route) in call.pointers.iter().zip(&needs.routes) {
+            let source = pointer.source;
+            let address = match &source.place {
+                Place::Ours(region) => region.address,
+                Place::Cudarc(slice) => slices.add(slice, source.direction.writes())?,
+                _ if route == Route::Temporary => {
+                    let next = if source.is_zeroed() { &mut next_zeroed } else { &mut next_other };
+                    let end = *next + source.bytes.next_multiple_of(DEVICE_ALIGN) as u64;
+                    std::mem::replace(next, end)
+                }
+                _ => 0,
+            };
+            arguments.push(Argument { source, address, route });
+        }
+        if let Some(arena) = arena {
+            put_in(arena, &mut arguments);
+        }
+        for (pointer, argument) in call.pointers.iter().zip(&arguments) {
+            call.set_address(pointer, argument.address)?;
+        }
+        Ok(Self { call, arguments, zeroed, on, slices })
+    }
+
+    /// The ranges of our buffers that the kernel uses, and whether it writes them.
+    pub fn regions(&self) -> impl Iterator<Item = (Region<'r>, bool)> {
+        self.arguments.iter().filter_map(|argument| argument.source.region())
+    }
+
+    /// Orders the stream after the earlier uses of every buffer, and queues the kernel.
+    ///
+    /// # Safety
+    ///
+    /// The arena and the temporary memory are filled in the order of the stream, and stay allocated
+    /// until the kernel has run. Under a capture, so do our buffers, at each replay.
+    #[inline(always)]
+    pub unsafe fn launch(&mut self, capture: Option<Capture>) -> Result<()> {
+        for pointer in self.call.pointers {
+            if let Some((region, writes)) = pointer.source.region() {
+                let ordered = region.acquire(self.on, capture, writes);
+                ordered.map_err(|error| self.call.blame(pointer, error))?;
+            }
+        }
+        let (call, on, Range { start, end }) = (self.call, *self.on, self.zeroed.clone());
+        // SAFETY: the zeroed range is in the temporary memory, and all else is ordered.
+        self.slices.around(|| unsafe {
+            on.zero(start, (end - start) as usize)?;
+            call.launch(on)
+        })
+    }
+}
+
+/// In this order of directions, what goes up is one range, and so is what comes back.
+fn put_in(arena: &mut Arena, arguments: &mut [Argument<'_>]) {
+    let is_small = |argument: &Argument<'_>, direction| {
+        argument.route == Route::Arena && argument.source.direction == direction
+    };
+    let copies_anyway = arguments.iter().any(|argument| is_small(argument, Direction::InOut));
+    let largest_cached = if copies_anyway { LARGEST_CACHED / 16 } else { LARGEST_CACHED };
+    for direction in [Direction::In, Direction::InOut, Direction::Out] {
+        for argument in arguments.iter_mut().filter(|argument| is_small(argument, direction)) {
+            let Source { place: Place::Host { start, .. }, bytes, .. } = *argument.source else {
+                continue;
+            };
+            argument.address = match argument.source.table(largest_cached) {
+                Some(table) => arena.put_cached(table),
+                // SAFETY: the source borrows the range.
+                None if direction.reads() => unsafe { arena.put(start, bytes) },
+                None => arena.reserve(bytes),
+            };
+        }
+    }
+}

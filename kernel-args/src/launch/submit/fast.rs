@@ -1,0 +1,48 @@
+//! The fast path: a launch whose pointers need nothing but their addresses.
+
+use crate::Result;
+use crate::driver::UserStream;
+use crate::launch::args::Place;
+use crate::launch::call::Call;
+use crate::launch::resolve::{LARGEST_CACHED, SMALL_BYTES};
+use crate::memory::DEVICE_ALIGN;
+
+/// Launches, if each pointer is to a buffer that needs no ordering on this stream or to a small
+/// host input, whose address comes from the arena. Says whether it did.
+#[inline(always)]
+pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
+    let (key, mut room) = (on.key(), 0);
+    for pointer in call.pointers {
+        let address = match &pointer.source.place {
+            _ if pointer.encoding.is_some() => return Ok(false),
+            Place::Ours(region) if region.is_only_on(&call.kernel.memory, key) => region.address,
+            Place::Cudarc(slice) if slice.needs_no_order(on) => slice.untracked_address(),
+            _ => {
+                let Some(table) = pointer.source.table(LARGEST_CACHED) else { return Ok(false) };
+                room += table.len().next_multiple_of(DEVICE_ALIGN);
+                continue;
+            }
+        };
+        call.set_address(pointer, address)?;
+    }
+    if room > 0 {
+        return with_tables(call, on, room);
+    }
+    // SAFETY: every pointer has its address, and is ordered by being on this stream.
+    unsafe { call.launch(*on) }.map(|()| true)
+}
+
+#[inline(never)]
+fn with_tables(call: &mut Call<'_>, on: UserStream<'_>, room: usize) -> Result<bool> {
+    let arenas = &call.kernel.memory.arenas;
+    let arena = if room <= SMALL_BYTES { arenas.take(on, room)? } else { None };
+    let Some(mut arena) = arena else { return Ok(false) };
+    for pointer in call.pointers {
+        if let Some(table) = pointer.source.table(LARGEST_CACHED) {
+            call.set_address(pointer, arena.put_cached(table))?;
+        }
+    }
+    arena.send(*on)?;
+    // SAFETY: as above, and the arena is ours until the launch is queued behind its copy.
+    unsafe { call.launch(*on) }.map(|()| true)
+}

@@ -1,0 +1,219 @@
+//! Typed device memory, and views of it.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
+
+use super::allocation::DeviceAllocation;
+use super::region::Region;
+use crate::memory::resources::Memory;
+use crate::memory::sizes::bytes_of;
+use crate::{DeviceAddr, Element, Result};
+
+/// Device memory from a runtime's pool. Make one with [`Runtime::zeros`](crate::Runtime::zeros) or
+/// [`Runtime::upload`](crate::Runtime::upload).
+///
+/// It can be used on any stream and thread, and each use is ordered after those that it conflicts
+/// with. As long as the stream stays the same, that costs nothing. It can be dropped anywhere, and
+/// is freed when the GPU is done with it. cudarc's copies and libraries accept it.
+///
+/// # Panics
+///
+/// cudarc's traits cannot fail, so they panic where the use cannot be ordered: when the stream that
+/// it would have to wait for is capturing, or the driver fails.
+pub struct DeviceBuffer<T> {
+    memory: Arc<Memory>,
+    allocation: Arc<DeviceAllocation>,
+    _elements: PhantomData<T>,
+}
+
+/// A shared range of a [`DeviceBuffer`].
+#[derive(Clone, Copy)]
+pub struct DeviceView<'a, T>(Region<'a>, PhantomData<&'a [T]>);
+
+/// An exclusive range of a [`DeviceBuffer`].
+pub struct DeviceViewMut<'a, T>(Region<'a>, PhantomData<&'a mut [T]>);
+
+impl<T: Element> DeviceBuffer<T> {
+    /// # Safety
+    ///
+    /// Every element is written before it is read.
+    pub(crate) unsafe fn uninit(
+        memory: &Arc<Memory>,
+        stream: &Arc<CudaStream>,
+        len: usize,
+    ) -> Result<Self> {
+        let (bytes, on) = (bytes_of::<T>(len)?, memory.context().enter_stream(stream)?);
+        let what = "allocating a `DeviceBuffer`";
+        let allocation = Arc::new(DeviceAllocation::new(&memory.pool, on, what, bytes)?);
+        Ok(Self { memory: memory.clone(), allocation, _elements: PhantomData })
+    }
+
+    #[inline]
+    pub(crate) fn region(&self) -> Region<'_> {
+        let DeviceAllocation { address, bytes, .. } = *self.allocation;
+        Region { memory: &self.memory, allocation: &self.allocation, address, bytes, whole: true }
+    }
+}
+
+impl<'a, T> DeviceView<'a, T> {
+    #[inline]
+    pub(crate) fn region(&self) -> Region<'a> {
+        self.0
+    }
+}
+
+impl<'a, T> DeviceViewMut<'a, T> {
+    #[inline]
+    pub(crate) fn region(&self) -> Region<'a> {
+        self.0
+    }
+}
+
+macro_rules! readable {
+    ($($name:ident<$($a:lifetime,)? T> lends for $view:lifetime;)*) => {$(
+        impl<$($a,)? T: Element> $name<$($a,)? T> {
+            /// The number of elements.
+            pub fn len(&self) -> usize {
+                self.region().bytes / size_of::<T>()
+            }
+
+            /// Whether there are no elements.
+            pub fn is_empty(&self) -> bool {
+                self.len() == 0
+            }
+
+            /// The bare address. Nothing orders its uses or keeps the memory alive for them.
+            pub fn addr(&self) -> DeviceAddr<T> {
+                DeviceAddr::new(self.region().address)
+            }
+
+            /// A view of the elements in `range`.
+            ///
+            /// # Errors
+            ///
+            /// If the range is out of bounds.
+            pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<DeviceView<$view, T>> {
+                Ok(DeviceView(self.region().slice::<T>(range)?, PhantomData))
+            }
+
+            /// Copies the elements to the host in the order of `stream`, and waits for them.
+            ///
+            /// # Errors
+            ///
+            /// If the lengths differ, the stream is capturing, or the driver fails.
+            pub fn download(&self, stream: &Arc<CudaStream>, to: &mut [T]) -> Result<()> {
+                // SAFETY: the pointer and the length are those of one exclusive slice.
+                unsafe { self.region().download(stream, to.as_mut_ptr(), to.len()) }
+            }
+
+            /// [Downloads](Self::download) the elements into a new vector.
+            ///
+            /// # Errors
+            ///
+            /// If the stream is capturing, or the driver fails.
+            pub fn to_vec(&self, stream: &Arc<CudaStream>) -> Result<Vec<T>> {
+                let mut elements = Vec::<T>::with_capacity(self.len());
+                // SAFETY: there is room for all elements, and a download that succeeds writes each.
+                unsafe {
+                    self.region().download(stream, elements.as_mut_ptr(), self.len())?;
+                    elements.set_len(self.len());
+                }
+                Ok(elements)
+            }
+        }
+
+        impl<$($a,)? T: Element> DeviceSlice<T> for $name<$($a,)? T> {
+            fn len(&self) -> usize {
+                Self::len(self)
+            }
+
+            fn stream(&self) -> &Arc<CudaStream> {
+                self.region().allocation.home()
+            }
+        }
+
+        impl<$($a,)? T: Element> DevicePtr<T> for $name<$($a,)? T> {
+            fn device_ptr<'s>(&'s self, stream: &'s CudaStream) -> (u64, SyncOnDrop<'s>) {
+                self.region().for_cudarc(stream, false)
+            }
+        }
+
+        impl<$($a,)? T: Element> fmt::Debug for $name<$($a,)? T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name))
+                    .field("addr", &self.addr())
+                    .field("len", &self.len())
+                    .finish()
+            }
+        }
+    )*};
+}
+
+readable! {
+    DeviceBuffer<T> lends for '_;
+    DeviceView<'a, T> lends for 'a;
+    DeviceViewMut<'a, T> lends for '_;
+}
+
+macro_rules! writable {
+    ($($ty:ty),*) => {$(
+        impl<T: Element> $ty {
+            /// An exclusive view of the elements in `range`.
+            ///
+            /// # Errors
+            ///
+            /// If the range is out of bounds.
+            pub fn slice_mut(
+                &mut self,
+                range: impl RangeBounds<usize>,
+            ) -> Result<DeviceViewMut<'_, T>> {
+                Ok(DeviceViewMut(self.region().slice::<T>(range)?, PhantomData))
+            }
+
+            /// Exclusive views of the elements before `mid`, and of the rest.
+            ///
+            /// # Errors
+            ///
+            /// If `mid` is past the end.
+            pub fn split_at_mut(
+                &mut self,
+                mid: usize,
+            ) -> Result<(DeviceViewMut<'_, T>, DeviceViewMut<'_, T>)> {
+                let shared = Region { whole: false, ..self.region() };
+                let (front, back) = (shared.slice::<T>(..mid)?, shared.slice::<T>(mid..)?);
+                Ok((DeviceViewMut(front, PhantomData), DeviceViewMut(back, PhantomData)))
+            }
+
+            /// Copies `from` to the device in the order of `stream`. The slice is free again when
+            /// this returns.
+            ///
+            /// # Errors
+            ///
+            /// If the lengths differ, the stream is capturing, or the driver fails.
+            pub fn upload(&mut self, stream: &Arc<CudaStream>, from: &[T]) -> Result<()> {
+                self.region().upload(stream, from)
+            }
+
+            /// Sets every byte to zero, in the order of `stream`.
+            ///
+            /// # Errors
+            ///
+            /// If the driver fails.
+            pub fn zero(&mut self, stream: &Arc<CudaStream>) -> Result<()> {
+                self.region().zero(stream)
+            }
+        }
+
+        impl<T: Element> DevicePtrMut<T> for $ty {
+            fn device_ptr_mut<'s>(&'s mut self, stream: &'s CudaStream) -> (u64, SyncOnDrop<'s>) {
+                self.region().for_cudarc(stream, true)
+            }
+        }
+    )*};
+}
+
+writable!(DeviceBuffer<T>, DeviceViewMut<'_, T>);

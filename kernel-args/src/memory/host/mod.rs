@@ -1,0 +1,12 @@
+//! Host memory that the GPU copies in place, and its allocators.
+
+mod allocation;
+mod allocator;
+mod options;
+mod pinned_buffer;
+
+pub use allocator::HostAllocator;
+pub use options::{Fallback, HostAllocatorBuilder};
+pub use pinned_buffer::PinnedBuffer;
+
+pub(crate) use allocation::HostAllocation;

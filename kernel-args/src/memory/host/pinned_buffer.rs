@@ -1,0 +1,234 @@
+//! Typed host memory that the GPU copies without staging.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::ptr;
+
+use cudarc::driver::{CudaStream, HostSlice, SyncOnDrop};
+
+use super::allocation::HostAllocation;
+use super::allocator::{Claim, HostAllocator};
+use crate::memory::sizes::bytes_of;
+use crate::{Element, Result};
+
+/// Host memory from a [`HostAllocator`], or a vector [pinned in place](crate::Runtime::pin).
+///
+/// It reads and writes like a slice, and first waits for the copies in flight that would conflict.
+/// It can be used with every device, and dropped anywhere. cudarc's copies accept it.
+///
+/// # Panics
+///
+/// Using it as a slice panics if the driver refuses that wait, as it does inside a host callback.
+/// [`synchronize`](Self::synchronize) returns the error instead. cudarc's copies panic on it
+/// under a stream capture.
+pub struct PinnedBuffer<T> {
+    allocator: HostAllocator,
+    /// `None` when there are no elements.
+    block: Option<HostAllocation>,
+    claim: Option<Claim>,
+    len: usize,
+    _elements: PhantomData<T>,
+}
+
+impl<T: Element> PinnedBuffer<T> {
+    fn empty(allocator: &HostAllocator) -> Self {
+        Self {
+            allocator: allocator.clone(),
+            block: None,
+            claim: None,
+            len: 0,
+            _elements: PhantomData,
+        }
+    }
+
+    /// As much of `front` as fits, then zeros.
+    pub(crate) fn new(allocator: &HostAllocator, front: &[T], len: usize) -> Result<Self> {
+        let (mut buffer, bytes) = (Self::empty(allocator), bytes_of::<T>(len)?);
+        if bytes > 0 {
+            let (block, claim) = allocator.allocate(bytes, align_of::<T>())?;
+            let (start, copied) = (block.start.get().cast::<T>(), front.len().min(len));
+            // SAFETY: the block is ours alone and holds `len` elements, for which zero is valid.
+            unsafe {
+                start.copy_from_nonoverlapping(front.as_ptr(), copied);
+                start.add(copied).write_bytes(0, len - copied);
+            }
+            (buffer.block, buffer.claim, buffer.len) = (Some(block), claim, len);
+        }
+        Ok(buffer)
+    }
+
+    pub(crate) fn adopt(allocator: &HostAllocator, vector: &mut Vec<T>) -> Result<Self> {
+        let (mut buffer, len) = (Self::empty(allocator), vector.len());
+        if bytes_of::<T>(len)? > 0 {
+            (buffer.block, buffer.len) =
+                (Some(HostAllocation::register(allocator.context(), vector)?), len);
+        }
+        Ok(buffer)
+    }
+
+    /// The number of elements. Does not wait.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements. Does not wait.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Whether the driver knows the memory as pinned. It is not for an empty buffer, with
+    /// `pinned=false`, or after a fallback to ordinary memory; such a buffer is staged like a
+    /// slice.
+    pub fn is_pinned(&self) -> bool {
+        self.block.as_ref().is_some_and(HostAllocation::is_pinned)
+    }
+
+    /// Waits for every copy in flight.
+    ///
+    /// # Errors
+    ///
+    /// If a kernel has faulted, in which case a copy may be incomplete, or the driver fails.
+    pub fn synchronize(&mut self) -> Result<()> {
+        self.block.iter().try_for_each(|block| block.wait(true))
+    }
+
+    /// Sets every byte to zero.
+    pub fn zero(&mut self) {
+        let elements = &mut **self;
+        // SAFETY: it is an exclusive slice, and zero is a valid `Element`.
+        unsafe { elements.as_mut_ptr().write_bytes(0, elements.len()) }
+    }
+
+    /// Changes the length as `realloc` would: the shorter length is kept, new elements are zero,
+    /// and 0 frees the memory. For a moment the old and the new size both count against
+    /// `pool_size`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`HostAllocator::zeros`]. The buffer is then as it was.
+    pub fn resize(&mut self, len: usize) -> Result<()> {
+        if len != self.len {
+            self.synchronize()?;
+            *self = Self::new(&self.allocator, self, len)?;
+        }
+        Ok(())
+    }
+
+    /// The elements as a vector. One that was pinned in place is unpinned and given back; other
+    /// memory is copied.
+    pub fn into_vec(mut self) -> Vec<T> {
+        self.block.iter().for_each(|block| block.wait_or_panic(true));
+        if let Some(block) = &mut self.block
+            && block.unregister()
+        {
+            // SAFETY: these are the parts of the vector that was pinned, which the block let go of.
+            return unsafe {
+                Vec::from_raw_parts(
+                    block.start.get().cast(),
+                    self.len,
+                    block.capacity / size_of::<T>(),
+                )
+            };
+        }
+        self.to_vec()
+    }
+
+    /// The block, if the GPU can copy it in place. Otherwise the host is about to touch the
+    /// elements, so this waits for the copies in flight.
+    pub(crate) fn in_place(&self, writes: bool) -> Option<&HostAllocation> {
+        let block = self.block.as_ref()?;
+        if !block.is_pinned() {
+            block.wait_or_panic(writes);
+        }
+        block.is_pinned().then_some(block)
+    }
+
+    /// The elements, which copies may be using.
+    pub(crate) fn elements(&self) -> *mut [T] {
+        let dangling =
+            || ptr::without_provenance_mut(align_of::<T>().max(self.allocator.alignment()));
+        let start = self.block.as_ref().map_or_else(dangling, |block| block.start.get().cast());
+        ptr::slice_from_raw_parts_mut(start, self.len)
+    }
+
+    fn for_cudarc<'a>(&'a self, stream: &'a CudaStream, writes: bool) -> SyncOnDrop<'a> {
+        self.block.as_ref().map_or(SyncOnDrop::Sync(None), |block| block.for_cudarc(stream, writes))
+    }
+}
+
+impl<T: Element> Deref for PinnedBuffer<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        self.block.iter().for_each(|block| block.wait_or_panic(false));
+        // SAFETY: the elements are initialised, no copy writes them, and queueing one needs `&mut`.
+        unsafe { &*self.elements() }
+    }
+}
+
+impl<T: Element> DerefMut for PinnedBuffer<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        if let Some(block) = &mut self.block {
+            block.wait_or_panic(true);
+            block.shrink_events();
+        }
+        // SAFETY: the elements are initialised, no copy uses them, and queueing one needs a borrow.
+        unsafe { &mut *self.elements() }
+    }
+}
+
+impl<T: Element> AsRef<[T]> for PinnedBuffer<T> {
+    fn as_ref(&self) -> &[T] {
+        self
+    }
+}
+
+impl<T: Element> AsMut<[T]> for PinnedBuffer<T> {
+    fn as_mut(&mut self) -> &mut [T] {
+        self
+    }
+}
+
+impl<T: Element> HostSlice<T> for PinnedBuffer<T> {
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    unsafe fn stream_synced_slice<'a>(
+        &'a self,
+        stream: &'a CudaStream,
+    ) -> (&'a [T], SyncOnDrop<'a>) {
+        let guard = self.for_cudarc(stream, false);
+        // SAFETY: the trait lets the caller use the slice only on `stream`, which is now ordered.
+        (unsafe { &*self.elements() }, guard)
+    }
+
+    unsafe fn stream_synced_mut_slice<'a>(
+        &'a mut self,
+        stream: &'a CudaStream,
+    ) -> (&'a mut [T], SyncOnDrop<'a>) {
+        let guard = self.for_cudarc(stream, true);
+        // SAFETY: as above, and the buffer is borrowed exclusively.
+        (unsafe { &mut *self.elements() }, guard)
+    }
+}
+
+impl<T> Drop for PinnedBuffer<T> {
+    fn drop(&mut self) {
+        if let Some((claim, block)) = self.claim.take().zip(self.block.take()) {
+            claim.release(block);
+        }
+    }
+}
+
+impl<T: Element> fmt::Debug for PinnedBuffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PinnedBuffer")
+            .field("len", &self.len)
+            .field("pinned", &self.is_pinned())
+            .finish()
+    }
+}

@@ -1,0 +1,121 @@
+//! Uses that end with an event of their own: copies of a host buffer, and work on streams that we
+//! cannot remember.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use cudarc::driver::{CudaStream, SyncOnDrop};
+
+use crate::Result;
+use crate::driver::deferred::Progress;
+use crate::driver::{Relaxed, SharedEvent, StreamKey};
+
+const READING: u8 = 1;
+const WRITING: u8 = 2;
+
+/// One event per stream. The list only grows while it is shared, as cudarc's guards borrow from it.
+#[derive(Default)]
+pub(crate) struct StreamEvents(OnceLock<Box<StreamEvent>>);
+
+struct StreamEvent {
+    key: StreamKey,
+    event: SharedEvent,
+    pending: AtomicU8,
+    next: StreamEvents,
+}
+
+impl StreamEvents {
+    fn iter(&self) -> impl Iterator<Item = &StreamEvent> {
+        std::iter::successors(self.0.get(), |entry| entry.next.0.get()).map(Box::as_ref)
+    }
+
+    /// The events that a use must wait for. They include that of its own stream, whose handle may
+    /// once have been another's.
+    pub fn conflicts(
+        &self,
+        key: Option<StreamKey>,
+        writes: bool,
+    ) -> impl Iterator<Item = &SharedEvent> {
+        let conflicts = move |entry: &&StreamEvent| {
+            let mask = if writes || key == Some(entry.key) { READING | WRITING } else { WRITING };
+            entry.pending.load(Ordering::Acquire) & mask != 0
+        };
+        self.iter().filter(conflicts).map(|entry| &entry.event)
+    }
+
+    pub fn is_clear(&self) -> bool {
+        self.conflicts(None, true).next().is_none()
+    }
+
+    /// Forgets the conflicts of a use that has waited for them, and that nothing new can overlap.
+    pub fn clear(&self, writes: bool) {
+        for entry in self.iter() {
+            entry.pending.fetch_and(if writes { 0 } else { READING }, Ordering::Release);
+        }
+    }
+
+    /// Drops the events if all are clear and many streams have come and gone.
+    pub fn shrink(&mut self) {
+        if self.iter().nth(16).is_some() && self.is_clear() {
+            *self = Self::default();
+        }
+    }
+
+    /// Notes a use on `stream`, and returns the event to record after it.
+    pub fn begin(&self, stream: &CudaStream, writes: bool) -> Result<&SharedEvent> {
+        let (key, mut rest) = (StreamKey::of(stream), self);
+        loop {
+            match rest.0.get() {
+                // The default streams of all contexts have the same keys.
+                Some(entry)
+                    if entry.key == key
+                        && entry.event.context().cu_ctx() == stream.context().cu_ctx() =>
+                {
+                    entry
+                        .pending
+                        .fetch_or(if writes { WRITING } else { READING }, Ordering::Release);
+                    return Ok(&entry.event);
+                }
+                Some(entry) => rest = &entry.next,
+                None => {
+                    let event = SharedEvent::new(stream)?;
+                    // If another thread gets there first, the loop goes on from its entry.
+                    _ = rest.0.set(Box::new(StreamEvent {
+                        key,
+                        event,
+                        pending: AtomicU8::new(0),
+                        next: Self::default(),
+                    }));
+                }
+            }
+        }
+    }
+
+    /// The guard for a use that cudarc or a library is about to queue. cudarc records events only
+    /// while it tracks streams; otherwise the guard has to wait.
+    pub fn guard<'a>(&'a self, stream: &'a CudaStream, writes: bool) -> SyncOnDrop<'a> {
+        // On a default stream, another thread could end the tracking before the guard drops.
+        let records = stream.context().is_managing_stream_synchronization()
+            && !StreamKey::of(stream).is_default();
+        match records.then(|| self.begin(stream, writes)) {
+            Some(Ok(event)) => SyncOnDrop::Record(Some((event.for_cudarc(), stream))),
+            _ => SyncOnDrop::sync_stream(stream),
+        }
+    }
+
+    pub fn progress(&self, relaxed: &Relaxed) -> Progress {
+        self.conflicts(None, true)
+            .map(|event| Progress::of(event.is_done(relaxed)))
+            .max()
+            .unwrap_or(Progress::Done)
+    }
+}
+
+impl Drop for StreamEvents {
+    /// Link by link, since a long list would overflow the stack.
+    fn drop(&mut self) {
+        while let Some(mut entry) = self.0.take() {
+            self.0 = std::mem::take(&mut entry.next.0);
+        }
+    }
+}

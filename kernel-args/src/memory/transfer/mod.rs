@@ -1,0 +1,18 @@
+//! Copies between ordinary host memory and the device.
+//!
+//! The GPU copies only pinned memory without blocking, so host data is *staged*: it passes through
+//! pinned *chunks* of one size, of which a runtime has a limited number. A large transfer is cut
+//! into *pieces* that several threads copy at once. Small arguments share an *arena*, which is one
+//! chunk that belongs to one stream. The invariant: a chunk has one holder at a time, and gets
+//! another only after its copies have run; and no copy touches the caller's memory after the call.
+
+mod arena;
+mod copy;
+mod nontemporal;
+mod route;
+mod staging;
+mod threads;
+
+pub(crate) use arena::{ARENA_BYTES, Arena, Arenas};
+pub(crate) use copy::{Span, Transfers};
+pub(crate) use staging::Staging;

@@ -1,0 +1,115 @@
+//! What can be chosen when a runtime is made.
+
+use std::sync::Arc;
+use std::thread;
+
+use cudarc::driver::CudaContext;
+
+use super::handle::Runtime;
+use crate::driver::{Context, Relaxed};
+use crate::memory::{Arenas, Memory, Pool, Staging, Transfers};
+use crate::{AllocationMode, HostAllocator, HostAllocatorBuilder, Result};
+
+const DEFAULT_STAGING_LIMIT: usize = 64 << 20;
+/// More do not copy faster.
+const MOST_COPY_THREADS: usize = 16;
+
+/// The settings of a [`Runtime`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct RuntimeBuilder {
+    allocation_mode: Option<AllocationMode>,
+    pool_retention: Option<usize>,
+    staging_limit: Option<usize>,
+    copy_threads: Option<usize>,
+}
+
+impl Runtime {
+    /// A runtime on the primary context of the device with this ordinal.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NoDriver`](crate::ErrorKind::NoDriver) if there is no driver or no such device.
+    /// Otherwise as for [`from_context`](Self::from_context).
+    pub fn new(ordinal: usize) -> Result<Self> {
+        Self::builder().build(ordinal)
+    }
+
+    /// A runtime on a context that the program already has.
+    ///
+    /// # Errors
+    ///
+    /// If `KERNEL_ARGS_HOST_ALLOCATOR` holds a bad value, or the driver fails.
+    pub fn from_context(context: &Arc<CudaContext>) -> Result<Self> {
+        Self::builder().build_on(context)
+    }
+
+    /// The default settings, to change before making a runtime.
+    pub fn builder() -> RuntimeBuilder {
+        RuntimeBuilder::default()
+    }
+}
+
+impl RuntimeBuilder {
+    /// Forces how device memory is allocated. By default it is stream-ordered where the driver and
+    /// the device allow.
+    pub fn allocation_mode(self, mode: AllocationMode) -> Self {
+        Self { allocation_mode: Some(mode), ..self }
+    }
+
+    /// The most idle bytes that the device pool keeps across a synchronisation. The default is a
+    /// sixteenth of the device's memory.
+    pub fn pool_retention(self, bytes: usize) -> Self {
+        Self { pool_retention: Some(bytes), ..self }
+    }
+
+    /// The most bytes pinned for staging, rounded down to whole MiB. The default is 64 MiB. With 0,
+    /// the driver copies host arguments itself, and each launch that has one waits for the stream.
+    pub fn staging_limit(self, bytes: usize) -> Self {
+        Self { staging_limit: Some(bytes), ..self }
+    }
+
+    /// The most background threads that help with a large host copy; 0 turns them off. The default
+    /// is one for each core but the caller's, up to 15.
+    pub fn copy_threads(self, threads: usize) -> Self {
+        Self { copy_threads: Some(threads), ..self }
+    }
+
+    /// A runtime on the primary context of the device with this ordinal.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Runtime::new`], or if a forced allocation mode is not available.
+    pub fn build(self, ordinal: usize) -> Result<Runtime> {
+        self.build_on(&Context::primary(ordinal)?)
+    }
+
+    /// A runtime on a context that the program already has.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Runtime::from_context`], or if a forced allocation mode is not available.
+    pub fn build_on(self, context: &Arc<CudaContext>) -> Result<Runtime> {
+        let traits = HostAllocatorBuilder::from_environment()?;
+        let context = Context::new(context)?;
+        let (current, relaxed) = (context.enter()?, Relaxed::enter()?);
+        let retention = self.pool_retention.unwrap_or(context.limits.memory / 16);
+        let pool = Pool::new(current, &relaxed, self.allocation_mode, retention)?;
+        log::debug!("device {}: allocation mode {:?}", context.cudarc().ordinal(), pool.mode());
+
+        let staging = Staging::new(&context, self.staging_limit.unwrap_or(DEFAULT_STAGING_LIMIT));
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let threads = self
+            .copy_threads
+            .map_or(cores.min(MOST_COPY_THREADS), |helpers| helpers.saturating_add(1));
+        let memory = Memory {
+            arenas: Arenas::new(&pool, &staging),
+            transfers: Transfers { staging, threads },
+            pool,
+        };
+        Ok(Runtime {
+            memory: Arc::new(memory),
+            host_allocator: HostAllocator::new(&context, traits)?,
+        })
+    }
+}

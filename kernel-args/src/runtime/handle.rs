@@ -1,0 +1,218 @@
+//! The entry point: a context with its memory.
+
+use std::fmt;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaContext, CudaFunction, CudaStream};
+
+use super::module::Module;
+use crate::driver::deferred::RELEASES;
+use crate::driver::{Function, Relaxed};
+use crate::launch::LoadedKernel;
+use crate::memory::Memory;
+use crate::{
+    AllocationMode, DeviceBuffer, Element, HostAllocator, HostAllocatorBuilder, Kernel, KernelArgs,
+    PinnedBuffer, Result,
+};
+
+/// A CUDA context with a device pool, pinned staging and a host allocator. Clones share them.
+///
+/// Modules, kernels and buffers keep what they need of it alive, so it can be dropped at any time.
+#[derive(Clone)]
+pub struct Runtime {
+    pub(crate) memory: Arc<Memory>,
+    pub(super) host_allocator: HostAllocator,
+}
+
+/// How many bytes a [`Runtime`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct MemoryStats {
+    /// Device memory in buffers and arguments, those that are dropped but not yet freed included.
+    pub device_used: usize,
+    /// Device memory that the pool has taken from the device, in use or not.
+    pub device_reserved: usize,
+    /// Host memory that is pinned for staging.
+    pub staging_pinned: usize,
+}
+
+impl Runtime {
+    /// cudarc's context, for making streams and for all else that cudarc does.
+    pub fn context(&self) -> &Arc<CudaContext> {
+        self.memory.context().cudarc()
+    }
+
+    /// Loads a cubin, a fatbin or PTX.
+    ///
+    /// The bytes are checked against accidents, such as a cut file, before the driver sees them.
+    /// They are still code, and must come from a source that you trust.
+    ///
+    /// # Errors
+    ///
+    /// If the image is damaged, has no code for this GPU, or holds PTX that is too new for the
+    /// driver.
+    pub fn load(&self, image: &[u8]) -> Result<Module> {
+        Module::load(&self.memory, image)
+    }
+
+    /// Binds a function that was loaded with cudarc, in this context, to its argument struct.
+    ///
+    /// # Errors
+    ///
+    /// If `A` does not match the kernel, or the driver is older than CUDA 12.4 and cannot tell.
+    pub fn bind<A: KernelArgs>(&self, function: &CudaFunction) -> Result<Kernel<A::Static>> {
+        self.adopt::<A>(function, true)
+    }
+
+    /// [`bind`](Self::bind), but trusts `A` where the driver cannot tell the parameters.
+    ///
+    /// # Errors
+    ///
+    /// If `A` is known not to match, or is aligned above 16, so that its offsets cannot be assumed.
+    pub fn bind_unchecked<A: KernelArgs>(
+        &self,
+        function: &CudaFunction,
+    ) -> Result<Kernel<A::Static>> {
+        self.adopt::<A>(function, false)
+    }
+
+    fn adopt<A: KernelArgs>(
+        &self,
+        function: &CudaFunction,
+        must_verify: bool,
+    ) -> Result<Kernel<A::Static>> {
+        let (current, relaxed) = (self.memory.context().enter()?, Relaxed::enter()?);
+        let function = Function::adopt(current, &relaxed, function)?;
+        let symbol = function.symbol()?;
+        LoadedKernel::bind(&self.memory, function, A::LAYOUT, symbol.as_deref(), None, must_verify)
+            .map(Kernel::new)
+    }
+
+    /// A device buffer of `len` elements whose bytes are zero, in the order of `stream`.
+    ///
+    /// # Errors
+    ///
+    /// If the size overflows, memory runs out, or the stream is capturing or of another context.
+    pub fn zeros<T: Element>(
+        &self,
+        stream: &Arc<CudaStream>,
+        len: usize,
+    ) -> Result<DeviceBuffer<T>> {
+        // SAFETY: the buffer is returned only if it was zeroed, and zero is a valid `Element`.
+        let mut buffer = unsafe { self.uninit(stream, len) }?;
+        buffer.zero(stream).map(|()| buffer)
+    }
+
+    /// A device buffer with a copy of `elements`, in the order of `stream`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`zeros`](Self::zeros).
+    pub fn upload<T: Element>(
+        &self,
+        stream: &Arc<CudaStream>,
+        elements: &[T],
+    ) -> Result<DeviceBuffer<T>> {
+        // SAFETY: the buffer is returned only if it was filled.
+        let mut buffer = unsafe { self.uninit(stream, elements.len()) }?;
+        buffer.upload(stream, elements).map(|()| buffer)
+    }
+
+    /// A device buffer of `len` elements that hold whatever the memory held before.
+    ///
+    /// # Errors
+    ///
+    /// As for [`zeros`](Self::zeros).
+    ///
+    /// # Safety
+    ///
+    /// No element is copied to the host before it has been written.
+    pub unsafe fn uninit<T: Element>(
+        &self,
+        stream: &Arc<CudaStream>,
+        len: usize,
+    ) -> Result<DeviceBuffer<T>> {
+        // SAFETY: the elements are written before the host reads them.
+        unsafe { DeviceBuffer::uninit(&self.memory, stream, len) }
+    }
+
+    /// The default host allocator. It pins, unless the environment variable
+    /// `KERNEL_ARGS_HOST_ALLOCATOR` gave it [other traits](HostAllocatorBuilder).
+    pub fn host_allocator(&self) -> &HostAllocator {
+        &self.host_allocator
+    }
+
+    /// Pins a vector's elements where they are, and takes them out of `vector`.
+    /// [`PinnedBuffer::into_vec`] gives them back.
+    ///
+    /// # Errors
+    ///
+    /// If the driver cannot pin them. The vector is then as it was.
+    pub fn pin<T: Element>(&self, vector: &mut Vec<T>) -> Result<PinnedBuffer<T>> {
+        PinnedBuffer::adopt(&self.host_allocator, vector)
+    }
+
+    /// How device memory is allocated.
+    pub fn allocation_mode(&self) -> AllocationMode {
+        self.memory.pool.mode()
+    }
+
+    /// How much memory the runtime holds now.
+    ///
+    /// # Errors
+    ///
+    /// If a kernel has faulted, or the driver fails.
+    pub fn memory_stats(&self) -> Result<MemoryStats> {
+        let (current, relaxed) = (self.memory.context().enter()?, Relaxed::enter()?);
+        Ok(MemoryStats {
+            device_used: self.memory.pool.used(),
+            device_reserved: self.memory.pool.reserved(current, &relaxed)?,
+            staging_pinned: self.memory.transfers.staging.pinned_bytes(),
+        })
+    }
+
+    /// Gives back all device and pinned memory that no live value needs. Waits for the GPU where
+    /// dropped memory is still in use.
+    ///
+    /// # Errors
+    ///
+    /// If a kernel has faulted, or the driver fails.
+    pub fn trim(&self) -> Result<()> {
+        self.memory.context().enter()?;
+        self.memory.arenas.clear();
+        // This flushes the deferred releases, which return the arenas' chunks to staging.
+        self.host_allocator.trim();
+        self.memory.transfers.staging.release();
+        self.memory.pool.trim(&Relaxed::enter()?)
+    }
+}
+
+impl HostAllocatorBuilder {
+    /// A host allocator with these traits and a pool of its own.
+    ///
+    /// # Errors
+    ///
+    /// If the alignment is no power of two, or memory is to be write-combined but not pinned.
+    pub fn build(self, runtime: &Runtime) -> Result<HostAllocator> {
+        HostAllocator::new(runtime.memory.context(), self)
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (device, mode) = (self.context().ordinal(), self.allocation_mode());
+        f.debug_struct("Runtime")
+            .field("device", &device)
+            .field("allocation_mode", &mode)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Releases, before it returns, everything that has been dropped so far.
+///
+/// A drop never calls the driver: a background thread does that a moment later, and stops when the
+/// process exits. Call this where the moment matters, as before a leak check. It waits for the GPU
+/// where dropped memory is still in use, and passes over memory whose stream is capturing.
+pub fn release_dropped() {
+    RELEASES.flush(None);
+}

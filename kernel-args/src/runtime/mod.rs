@@ -1,0 +1,9 @@
+//! The entry point: a context with its memory, and the images that are loaded in it.
+
+mod builder;
+mod handle;
+mod module;
+
+pub use builder::RuntimeBuilder;
+pub use handle::{MemoryStats, Runtime, release_dropped};
+pub use module::Module;
