@@ -36,7 +36,7 @@ pub struct Call<'c> {
     pub(crate) config: &'c Config,
     pub(crate) pointers: &'c [Pointer<'c>],
     /// As the kernel reads them.
-    params: &'c mut [u8],
+    pub(crate) params: &'c mut [u8],
 }
 
 impl<'c> Call<'c> {
@@ -52,11 +52,6 @@ impl<'c> Call<'c> {
         pointers: &'c [Pointer<'c>],
     ) -> Self {
         Self { kernel, config, pointers, params }
-    }
-
-    #[inline]
-    pub(crate) fn params(&self) -> &[u8] {
-        self.params
     }
 
     /// Fills in a pointer, or the tensor map around it.

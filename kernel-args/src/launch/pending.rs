@@ -11,6 +11,7 @@ use super::resolve::Outputs;
 use crate::Result;
 use crate::driver::deferred::{Progress, WAKE_UPS};
 use crate::driver::{Event, Relaxed, lock};
+use crate::memory::Way;
 
 /// A kernel in flight, from [`Kernel::launch_async`](crate::Kernel::launch_async).
 ///
@@ -45,7 +46,9 @@ impl InFlight {
         // The launch's own stream may have more work by now, which is not to be waited for.
         // SAFETY: the `Pending` still borrows the host ranges, and the kernel is done with the
         // memory.
-        unsafe { memory.transfers.download(memory.pool.side_stream(current), &relaxed, spans) }
+        unsafe {
+            memory.transfers.copy(Way::Down, memory.pool.side_stream(current), &relaxed, spans)
+        }
     }
 
     /// Whether the kernel has ended. If not, `waker` will be woken when it has.

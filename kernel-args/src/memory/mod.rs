@@ -16,4 +16,4 @@ pub(crate) use host::HostAllocation;
 pub(crate) use resources::Memory;
 pub(crate) use sizes::{DEVICE_ALIGN, assert_fits_device};
 pub(crate) use tracking::Access;
-pub(crate) use transfer::{ARENA_BYTES, Arena, Arenas, Span, Staging, Transfers};
+pub(crate) use transfer::{ARENA_BYTES, Arena, Arenas, Span, Staging, Transfers, Way};

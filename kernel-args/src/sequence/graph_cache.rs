@@ -46,7 +46,7 @@ impl Steps {
             self.kernels.push(kernel.clone());
             self.kernels.len() - 1
         });
-        self.bytes.extend_from_slice(call.params());
+        self.bytes.extend_from_slice(call.params);
         let shape = Shape {
             function: kernel.function.id(),
             cluster: config.attributes.cluster,

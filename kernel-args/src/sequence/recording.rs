@@ -92,7 +92,9 @@ impl Recording {
         let (on, relaxed) = (self.memory.context().enter_stream(&self.stream)?, Relaxed::enter()?);
         let Part { steps, buffers, held, arenas, .. } = &mut self.part;
         let graph = self.graphs.update(on.current, &relaxed, steps, &mut self.stats)?;
-        buffers.iter().try_for_each(|(buffer, access)| buffer.acquire(on, None, *access))?;
+        buffers
+            .iter()
+            .try_for_each(|(buffer, access)| buffer.tracker.acquire(on, None, *access))?;
         arenas.iter_mut().try_for_each(|arena| arena.send(*on))?;
         let mut slices = SliceUses::new(on, None);
         for (source, _) in &*held {

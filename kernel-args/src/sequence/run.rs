@@ -51,7 +51,7 @@ impl<'run, 'env> Run<'run, 'env> {
     #[must_use = "launches take this view in place of the slice"]
     pub fn hold_mut<T: Element>(&self, slice: &'env mut CudaSlice<T>) -> CudaViewMut<'env, T> {
         let view = slice.as_view_mut();
-        // SAFETY: the recording uses its duplicate only to order the stream, not to reach the elements.
+        // SAFETY: the twin is used only to order the stream, not to reach the elements.
         let twin = unsafe { duplicate(&view) };
         self.keep(Source::cudarc(CudarcSlice::exclusive(twin), Direction::InOut));
         view

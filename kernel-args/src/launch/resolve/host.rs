@@ -7,7 +7,7 @@ use super::resolved::{Argument, Resolved};
 use crate::Result;
 use crate::driver::Relaxed;
 use crate::launch::args::Place;
-use crate::memory::{Arena, DeviceAllocation, Span};
+use crate::memory::{Arena, DeviceAllocation, Span, Way};
 
 /// Host outputs that wait on the device to be fetched.
 pub(crate) struct Outputs {
@@ -65,7 +65,7 @@ impl Resolved<'_, '_> {
         let ordinary = unsafe { self.copy_pinned(true) }?;
         arena.as_mut().zip(first_small).map(|(arena, first)| arena.fetch(on, first)).transpose()?;
         // SAFETY: as above.
-        unsafe { self.call.kernel.memory.transfers.download(on, &relaxed, &ordinary) }?;
+        unsafe { self.call.kernel.memory.transfers.copy(Way::Down, on, &relaxed, &ordinary) }?;
         if first_small.is_some() || ordinary.len() < large {
             on.synchronize(&relaxed)?;
         }

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::driver::{Event, Relaxed, UserStream};
 use crate::launch::call::Call;
 use crate::launch::resolve::{InArena, Needs, Outputs, Resolved};
-use crate::memory::Temporary;
+use crate::memory::{Temporary, Way};
 
 /// Queues the call, and waits for its host outputs.
 pub(crate) fn to_stream(call: &mut Call<'_>, stream: &Arc<CudaStream>) -> Result<()> {
@@ -56,7 +56,7 @@ fn launch(call: &mut Call<'_>, on: UserStream<'_>, waits: bool) -> Result<Option
     // stream. The sources borrow the host ranges.
     unsafe {
         if let Some(relaxed) = &relaxed {
-            memory.transfers.upload(*on, relaxed, &resolved.copy_pinned(false)?)?;
+            memory.transfers.copy(Way::Up, *on, relaxed, &resolved.copy_pinned(false)?)?;
         }
         resolved.launch(None)?;
         if waits {

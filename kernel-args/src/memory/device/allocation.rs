@@ -31,19 +31,8 @@ impl DeviceAllocation {
         self.home.as_ref().expect("taken only when dropped")
     }
 
-    /// Call this before queueing work on the block.
-    #[inline]
-    pub fn acquire(
-        &self,
-        on: UserStream<'_>,
-        capture: Option<Capture>,
-        access: Access,
-    ) -> Result<()> {
-        self.tracker.acquire(on, capture, access)
-    }
-
-    /// [`acquire`](Self::acquire) for cudarc's traits. They cannot fail, and the work must not go
-    /// ahead unordered, so this panics where that would return an error.
+    /// Orders a use through cudarc's traits. They cannot fail, and the work must not go ahead
+    /// unordered, so this panics where that would return an error.
     pub fn for_cudarc<'a>(
         self: &'a Arc<Self>,
         on: &'a CudaStream,

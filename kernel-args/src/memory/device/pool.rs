@@ -22,8 +22,8 @@ pub enum AllocationMode {
     Synchronous,
 }
 
-/// How long the background thread leaves a block for the next allocation on its stream, which frees it with
-/// no event.
+/// How long the background thread leaves a block for the next allocation on its stream, which
+/// frees it with no event.
 const GRACE: Duration = Duration::from_millis(50);
 /// Past this many dropped bytes, an allocation also frees the blocks of other streams.
 const BACKLOG: usize = 32 << 20;

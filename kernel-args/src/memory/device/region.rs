@@ -9,7 +9,7 @@ use super::allocation::DeviceAllocation;
 use crate::driver::{Capture, HostPtr, Relaxed, Stream, StreamKey, UserStream};
 use crate::memory::resources::Memory;
 use crate::memory::tracking::Access;
-use crate::memory::transfer::Span;
+use crate::memory::transfer::{Span, Way};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ impl<'a> Region<'a> {
     /// Call this before queueing work on the range.
     #[inline]
     pub fn acquire(self, on: UserStream<'_>, capture: Option<Capture>, writes: bool) -> Result<()> {
-        self.allocation.acquire(on, capture, self.access(writes))
+        self.allocation.tracker.acquire(on, capture, self.access(writes))
     }
 
     /// The elements in `range`.
@@ -81,7 +81,7 @@ impl<'a> Region<'a> {
     pub(crate) fn upload<T>(self, stream: &Arc<CudaStream>, from: &[T]) -> Result<()> {
         let (on, span, relaxed) = self.begin_copy(stream, from.as_ptr(), from.len(), true)?;
         // SAFETY: the span is the slice and as much of the allocation, which outlives the work.
-        unsafe { self.memory.transfers.upload(on, &relaxed, &[span]) }
+        unsafe { self.memory.transfers.copy(Way::Up, on, &relaxed, &[span]) }
     }
 
     /// # Safety
@@ -95,7 +95,7 @@ impl<'a> Region<'a> {
     ) -> Result<()> {
         let (on, span, relaxed) = self.begin_copy(stream, to, len, false)?;
         // SAFETY: the span is the caller's range and as much of the allocation.
-        unsafe { self.memory.transfers.download(on, &relaxed, &[span]) }
+        unsafe { self.memory.transfers.copy(Way::Down, on, &relaxed, &[span]) }
     }
 
     fn begin_copy<'s, T>(

@@ -158,8 +158,8 @@ impl HostAllocator {
             return Ok((block, claim));
         }
         self.evict();
-        // A loop must not pin faster than the background thread frees. Helping it can wait for a kernel, so
-        // that is left until the backlog matters.
+        // A loop must not pin faster than the background thread frees. Helping it can wait for a
+        // kernel, so that is left until the backlog matters.
         let allowed = traits.pool_size.min(used.get().saturating_add(2 * MOST_CACHED_BYTES));
         if pinned.get().saturating_add(bytes) > allowed {
             RELEASES.pass(Some(context.id()), None);

@@ -7,6 +7,8 @@
 //! made to wait for every earlier use that conflicts with it, and memory is freed only behind all
 //! its uses. An allocation that only one stream has used needs no event for that.
 
+#![forbid(unsafe_code)]
+
 mod stream_events;
 mod stream_ref;
 mod tracker;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::route::{self, Direction, Route};
+use super::route::{self, Route, Way};
 use super::staging::{CHUNK_BYTES, Chunk, Staging};
 use super::{nontemporal, threads};
 use crate::driver::{HostPtr, OwnedStream, Relaxed, Stream, lock};
@@ -45,32 +45,20 @@ impl<I: Iterator<Item = Span>> Pieces<I> {
 type Next<'a> = &'a (dyn Fn() -> Option<Span> + Sync);
 
 impl Transfers {
-    /// Queues the copies. The host ranges are free again on return.
+    /// Queues an upload, whose host ranges are free again on return, or waits for a download.
     ///
     /// # Safety
     ///
-    /// The host ranges are valid for reading, and the device ranges outlive the stream's work.
-    pub unsafe fn upload(&self, on: Stream<'_>, relaxed: &Relaxed, spans: &[Span]) -> Result<()> {
-        self.copy(Direction::Up, on, relaxed, ValidSpans(spans))
-    }
-
-    /// Fills the host ranges, and waits for that.
-    ///
-    /// # Safety
-    ///
-    /// The host ranges are valid for writing and disjoint, and the device ranges are valid.
-    pub unsafe fn download(&self, on: Stream<'_>, relaxed: &Relaxed, spans: &[Span]) -> Result<()> {
-        self.copy(Direction::Down, on, relaxed, ValidSpans(spans))
-    }
-
-    fn copy(
+    /// The device ranges outlive the stream's work. The host ranges are valid for reading, or for
+    /// a download are disjoint and valid for writing.
+    pub unsafe fn copy(
         &self,
-        way: Direction,
+        way: Way,
         on: Stream<'_>,
         relaxed: &Relaxed,
-        spans: ValidSpans<'_>,
+        spans: &[Span],
     ) -> Result<()> {
-        let (ValidSpans(spans), staging) = (spans, &*self.staging);
+        let staging = &*self.staging;
         let bytes = spans.iter().map(|span| span.bytes).sum();
         if bytes == 0 {
             return Ok(());
@@ -83,12 +71,12 @@ impl Transfers {
         let count = spans.iter().map(|span| span.bytes.div_ceil(piece)).sum::<usize>();
         let chunks = match way {
             // Each thread may leave one chunk part-filled.
-            Direction::Up => count.div_ceil(CHUNK_BYTES / piece) + threads - 1,
-            Direction::Down => 2 * threads,
+            Way::Up => count.div_ceil(CHUNK_BYTES / piece) + threads - 1,
+            Way::Down => 2 * threads,
         };
         staging.reserve(on.current, relaxed, count.min(chunks))?;
         let pieces = Pieces(Mutex::new(Ok(spans.iter().flat_map(|span| span.pieces(piece)))));
-        if threads > 1 && way == Direction::Down {
+        if threads > 1 && way == Way::Down {
             // One thread waiting for the kernel is enough.
             on.synchronize(relaxed)?;
         }
@@ -100,11 +88,11 @@ impl Transfers {
         let enter = stand_in.unwrap_or(on).for_threads();
         let share = || {
             let (on, relaxed, next) = (enter()?, &Relaxed::enter()?, &|| pieces.next());
-            // SAFETY: the spans are valid for the direction, and each piece goes to one thread.
+            // SAFETY: the spans are valid for the way, and each piece goes to one thread.
             unsafe {
                 match way {
-                    Direction::Up => upload_pieces(staging, on, relaxed, streaming, next),
-                    Direction::Down => download_pieces(staging, on, relaxed, next),
+                    Way::Up => upload_pieces(staging, on, relaxed, streaming, next),
+                    Way::Down => download_pieces(staging, on, relaxed, next),
                 }
             }
         };
@@ -117,9 +105,6 @@ impl Transfers {
         lock(&pieces.0).as_ref().map(drop).map_err(Error::clone)
     }
 }
-
-/// Spans that `upload` or `download` was promised to be valid.
-struct ValidSpans<'a>(&'a [Span]);
 
 /// Fills each chunk before it takes the next, so that small pieces do not use up the cap.
 ///
@@ -138,7 +123,7 @@ unsafe fn upload_pieces(
     while let Some(first) = upcoming {
         let Some(chunk) = staging.take(on.current, relaxed)? else {
             // SAFETY: the piece is valid.
-            unsafe { copy_directly(Direction::Up, on, relaxed, &[first]) }?;
+            unsafe { copy_directly(Way::Up, on, relaxed, &[first]) }?;
             upcoming = next();
             continue;
         };
@@ -188,7 +173,7 @@ unsafe fn download_pieces(
                 Some(chunk) => {
                     deliver(arriving.replace(Arriving::start(staging, on, chunk, piece)?))
                 }
-                None => copy_directly(Direction::Down, on, relaxed, &[piece]),
+                None => copy_directly(Way::Down, on, relaxed, &[piece]),
             }
         }?;
     }
@@ -246,16 +231,16 @@ impl Drop for Arriving<'_> {
 ///
 /// The spans are valid for the direction.
 unsafe fn copy_directly(
-    direction: Direction,
+    way: Way,
     stream: Stream<'_>,
     relaxed: &Relaxed,
     spans: &[Span],
 ) -> Result<()> {
     // SAFETY: the spans are valid, and the copies end before this returns.
     let queued = spans.iter().filter(|span| span.bytes > 0).try_for_each(|span| unsafe {
-        match direction {
-            Direction::Up => stream.upload(span.device, span.host.get(), span.bytes),
-            Direction::Down => stream.download(span.host.get(), span.device, span.bytes),
+        match way {
+            Way::Up => stream.upload(span.device, span.host.get(), span.bytes),
+            Way::Down => stream.download(span.host.get(), span.device, span.bytes),
         }
     });
     queued.and_then(|()| stream.synchronize(relaxed)).inspect_err(|_| _ = stream.drain())

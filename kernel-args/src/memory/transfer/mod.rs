@@ -15,4 +15,5 @@ mod threads;
 
 pub(crate) use arena::{ARENA_BYTES, Arena, Arenas};
 pub(crate) use copy::{Span, Transfers};
+pub(crate) use route::Way;
 pub(crate) use staging::Staging;

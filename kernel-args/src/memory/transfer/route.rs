@@ -12,8 +12,9 @@ const LONGEST_LONE_DOWNLOAD: usize = 4 << 20;
 /// From this size on, many threads keep their chunks in the cache, which spares the memory bus.
 const LONG_UPLOAD: usize = 64 << 20;
 
+/// To the device, or from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Direction {
+pub(crate) enum Way {
     Up,
     Down,
 }
@@ -29,16 +30,9 @@ pub(crate) struct Route {
 
 /// `threads` counts the caller, and `chunks` is the cap on staging. `None` leaves the copy to the
 /// driver, and has to wait for it.
-pub(crate) fn pick(
-    direction: Direction,
-    bytes: usize,
-    threads: usize,
-    chunks: usize,
-) -> Option<Route> {
+pub(crate) fn pick(way: Way, bytes: usize, threads: usize, chunks: usize) -> Option<Route> {
     let threads = threads.min(chunks / 2).min(bytes / LEAST_PER_THREAD).max(1);
-    if chunks == 0
-        || (direction == Direction::Down && threads == 1 && bytes > LONGEST_LONE_DOWNLOAD)
-    {
+    if chunks == 0 || (way == Way::Down && threads == 1 && bytes > LONGEST_LONE_DOWNLOAD) {
         return None;
     }
     // A few threads need several pieces each to overlap anything. Many overlap each other.
@@ -60,11 +54,11 @@ mod tests {
     fn an_upload_is_staged_within_the_chunk_the_threads_and_the_cap() {
         for shift in 0..40 {
             for (most_threads, chunks) in [(0, 64), (1, 1), (2, 64), (16, 4), (16, 64)] {
-                let route = pick(Direction::Up, 1 << shift, most_threads, chunks).unwrap();
+                let route = pick(Way::Up, 1 << shift, most_threads, chunks).unwrap();
                 assert!((1..=CHUNK_BYTES).contains(&route.piece));
                 assert!((1..=most_threads.min(chunks).max(1)).contains(&route.threads));
             }
-            assert_eq!(pick(Direction::Up, 1 << shift, 16, 0), None);
+            assert_eq!(pick(Way::Up, 1 << shift, 16, 0), None);
         }
     }
 }
