@@ -8,6 +8,7 @@
 pub mod rig;
 
 mod capture;
+mod model;
 
 use kernel_args::*;
 use rig::*;
