@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::report::ILLEGAL_ADDRESS;
 use crate::state::{Driver, Status, driver};
@@ -87,9 +87,8 @@ pub fn enter(name: &'static str, body: impl FnOnce(&mut Driver) -> Status) -> u3
     drop(guard);
     for ticket in awaited {
         // Other threads go on while this one waits for a kernel that the host must let go.
-        let start = Instant::now();
         status = loop {
-            if let Some(status) = driver().resume(ticket, start) {
+            if let Some(status) = driver().resume(ticket) {
                 break status;
             }
             std::thread::sleep(Duration::from_millis(1));

@@ -1,45 +1,36 @@
 //! The kernel `gate`, which holds its stream as it does on a GPU: until the host sets a flag.
 
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use crate::state::Driver;
 use crate::work::Work;
 
-/// How long the host waits for the kernel `gate` before that gives up.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// After this time the kernel gives up. It allows for valgrind on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 impl Work {
-    /// The flags of a kernel `gate` that still holds its stream.
-    pub fn closed_gate(&self) -> Option<&[AtomicU32; 2]> {
-        let Self::Kernel(run) = self else { return None };
-        run.gate_flags().filter(|flags| flags.iter().all(|flag| flag.load(Ordering::SeqCst) == 0))
+    pub fn is_closed_gate_kernel(&self) -> bool {
+        let Self::Kernel(run) = self else { return false };
+        let Some([open, gave_up]) = run.gate_flags() else { return false };
+        if open.load(SeqCst) == 0 && run.launched.elapsed() > PATIENCE {
+            gave_up.store(1, SeqCst);
+        }
+        open.load(SeqCst) == 0 && gave_up.load(SeqCst) == 0
     }
 }
 
 impl Driver {
-    fn closed_gates(&self, device: usize) -> impl Iterator<Item = &[AtomicU32; 2]> {
-        self.queued(device).filter_map(Work::closed_gate)
-    }
-
     /// Whether a gate of either kind holds work on the device.
     pub fn is_held(&self, device: usize) -> bool {
-        self.closed_gates(device).next().is_some()
-            || self.gates_closed && self.queued(device).any(|work| matches!(work, Work::Gate))
-    }
-
-    pub fn time_out_gate_kernels(&self, device: usize, waiting_since: Instant) {
-        if waiting_since.elapsed() > PATIENCE {
-            self.closed_gates(device).for_each(|[_, gave_up]| gave_up.store(1, Ordering::SeqCst));
-        }
+        let closed = |work: &Work| matches!(work, Work::Gate) && self.gates_closed;
+        self.queued(device).any(|work| closed(work) || work.is_closed_gate_kernel())
     }
 
     /// Keeps the driver's lock until no kernel `gate` holds a stream.
     pub fn outwait_gate_kernels(&self, device: usize) {
-        let start = Instant::now();
-        while self.closed_gates(device).next().is_some() {
+        while self.queued(device).any(Work::is_closed_gate_kernel) {
             std::thread::sleep(Duration::from_millis(1));
-            self.time_out_gate_kernels(device, start);
         }
     }
 }

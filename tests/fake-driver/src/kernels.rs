@@ -4,10 +4,12 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::AtomicU32;
+use std::time::Instant;
 
 use crate::report::SHARED_MEMORY;
 use crate::state::{Driver, Handle, INVALID_VALUE};
 
+const INVALID_HANDLE: u32 = 400;
 const NOT_FOUND: u32 = 500;
 
 type Step = fn(y: &Cell<u32>, x: &Cell<u32>, k: u32);
@@ -78,6 +80,7 @@ pub struct Function {
 #[derive(Clone)]
 pub struct Run {
     pub function: Handle,
+    pub launched: Instant,
     pub kernel: &'static Kernel,
     pub threads: usize,
     pub params: Vec<u8>,
@@ -130,6 +133,12 @@ impl Driver {
         assert!(self.modules.0.contains_key(&function.module), "a function of an unloaded module");
         function
     }
+
+    /// For a call that takes a function of any context.
+    fn function_anywhere(&mut self, function: Handle) -> &mut Function {
+        let device = self.functions.anywhere(function).0;
+        self.function(device, function)
+    }
 }
 
 in_context!(
@@ -142,8 +151,8 @@ in_context!(
         driver.modules.remove(device, module);
     }
 
-    fn cuFuncGetModule(driver: _, device: _, module: &mut Handle, function: Handle) {
-        *module = driver.function(device, function).module;
+    fn cuFuncGetModule(driver: _, _: _, module: &mut Handle, function: Handle) {
+        *module = driver.function_anywhere(function).module;
     }
 
     fn cuModuleGetFunction(
@@ -155,6 +164,9 @@ in_context!(
     ) {
         // SAFETY: the caller passes a C string.
         let name = unsafe { CStr::from_ptr(name) };
+        if driver.modules.anywhere(module).0 != device {
+            return Err(INVALID_HANDLE);
+        }
         let kernel = KERNELS.iter().find(|kernel| kernel.name == name).ok_or(NOT_FOUND)?;
         let new =
             || driver.functions.add(device, Function { kernel, shared_memory: 48 << 10, module });
@@ -213,8 +225,8 @@ in_context!(
         driver.function(device, function);
     }
 
-    fn cuFuncGetName(driver: _, device: _, name: &mut *const c_char, function: Handle) {
-        *name = driver.function(device, function).kernel.name.as_ptr();
+    fn cuFuncGetName(driver: _, _: _, name: &mut *const c_char, function: Handle) {
+        *name = driver.function_anywhere(function).kernel.name.as_ptr();
     }
 
     fn cuFuncGetParamInfo(

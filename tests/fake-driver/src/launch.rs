@@ -1,6 +1,7 @@
 //! Kernel launches, and the two ways to pass their parameters.
 
 use std::slice;
+use std::time::Instant;
 
 use crate::kernels::Run;
 use crate::report::{Geometry, Launched};
@@ -55,7 +56,13 @@ impl Driver {
         let (by_pointers, size) = (!call.pointers.is_null(), params.len());
         self.last_launch = Launched { geometry, by_pointers, size, ..Launched::default() };
         self.last_launch.bytes.as_flattened_mut()[..size].copy_from_slice(&params);
-        Ok(Work::Kernel(Run { function: call.function, kernel: function.kernel, threads, params }))
+        Ok(Work::Kernel(Run {
+            function: call.function,
+            launched: Instant::now(),
+            kernel: function.kernel,
+            threads,
+            params,
+        }))
     }
 }
 

@@ -31,6 +31,9 @@ impl Driver {
         if bytes > self.room(device) {
             // The driver reuses what any stream is about to free.
             self.advance_all(device);
+            // It also takes what other pools keep idle.
+            let others = self.pools.0.iter_mut().filter(|(handle, _)| **handle != pool);
+            others.filter(|(_, (owner, _))| *owner == device).for_each(|(_, (_, p))| p.idle = 0);
         }
         if pool != 0 {
             let pool = self.pools.get(device, pool);

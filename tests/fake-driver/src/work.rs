@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
 
 use crate::entry::thread_id;
 use crate::kernels::Run;
@@ -172,7 +171,7 @@ impl Driver {
             let held = match self.queues[ticket.queue].work[0].0 {
                 Work::Gate => self.gates_closed,
                 Work::Wait(other) => !self.advance(other),
-                ref work => work.closed_gate().is_some(),
+                ref work => work.is_closed_gate_kernel(),
             };
             if held {
                 return false;
@@ -210,18 +209,17 @@ impl Driver {
 
     /// If a kernel `gate` is in the way, the wait goes on in `enter`, without the driver's lock.
     pub fn synchronize(&mut self, ticket: Ticket) -> Status {
-        self.resume(ticket, Instant::now()).unwrap_or_else(|| {
+        self.resume(ticket).unwrap_or_else(|| {
             self.thread().awaited.push(ticket);
             Ok(())
         })
     }
 
     /// The outcome of a wait, or `None` while a kernel `gate` is in the way.
-    pub fn resume(&mut self, ticket: Ticket, waiting_since: Instant) -> Option<Status> {
+    pub fn resume(&mut self, ticket: Ticket) -> Option<Status> {
         let device = self.queues[ticket.queue].device;
         if !self.advance(ticket) {
             assert!(!self.gates_closed, "a wait for work that is held in flight");
-            self.time_out_gate_kernels(device, waiting_since);
             return None;
         }
         #[cfg(feature = "current")]
