@@ -59,12 +59,12 @@ entry_points! {
         cuDeviceTotalMem_v2(*mut usize, c_int);
         cuCtxGetCurrent(*mut Handle);
         cuCtxSetCurrent(Handle);
+        cuCtxSynchronize();
         cuThreadExchangeStreamCaptureMode(*mut c_int);
 
         cuStreamCreate(*mut Handle, c_uint);
         cuStreamDestroy_v2(Handle);
         cuStreamSynchronize(Handle);
-        cuStreamQuery(Handle);
         cuStreamWaitEvent(Handle, Handle, c_uint);
         cuStreamIsCapturing(Handle, *mut c_int);
         cuEventCreate(*mut Handle, c_uint);
@@ -98,7 +98,9 @@ entry_points! {
         cuGraphCreate(*mut Handle, c_uint);
         cuGraphDestroy(Handle);
         cuGraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const KernelNodeParams);
-        cuGraphAddMemsetNode(*mut Handle, Handle, *const Handle, usize, *const MemsetParams, Handle);
+        cuGraphAddMemsetNode(
+            *mut Handle, Handle, *const Handle, usize, *const MemsetParams, Handle
+        );
         cuGraphKernelNodeSetAttribute(Handle, c_int, *const c_void);
         cuGraphExecKernelNodeSetParams(Handle, Handle, *const KernelNodeParams);
         cuGraphExecMemsetNodeSetParams(Handle, Handle, *const MemsetParams, Handle);
@@ -212,25 +214,6 @@ impl Api {
         status::error(call, code, name.zip(meaning))
     }
 
-    /// Asks an event or a stream whether its work is done.
-    ///
-    /// # Safety
-    ///
-    /// `handle` is alive, and of the kind that `entry` takes.
-    pub unsafe fn query(
-        &self,
-        entry: Entry<unsafe extern "system" fn(Handle) -> u32>,
-        handle: Handle,
-    ) -> Result<bool> {
-        let query = entry.function.ok_or_else(|| status::missing(entry.name, entry.since))?;
-        // SAFETY: the handle is alive and of the right kind.
-        match unsafe { query(handle) } {
-            0 => Ok(true),
-            status::NOT_READY => Ok(false),
-            code => Err(self.failure(entry.name, code)),
-        }
-    }
-
     /// Makes `context` current on this thread.
     #[inline]
     pub fn bind(&self, ContextId(context): ContextId) -> Result<()> {
@@ -259,7 +242,7 @@ impl ContextId {
 
 impl From<DriverError> for Error {
     fn from(DriverError(code): DriverError) -> Self {
-        let (call, code) = ("a driver call made by cudarc", code as u32);
+        let (call, code) = (status::BY_CUDARC, code as u32);
         Api::get().map_or_else(|_| status::error(call, code, None), |api| api.failure(call, code))
     }
 }

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
 use super::api::call;
-use super::event::Event;
+use super::event::RawEvent;
 use super::status;
 use super::stream::Stream;
 use super::sys::Handle;
@@ -64,16 +64,16 @@ impl Stream<'_> {
         Ok((state == ACTIVE).then_some(capture))
     }
 
-    /// Like [`record_event`](Self::record_event), for a stream on which another thread may begin a
-    /// capture at any time. `None` while it captures: earlier work is out of reach until it ends.
-    pub fn record_unless_capturing(self) -> Result<Option<Event>> {
+    /// Records `event` on a stream on which another thread may begin a capture at any time. Says
+    /// `false` while it captures: earlier work is out of reach until that ends.
+    pub fn record_unless_capturing(self, event: &RawEvent) -> Result<bool> {
         if self.is_capturing()? {
-            return Ok(None);
+            return Ok(false);
         }
         // Recording inside a capture is harmless; only using that event would spoil it. The legacy
         // stream has no such way out of a race with a blocking stream's capture.
-        let event = self.record_event()?;
-        Ok((!self.is_capturing()?).then_some(event))
+        event.record(self)?;
+        Ok(!self.is_capturing()?)
     }
 
     /// Keeps `value` until the captured graph, its copies and all their replays are gone. Dropping

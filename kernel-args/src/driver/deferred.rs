@@ -18,8 +18,17 @@ use crate::{Error, ErrorKind, Result};
 
 /// Frees what was dropped.
 pub(crate) static RELEASES: Worker = Worker::new("kernel-args-free", Duration::from_millis(20));
+/// Frees pinned memory, which waits for every running kernel and holds up the launches of all
+/// threads. So it has no thread, and runs only in calls where the user expects a stall.
+pub(crate) static PINNED_RELEASES: Worker = Worker::new("", Duration::MAX);
 /// Wakes futures. It is a thread of its own because a free can block for as long as a kernel runs.
 pub(crate) static WAKE_UPS: Worker = Worker::new("kernel-args-wake", Duration::from_millis(1));
+
+/// Releases all that was dropped in one context, or in all. Waits for the GPU as needed.
+pub(crate) fn release_all(context: Option<ContextId>) {
+    // Pinned memory is freed after its copies, and may be the last to hold its context.
+    [&RELEASES, &PINNED_RELEASES, &RELEASES].iter().for_each(|queue| queue.flush(context));
+}
 
 const FIRST_PAUSE: Duration = Duration::from_micros(50);
 
@@ -221,7 +230,7 @@ fn stop_at_exit() {
         EXITING.store(true, Ordering::SeqCst);
         // A free that waits for an endless kernel must not keep the process from ending.
         let deadline = Instant::now() + Duration::from_secs(2);
-        while !(is_free(&RELEASES.running) && is_free(&WAKE_UPS.running))
+        while ![&RELEASES, &WAKE_UPS].iter().all(|queue| is_free(&queue.running))
             && Instant::now() < deadline
         {
             thread::sleep(FIRST_PAUSE);

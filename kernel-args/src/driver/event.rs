@@ -1,22 +1,27 @@
-//! Events: pooled ones of our own, and cudarc's for where its guards must do the recording.
+//! Events, and the waits for them.
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaEvent, CudaStream};
+use cudarc::driver::CudaEvent;
 
-use super::api::{Api, ContextId, call};
+use super::api::{Api, call};
 use super::context::{Context, Current};
-use super::deferred::Deferred;
 use super::lock::lock;
 use super::relaxed::Relaxed;
+use super::status;
 use super::stream::Stream;
 use super::sys::Handle;
 use crate::Result;
 
-/// What both kinds of event have in common.
+/// The handle of an event, whose owner keeps it alive.
 pub(crate) struct RawEvent(Handle);
 
 impl RawEvent {
+    /// The result is used only while `event` lives.
+    pub fn of(event: &CudaEvent) -> Self {
+        Self(Handle(event.cu_event() as usize))
+    }
+
     pub fn record(&self, stream: Stream<'_>) -> Result<()> {
         // SAFETY: the event and the stream are alive.
         unsafe { call!(stream, cuEventRecord(self.0, stream.handle)) }
@@ -24,8 +29,20 @@ impl RawEvent {
 
     pub fn is_done(&self, _: &Relaxed) -> Result<bool> {
         let api = Api::get()?;
+        let entry = api.cuEventQuery;
+        let query = entry.function.ok_or_else(|| status::missing(entry.name, entry.since))?;
         // SAFETY: the event is alive.
-        unsafe { api.query(api.cuEventQuery, self.0) }
+        match unsafe { query(self.0) } {
+            0 => Ok(true),
+            status::NOT_READY => Ok(false),
+            code => Err(api.failure(entry.name, code)),
+        }
+    }
+
+    /// [`is_done`](Self::is_done) for an answer that memory is freed or handed on by. A query is
+    /// enough for that, but compute-sanitizer's race check knows only waits, so one follows.
+    pub fn has_completed(&self, relaxed: &Relaxed) -> Result<bool> {
+        Ok(self.is_done(relaxed)? && self.synchronize(relaxed).map(|()| true)?)
     }
 
     pub fn synchronize(&self, _: &Relaxed) -> Result<()> {
@@ -57,6 +74,10 @@ impl Event {
         self.raw.is_done(relaxed).map_err(|error| self.context.latch(error))
     }
 
+    pub fn has_completed(&self, relaxed: &Relaxed) -> Result<bool> {
+        self.raw.has_completed(relaxed).map_err(|error| self.context.latch(error))
+    }
+
     pub fn synchronize(&self, relaxed: &Relaxed) -> Result<()> {
         self.raw.synchronize(relaxed).map_err(|error| self.context.latch(error))
     }
@@ -73,33 +94,6 @@ impl std::ops::Deref for Event {
 impl Drop for Event {
     fn drop(&mut self) {
         lock(&self.context.spare_events).push(self.raw.0);
-    }
-}
-
-/// An event of any context, which cudarc can record too.
-pub(crate) struct SharedEvent(Deferred<CudaEvent>, RawEvent);
-
-impl SharedEvent {
-    pub fn new(stream: &CudaStream) -> Result<Self> {
-        let event = stream.context().new_event(None)?;
-        let raw = RawEvent(Handle(event.cu_event() as usize));
-        Ok(Self(Deferred::new(ContextId::of(stream.context()), event), raw))
-    }
-
-    pub fn for_cudarc(&self) -> &CudaEvent {
-        &self.0
-    }
-
-    pub fn context(&self) -> &CudaContext {
-        self.0.context()
-    }
-}
-
-impl std::ops::Deref for SharedEvent {
-    type Target = RawEvent;
-
-    fn deref(&self) -> &RawEvent {
-        &self.1
     }
 }
 

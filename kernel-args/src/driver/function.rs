@@ -76,7 +76,23 @@ pub(crate) struct FunctionLimits {
 }
 
 impl Function {
-    pub fn adopt(current: Current<'_>, relaxed: &Relaxed, function: &CudaFunction) -> Result<Self> {
+    pub fn adopt(
+        context: &Arc<Context>,
+        relaxed: &Relaxed,
+        function: &CudaFunction,
+    ) -> Result<Self> {
+        // cudarc does not tell a function's context, but makes it current to ask about it.
+        let (current, mut own) = (context.enter()?, Handle::default());
+        function.max_threads_per_block().map_err(|error| context.latch(error.into()))?;
+        // SAFETY: the out-pointer is valid.
+        unsafe { call!(context, cuCtxGetCurrent(&mut own)) }?;
+        if own != context.id().0 {
+            let (actual, required) = (own.0, context.id().0.0);
+            let message = format!(
+                "the function belongs to context {actual:#x}, not to context {required:#x}"
+            );
+            return context.enter().and(Err(Error::new(ErrorKind::WrongContext, message)));
+        }
         let module = Arc::new(Deferred::new(current.id(), function.clone()));
         Self::load(current, relaxed, Handle(function.cu_function() as usize), module)
     }
@@ -114,13 +130,14 @@ impl Function {
         }
     }
 
-    /// The offset and size of each parameter, if the driver is new enough to tell.
-    pub fn params(&self) -> Result<Option<Vec<(usize, usize)>>> {
+    /// The offset and size of each parameter, if the driver is new enough to tell. Asking past
+    /// the last shows as an error in compute-sanitizer, so give the `count` if it is known.
+    pub fn params(&self, count: Option<usize>) -> Result<Option<Vec<(usize, usize)>>> {
         if self.context.api().cuFuncGetParamInfo.function.is_none() {
             return Ok(None);
         }
         let mut params = Vec::new();
-        loop {
+        while Some(params.len()) != count {
             let (index, mut offset, mut size) = (params.len(), 0, 0);
             // SAFETY: the function is alive and the out-pointers are valid.
             match unsafe {

@@ -5,6 +5,7 @@ use std::ptr;
 
 use super::api::call;
 use super::context::Current;
+use super::deferred::PINNED_RELEASES;
 use super::relaxed::Relaxed;
 use super::release::Release;
 use super::stream::Stream;
@@ -145,7 +146,7 @@ impl PinnedMemory {
             // SAFETY: this is the allocation above, and its owner is gone.
             unsafe { call!(current, cuMemFreeHost(start.get())) }
         };
-        Ok(Self { start, _release: Release::new(current, free) })
+        Ok(Self { start, _release: Release::new(current, free).through(&PINNED_RELEASES) })
     }
 
     pub fn start(&self) -> HostPtr {
@@ -178,7 +179,7 @@ impl Registration {
             // SAFETY: this is the address that was registered.
             unsafe { call!(current, cuMemHostUnregister(start.get())) }.map(|()| free())
         };
-        Ok(Self { start, release: Release::new(current, undo) })
+        Ok(Self { start, release: Release::new(current, undo).through(&PINNED_RELEASES) })
     }
 
     /// Unpins the memory now, and leaves it to the caller.

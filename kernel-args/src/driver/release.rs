@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use super::context::{Context, Current};
-use super::deferred::{Progress, RELEASES};
+use super::deferred::{Progress, RELEASES, Worker};
 use crate::Result;
 
 type Action = Box<dyn FnOnce(Current<'_>) -> Result<()> + Send + Sync>;
 
-/// The driver call that releases a handle, made in the background after this is dropped. After a
+/// The driver call that releases a handle, made by a deferred queue after this is dropped. After a
 /// fault it is left out.
 pub(super) struct Release {
     pub context: Arc<Context>,
     action: Option<Action>,
+    queue: &'static Worker,
 }
 
 impl Release {
@@ -20,7 +21,16 @@ impl Release {
         current: Current<'_>,
         action: impl FnOnce(Current<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
-        Self { context: current.context().clone(), action: Some(Box::new(action)) }
+        Self {
+            context: current.context().clone(),
+            action: Some(Box::new(action)),
+            queue: &RELEASES,
+        }
+    }
+
+    pub fn through(mut self, queue: &'static Worker) -> Self {
+        self.queue = queue;
+        self
     }
 
     /// The handle was released some other way.
@@ -34,7 +44,7 @@ impl Drop for Release {
         let (context, mut action @ Some(_)) = (self.context.clone(), self.action.take()) else {
             return;
         };
-        RELEASES.post(context.id(), move |_, _| {
+        self.queue.post(context.id(), move |_, _| {
             Progress::of(context.enter().map(|current| {
                 if let Some(Err(error)) = action.take().map(|action| action(current)) {
                     log::warn!("a dropped CUDA resource could not be released: {error}");

@@ -11,7 +11,9 @@ pub(super) const STUB_LIBRARY: u32 = 34;
 const NO_DEVICE: u32 = 100;
 const INVALID_IMAGE: u32 = 200;
 const NO_BINARY_FOR_GPU: u32 = 209;
+const ECC_UNCORRECTABLE: u32 = 214;
 const INVALID_PTX: u32 = 218;
+const NVLINK_UNCORRECTABLE: u32 = 220;
 const UNSUPPORTED_PTX_VERSION: u32 = 222;
 const CONTAINED: u32 = 226;
 const NOT_FOUND: u32 = 500;
@@ -28,7 +30,14 @@ const STREAM_CAPTURE_ERRORS: RangeInclusive<u32> = 900..=908;
 pub(super) const STREAM_CAPTURE_IMPLICIT: u32 = 906;
 const EXTERNAL_DEVICE: u32 = 911;
 
-fn kind(code: u32) -> ErrorKind {
+/// The calls that report an external device's refusal of that very call, which ends nothing.
+const ASK_EXTERNAL_DEVICES: [&str; 4] =
+    ["cuMemAlloc_v2", "cuMemHostAlloc", "cuMemHostRegister_v2", "cuStreamCreate"];
+
+/// What an error names in place of a call that cudarc made.
+pub(super) const BY_CUDARC: &str = "a driver call made by cudarc";
+
+fn kind(call: &str, code: u32) -> ErrorKind {
     match code {
         OUT_OF_MEMORY => ErrorKind::OutOfMemory,
         STUB_LIBRARY | NO_DEVICE => ErrorKind::NoDriver,
@@ -40,7 +49,13 @@ fn kind(code: u32) -> ErrorKind {
         // These end the context, and nearly every later call repeats them.
         ILLEGAL_ADDRESS | LAUNCH_TIMEOUT | ASSERT | TENSOR_MEMORY_LEAK => ErrorKind::Fault,
         HARDWARE_STACK_ERROR..=LAUNCH_FAILED => ErrorKind::Fault,
-        CONTAINED | MPS_CLIENT_TERMINATED | EXTERNAL_DEVICE => ErrorKind::Fault,
+        CONTAINED | MPS_CLIENT_TERMINATED => ErrorKind::Fault,
+        ECC_UNCORRECTABLE | NVLINK_UNCORRECTABLE => ErrorKind::Fault,
+        // If it has ended the context after all, the next call says so.
+        EXTERNAL_DEVICE if call == BY_CUDARC || ASK_EXTERNAL_DEVICES.contains(&call) => {
+            ErrorKind::Driver
+        }
+        EXTERNAL_DEVICE => ErrorKind::Fault,
         _ => ErrorKind::Driver,
     }
 }
@@ -52,12 +67,12 @@ pub(super) fn error(call: &str, code: u32, words: Option<(String, String)>) -> E
         Some((name, meaning)) => format!("{name} ({code}): {meaning}"),
         None => format!("CUDA error {code}"),
     };
-    let message = match kind(code) {
+    let message = match kind(call, code) {
         // The call that reports a fault is rarely the one that caused it.
         ErrorKind::Fault => format!("a kernel has faulted and the CUDA context is lost: {cause}"),
         _ => format!("{call} failed with {cause}"),
     };
-    Error::new(kind(code), message).with_driver_code(Some(code))
+    Error::new(kind(call, code), message).with_driver_code(Some(code))
 }
 
 #[cold]

@@ -62,7 +62,7 @@ impl Context {
 }
 
 /// Tells streams apart for as long as they live. It is never 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct StreamKey(pub usize);
 
 impl StreamKey {
@@ -92,13 +92,9 @@ impl StreamKey {
         Self(KEY.get())
     }
 
-    /// The legacy stream or a per-thread one, which nobody can destroy.
-    pub fn is_default(self) -> bool {
-        self.0 % 2 == 1
-    }
-
+    #[inline]
     pub fn is_per_thread(self) -> bool {
-        self.is_default() && self != Self::LEGACY
+        self.0 % 2 == 1 && self != Self::LEGACY
     }
 }
 
@@ -142,12 +138,6 @@ impl<'a> Stream<'a> {
         if self.handle == PER_THREAD {
             thread_exit::drain(self.current.cudarc());
         }
-    }
-
-    /// Spoils a capture, so it is only for a stream that nobody else can use.
-    pub fn is_idle(self, _: &Relaxed) -> Result<bool> {
-        // SAFETY: the stream is alive.
-        unsafe { self.api().query(self.api().cuStreamQuery, self.handle) }
     }
 
     pub fn synchronize(self, _: &Relaxed) -> Result<()> {

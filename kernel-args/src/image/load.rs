@@ -18,13 +18,20 @@ pub(crate) struct Target {
     pub driver_version: u32,
 }
 
+const TEGRA: [u32; 6] = [53, 62, 72, 87, 101, 110];
+
 impl Target {
     /// Whether the GPU can run the code, given a driver that is new enough.
     fn suits(self, code: Arch) -> bool {
+        // CUDA 13 renamed sm_101 to sm_110, and its driver still compiles PTX for the old name.
+        let renamed = code.is_ptx() && (code.sm, self.sm) == (101, 110);
+        let sm = if renamed { self.sm } else { code.sm };
         match code.suffix {
-            Suffix::Exact => code.sm == self.sm,
-            Suffix::None if code.is_ptx() => code.sm <= self.sm,
-            _ => code.sm <= self.sm && code.sm / 10 == self.sm / 10,
+            Suffix::Exact => sm == self.sm,
+            Suffix::None if code.is_ptx() => sm <= self.sm,
+            // Tegra has no binary compatibility with other GPUs.
+            _ if TEGRA.contains(&sm) || TEGRA.contains(&self.sm) => sm == self.sm,
+            _ => sm <= self.sm && sm / 10 == self.sm / 10,
         }
     }
 
@@ -74,6 +81,12 @@ impl Image {
     pub(crate) fn signature_for(&self, symbol: &str, target: Target) -> Option<&Signature> {
         let runnable = self.with_symbol(symbol).iter().filter(|s| target.runs(s.arch));
         runnable.max_by_key(|s| (!s.arch.is_ptx(), s.arch.sm, s.arch.suffix))
+    }
+
+    /// How many parameters a kernel has, if that is the same in whatever code the driver picks.
+    pub(crate) fn param_count(&self, symbol: &str) -> Option<usize> {
+        let mut counts = self.with_symbol(symbol).iter().map(|signature| signature.params.len());
+        counts.next().filter(|&first| self.unread().is_empty() && counts.all(|it| it == first))
     }
 
     fn require_code_for(&self, target: Target) -> Result<()> {

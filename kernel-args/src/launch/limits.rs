@@ -46,10 +46,10 @@ impl LaunchLimits {
         let threads = block[0].saturating_mul(block[1]).saturating_mul(block[2]);
         let grid = match launch.grid {
             Grid::Blocks(grid) => grid,
-            Grid::Covering(count) if threads == DEFAULT_BLOCK => {
+            Grid::Covering(count) if block[0] == DEFAULT_BLOCK => {
                 [count.div_ceil(DEFAULT_BLOCK), 1, 1]
             }
-            Grid::Covering(count) => [count.div_ceil(threads.max(1)), 1, 1],
+            Grid::Covering(count) => [count.div_ceil(block[0].max(1)), 1, 1],
         };
         let fits = |side: usize, limit: usize| side.wrapping_sub(1) < limit;
         let common = !launch.has_attributes()
@@ -90,7 +90,7 @@ impl LaunchLimits {
         let cluster = launch.cluster.or(self.kernel.required_cluster);
         let grid = match launch.grid {
             Grid::Blocks(grid) => grid,
-            Grid::Covering(count) => [self.blocks_covering(count, threads, cluster)?, 1, 1],
+            Grid::Covering(count) => [self.blocks_covering(count, sides[0], cluster)?, 1, 1],
         };
         if grid.contains(&0) {
             return Ok(None);

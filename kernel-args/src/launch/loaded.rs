@@ -40,12 +40,14 @@ impl LoadedKernel {
     ) -> Result<Self> {
         let (target, params) = (target(memory.context()), layout.params());
         let may_assume = !must_verify && !layout.is_over_aligned();
-        let offsets = match place(&layout, symbol, image, function.params()?.as_deref(), target) {
-            Err(error) if error.kind() == ErrorKind::Unverifiable && may_assume => {
-                params.iter().map(Param::offset).collect()
-            }
-            placed => placed?,
-        };
+        let count = image.zip(symbol).and_then(|(image, symbol)| image.param_count(symbol));
+        let offsets =
+            match place(&layout, symbol, image, function.params(count)?.as_deref(), target) {
+                Err(error) if error.kind() == ErrorKind::Unverifiable && may_assume => {
+                    params.iter().map(Param::offset).collect()
+                }
+                placed => placed?,
+            };
         let signature =
             image.zip(symbol).and_then(|(image, symbol)| image.signature_for(symbol, target));
         let limits = LaunchLimits {

@@ -11,9 +11,9 @@ mod transfer;
 pub use device::{AllocationMode, DeviceBuffer, DeviceView, DeviceViewMut};
 pub use host::{Fallback, HostAllocator, HostAllocatorBuilder, PinnedBuffer};
 
-pub(crate) use device::{DeviceAllocation, Pool, Region, Temporary};
-pub(crate) use host::HostAllocation;
+pub(crate) use device::{DeviceAllocation, Pool, Region};
+pub(crate) use host::Copies;
 pub(crate) use resources::Memory;
 pub(crate) use sizes::{DEVICE_ALIGN, assert_fits_device};
-pub(crate) use tracking::Access;
-pub(crate) use transfer::{ARENA_BYTES, Arena, Arenas, Span, Staging, Transfers, Way};
+pub(crate) use tracking::{Access, Waiter, now};
+pub(crate) use transfer::{ARENA_BYTES, Arena, Arenas, SMALL_BYTES, Span, Staging, Transfers, Way};

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::device::Pool;
-use super::transfer::{Arenas, Transfers};
-use crate::driver::Context;
+use super::host::Copies;
+use super::transfer::{Arenas, SMALL_BYTES, Span, Transfers, Way, copy_directly};
+use crate::Result;
+use crate::driver::{Context, Relaxed, UserStream};
 
 pub(crate) struct Memory {
     pub pool: Arc<Pool>,
@@ -16,5 +18,32 @@ impl Memory {
     #[inline]
     pub fn context(&self) -> &Arc<Context> {
         &self.pool.context
+    }
+
+    /// Queues an upload, whose host range is free again on return, or waits for a download.
+    ///
+    /// # Safety
+    ///
+    /// The device range outlives the stream's work. The host range is valid for reading, or for a
+    /// download is borrowed exclusively and valid for writing.
+    pub(super) unsafe fn copy(&self, way: Way, on: UserStream<'_>, span: Span) -> Result<()> {
+        // SAFETY: every route gets a valid span. A pinned buffer is uploaded in place only if the
+        // host must wait for that before it writes again.
+        unsafe {
+            match Copies::around(span) {
+                _ if span.bytes == 0 => return Ok(()),
+                Some(_) if way == Way::Down => {
+                    return copy_directly(way, *on, &Relaxed::enter()?, &[span]);
+                }
+                Some(pinned) if pinned.can_outlast_slice() => return pinned.queue(way, on, span),
+                _ => {}
+            }
+            if span.bytes <= SMALL_BYTES
+                && let Some(mut arena) = self.arenas.take_for_copy(on, span.bytes)?
+            {
+                return arena.copy(way, *on, span);
+            }
+            self.transfers.copy(way, *on, &Relaxed::enter()?, &[span])
+        }
     }
 }

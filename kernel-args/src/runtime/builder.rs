@@ -6,6 +6,7 @@ use std::thread;
 use cudarc::driver::CudaContext;
 
 use super::handle::Runtime;
+use crate::driver::deferred::PINNED_RELEASES;
 use crate::driver::{Context, Relaxed};
 use crate::memory::{Arenas, Memory, Pool, Staging, Transfers};
 use crate::{AllocationMode, HostAllocator, HostAllocatorBuilder, Result};
@@ -57,8 +58,8 @@ impl RuntimeBuilder {
         Self { allocation_mode: Some(mode), ..self }
     }
 
-    /// The most idle bytes that the device pool keeps across a synchronisation. The default is a
-    /// sixteenth of the device's memory.
+    /// The most idle bytes that the runtime keeps, in dropped buffers and in the driver's pool.
+    /// The default is a sixteenth of the device's memory.
     pub fn pool_retention(self, bytes: usize) -> Self {
         Self { pool_retention: Some(bytes), ..self }
     }
@@ -93,6 +94,8 @@ impl RuntimeBuilder {
         let traits = HostAllocatorBuilder::from_environment()?;
         let context = Context::new(context)?;
         let (current, relaxed) = (context.enter()?, Relaxed::enter()?);
+        // An earlier runtime may have left pinned memory.
+        PINNED_RELEASES.pass(Some(context.id()), None);
         let retention = self.pool_retention.unwrap_or(context.limits.memory / 16);
         let pool = Pool::new(current, &relaxed, self.allocation_mode, retention)?;
         log::debug!("device {}: allocation mode {:?}", context.cudarc().ordinal(), pool.mode());

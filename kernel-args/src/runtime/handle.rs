@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaContext, CudaFunction, CudaStream};
 
 use super::module::Module;
-use crate::driver::deferred::RELEASES;
+use crate::driver::deferred::{self, RELEASES};
 use crate::driver::{Function, Relaxed};
 use crate::launch::LoadedKernel;
 use crate::memory::Memory;
@@ -28,7 +28,7 @@ pub struct Runtime {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct MemoryStats {
-    /// Device memory in buffers and arguments, those that are dropped but not yet freed included.
+    /// Device memory in buffers and arguments, those that are dropped but still cached included.
     pub device_used: usize,
     /// Device memory that the pool has taken from the device, in use or not.
     pub device_reserved: usize,
@@ -59,7 +59,8 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// If `A` does not match the kernel, or the driver is older than CUDA 12.4 and cannot tell.
+    /// If `A` does not match the kernel, the function is of another context, or the driver is older
+    /// than CUDA 12.4 and cannot tell the parameters.
     pub fn bind<A: KernelArgs>(&self, function: &CudaFunction) -> Result<Kernel<A::Static>> {
         self.adopt::<A>(function, true)
     }
@@ -81,8 +82,8 @@ impl Runtime {
         function: &CudaFunction,
         must_verify: bool,
     ) -> Result<Kernel<A::Static>> {
-        let (current, relaxed) = (self.memory.context().enter()?, Relaxed::enter()?);
-        let function = Function::adopt(current, &relaxed, function)?;
+        let relaxed = Relaxed::enter()?;
+        let function = Function::adopt(self.memory.context(), &relaxed, function)?;
         let symbol = function.symbol()?;
         LoadedKernel::bind(&self.memory, function, A::LAYOUT, symbol.as_deref(), None, must_verify)
             .map(Kernel::new)
@@ -92,7 +93,7 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// If the size overflows, memory runs out, or the stream is capturing or of another context.
+    /// If the size overflows, memory runs out, or the stream is of another context.
     pub fn zeros<T: Element>(
         &self,
         stream: &Arc<CudaStream>,
@@ -180,9 +181,10 @@ impl Runtime {
     pub fn trim(&self) -> Result<()> {
         self.memory.context().enter()?;
         self.memory.arenas.clear();
-        // This flushes the deferred releases, which return the arenas' chunks to staging.
-        self.host_allocator.trim();
+        // The arenas' chunks come back to staging through this queue.
+        RELEASES.flush(Some(self.memory.context().id()));
         self.memory.transfers.staging.release();
+        self.host_allocator.trim();
         self.memory.pool.trim(&Relaxed::enter()?)
     }
 }
@@ -210,9 +212,12 @@ impl fmt::Debug for Runtime {
 
 /// Releases, before it returns, everything that has been dropped so far.
 ///
-/// A drop never calls the driver: a background thread does that a moment later, and stops when the
-/// process exits. Call this where the moment matters, as before a leak check. It waits for the GPU
-/// where dropped memory is still in use, and passes over memory whose stream is capturing.
+/// A drop never calls the driver: a background thread does that a little later, and stops when the
+/// process exits. Pinned memory is the exception, since freeing it stalls the whole context: it
+/// waits for this call, [`Runtime::trim`] or the next pinned allocation.
+///
+/// Call this where the moment matters, as before a leak check. It waits for the GPU where dropped
+/// memory is still in use, and passes over memory whose stream is capturing.
 pub fn release_dropped() {
-    RELEASES.flush(None);
+    deferred::release_all(None);
 }

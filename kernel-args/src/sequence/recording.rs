@@ -15,7 +15,7 @@ use crate::launch::Call;
 use crate::launch::args::{Place, Source};
 use crate::launch::resolve::{InArena, Needs, Resolved, SliceUses};
 use crate::launch::submit::to_stream;
-use crate::memory::{ARENA_BYTES, Access, Arena, DeviceAllocation, Memory};
+use crate::memory::{ARENA_BYTES, Access, Arena, DeviceAllocation, Memory, Waiter};
 
 pub(super) struct Recording {
     memory: Arc<Memory>,
@@ -92,9 +92,10 @@ impl Recording {
         let (on, relaxed) = (self.memory.context().enter_stream(&self.stream)?, Relaxed::enter()?);
         let Part { steps, buffers, held, arenas, .. } = &mut self.part;
         let graph = self.graphs.update(on.current, &relaxed, steps, &mut self.stats)?;
-        buffers
-            .iter()
-            .try_for_each(|(buffer, access)| buffer.tracker.acquire(on, None, *access))?;
+        for (buffer, access) in &*buffers {
+            let access = Access { unsplit: false, ..*access };
+            buffer.tracker.wait(&buffer.pool.timelines, Waiter::Stream(*on), access)?;
+        }
         arenas.iter_mut().try_for_each(|arena| arena.send(*on))?;
         let mut slices = SliceUses::new(on, None);
         for (source, _) in &*held {
@@ -103,7 +104,13 @@ impl Recording {
             }
         }
         // SAFETY: each step came from a `Call`, and its memory is alive and ordered.
-        slices.around(|| unsafe { graph.launch(*on) }.map(|()| self.stats.graphs_launched += 1))
+        let queued = slices
+            .around(|| unsafe { graph.launch(*on) }.map(|()| self.stats.graphs_launched += 1));
+        buffers
+            .iter()
+            .for_each(|(it, access)| it.tracker.stamp(&it.pool.timelines, on, None, *access));
+        arenas.drain(..).for_each(|arena| self.memory.arenas.put_back(arena));
+        queued.and(self.memory.pool.timelines.after_launch(on))
     }
 
     pub fn end_run(&mut self) {
@@ -131,15 +138,30 @@ impl Part {
         }
         self.input_bytes[0] += room;
         let scratch = if bytes > 0 { self.scratch_with(memory, on, bytes)? } else { 0 };
-        let arena = self.arenas.last_mut().filter(|_| room > 0).map(Box::as_mut);
-        let mut resolved = Resolved::new(call, &needs, on, None, arena, scratch)?;
-        resolved.slices.forget();
-        if !resolved.arguments.iter().all(|each| self.outlives_run(each.source, each.address)) {
-            return Ok(false);
-        }
-        self.steps.push(resolved.call, resolved.zeroed.clone());
-        resolved.regions().for_each(|(it, writes)| self.keep(it.allocation, it.access(writes)));
-        Ok(true)
+        let mut arena = if room > 0 { self.arenas.pop() } else { None };
+        let joined = Resolved::with(
+            call,
+            &needs,
+            (on, None),
+            (arena.as_deref_mut(), scratch),
+            |resolved, _| {
+                resolved.slices.forget();
+                if !resolved
+                    .arguments
+                    .iter()
+                    .all(|each| self.outlives_run(each.source, each.address))
+                {
+                    return Ok(false);
+                }
+                self.steps.push(resolved.call, resolved.zeroed.clone());
+                resolved
+                    .regions()
+                    .for_each(|(it, writes)| self.keep(it.allocation, it.access(writes)));
+                Ok(true)
+            },
+        );
+        self.arenas.extend(arena);
+        joined
     }
 
     fn outlives_run(&self, source: &Source<'_>, address: u64) -> bool {
@@ -156,9 +178,9 @@ impl Part {
     fn scratch_with(&mut self, memory: &Memory, on: UserStream<'_>, bytes: usize) -> Result<u64> {
         let scratch = match self.scratch.take().filter(|scratch| scratch.bytes >= bytes) {
             Some(scratch) => scratch,
-            None => Arc::new(DeviceAllocation::new(&memory.pool, on, "scratch space", bytes)?),
+            None => Arc::new(DeviceAllocation::new(&memory.pool, on, bytes)?),
         };
-        self.keep(&scratch, Access::WRITE);
+        self.keep(&scratch, scratch.tracker.all);
         Ok(self.scratch.insert(scratch).address)
     }
 
@@ -167,9 +189,7 @@ impl Part {
     #[inline]
     fn keep(&mut self, buffer: &Arc<DeviceAllocation>, access: Access) {
         match self.buffers.iter_mut().rev().take(8).find(|(kept, _)| Arc::ptr_eq(kept, buffer)) {
-            Some((_, kept)) => {
-                (kept.writes, kept.whole) = (kept.writes | access.writes, kept.whole & access.whole)
-            }
+            Some((_, kept)) => *kept = kept.union(access),
             None => self.buffers.push((buffer.clone(), access)),
         }
     }

@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use cudarc::driver::{
-    CudaContext, CudaStream, CudaView, CudaViewMut, DevicePtr, DeviceSlice, SyncOnDrop,
+    CudaContext, CudaEvent, CudaStream, CudaView, CudaViewMut, DevicePtr, DeviceSlice, SyncOnDrop,
 };
 
 use crate::driver::{StreamKey, UserStream};
@@ -66,12 +66,20 @@ impl<'a> CudarcSlice<'a> {
 
     /// Whether cudarc means to order a use on this stream, and may not. It tracks only once a
     /// `CudaContext` value has created a stream. A program can have several values for one context,
-    /// and borrowed streams do not count.
+    /// and borrowed streams do not count. Nor do per-thread ones, which share one handle.
     #[inline]
     pub fn needs_manual_order(&self, on: UserStream<'_>) -> bool {
         self.context().is_event_tracking()
             && !(self.is_tracked() && on.cudarc.context().is_managing_stream_synchronization())
-            && StreamKey::of(self.home()) != on.key()
+            && (StreamKey::of(self.home()) != on.key() || on.key().is_per_thread())
+    }
+
+    /// The event that cudarc would record after a read, which it leaves alone while it does not
+    /// track.
+    pub fn idle_event(&self) -> Option<&'a CudaEvent> {
+        let mut guard = self.device_ptr(self.home(), false).1;
+        let SyncOnDrop::Record(parts) = &mut guard else { return None };
+        parts.take().map(|(event, _)| event)
     }
 
     /// Whether it is of the stream's context, and a use there needs nothing but its address.

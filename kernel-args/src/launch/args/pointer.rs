@@ -68,7 +68,7 @@ impl<T: Element> InOut<'_, T> {
     pub fn alias(mut self) -> Result<(Self, Self)> {
         self.0.require_device("an alias")?;
         if let Place::Ours(region) = &mut self.0.place {
-            region.whole = false;
+            region.unsplit = false;
         }
         Ok((Self(self.0.clone(), PhantomData), self))
     }

@@ -6,7 +6,7 @@ use cudarc::driver::CudaContext;
 
 use super::cudarc_slice::CudarcSlice;
 use crate::driver::HostPtr;
-use crate::memory::{HostAllocation, Region, assert_fits_device};
+use crate::memory::{Copies, Region, assert_fits_device};
 use crate::{Element, Error, ErrorKind, PinnedBuffer, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub(crate) enum Place<'a> {
     },
     Pinned {
         start: HostPtr,
-        allocation: &'a HostAllocation,
+        copies: &'a Copies,
     },
     Scratch {
         zeroed: bool,
@@ -87,8 +87,9 @@ impl<'a> Source<'a> {
     /// For a direction that writes, `buffer` comes from an exclusive borrow.
     pub fn pinned<T: Element>(buffer: &'a PinnedBuffer<T>, direction: Direction) -> Self {
         let mut source = Self::host(buffer.elements(), direction);
-        if let Some(allocation) = buffer.in_place(direction.writes()) {
-            source.place = Place::Pinned { start: allocation.start, allocation };
+        if let Some(copies) = buffer.in_place(direction.writes()) {
+            source.place =
+                Place::Pinned { start: HostPtr::new(buffer.elements().cast::<T>()), copies };
         }
         source
     }

@@ -131,7 +131,9 @@ impl Tiled {
         Self { steps: Some(Dimensions::new(steps)), ..self }
     }
 
-    /// Sets the interleave, which needs three dimensions or more.
+    /// Sets the interleave, which needs three dimensions or more. The hardware then counts
+    /// `shape[0]` in groups of that many bytes and not in elements, so set the
+    /// [strides](Self::strides) to match.
     pub fn interleave(self, interleave: Interleave) -> Self {
         Self { interleave, ..self }
     }
@@ -160,7 +162,7 @@ impl Tiled {
             "NaN fill needs floating-point elements of 16 bits or more".into()
         })?;
 
-        self.shape.check("shape", rank, 1 << 32)?;
+        self.shape.check("shape", rank, 1 << 31)?;
         self.tile.check("tile", rank, 256)?;
         let steps = self.steps.unwrap_or(Dimensions([1; MOST_DIMENSIONS], rank));
         steps.check("steps", rank, 8)?;
@@ -168,7 +170,9 @@ impl Tiled {
 
         let strides = self.strides.unwrap_or_else(|| self.dense_strides(size));
         strides.check("strides", rank - 1, (1 << 40) - 1)?;
-        let mut extent = u128::from(self.shape.0[0] * size);
+        // With an interleave, the hardware counts the innermost dimension in whole groups.
+        let unit = if self.interleave == Interleave::None { size } else { alignment };
+        let mut extent = u128::from(self.shape.0[0] * unit);
         for (index, (&stride, &length)) in strides.get().iter().zip(&self.shape.0[1..]).enumerate()
         {
             rule(stride.is_multiple_of(alignment), || {

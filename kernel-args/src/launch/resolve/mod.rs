@@ -9,6 +9,6 @@ mod resolved;
 mod slice_uses;
 
 pub(crate) use host::Outputs;
-pub(crate) use needs::{InArena, LARGEST_CACHED, Needs, SMALL_BYTES};
+pub(crate) use needs::{InArena, LARGEST_CACHED, Needs};
 pub(crate) use resolved::Resolved;
 pub(crate) use slice_uses::SliceUses;

@@ -4,11 +4,8 @@ use smallvec::SmallVec;
 
 use crate::launch::args::{Direction, Place};
 use crate::launch::call::Call;
-use crate::memory::{ARENA_BYTES, DEVICE_ALIGN};
+use crate::memory::{DEVICE_ALIGN, SMALL_BYTES};
 use crate::{Error, ErrorKind, Result};
-
-/// The most that one launch puts in an arena.
-pub(crate) const SMALL_BYTES: usize = ARENA_BYTES / 4;
 
 /// Past this size, caching an input that is new costs a noticeable part of sending it. That comes
 /// sooner for a launch that makes a copy anyway.

@@ -9,8 +9,8 @@ use super::slice_uses::SliceUses;
 use crate::Result;
 use crate::driver::{Capture, UserStream};
 use crate::launch::args::{Direction, Place, Source};
-use crate::launch::call::Call;
-use crate::memory::{Arena, DEVICE_ALIGN, Region};
+use crate::launch::call::{Call, Pointer};
+use crate::memory::{Arena, DEVICE_ALIGN, Region, Waiter};
 
 /// A pointer argument, and where on the device it is.
 pub(crate) struct Argument<'a> {
@@ -20,7 +20,7 @@ pub(crate) struct Argument<'a> {
 }
 
 pub(crate) struct Resolved<'r, 'c> {
-    pub call: &'r Call<'c>,
+    pub call: &'r mut Call<'c>,
     /// One for each of the call's pointers.
     pub arguments: SmallVec<[Argument<'r>; 32]>,
     /// Scratch space that must be zeroed before the kernel runs.
@@ -30,28 +30,32 @@ pub(crate) struct Resolved<'r, 'c> {
 }
 
 impl<'r, 'c> Resolved<'r, 'c> {
-    /// Puts the small host inputs in `arena`, which does not send them yet.
+    /// Resolves the call, and hands it to `consume`: it is too large to return cheaply. The small
+    /// host inputs are put in `arena`, which does not send them yet.
     ///
     /// The arena has the room that `needs` asks for, and `temporary` is the address of as much
     /// memory as it asks for.
     #[inline(always)]
-    pub fn new(
+    pub fn with<R>(
         call: &'r mut Call<'c>,
         needs: &Needs,
-        on: UserStream<'r>,
-        capture: Option<Capture>,
-        arena: Option<&mut Arena>,
-        temporary: u64,
-    ) -> Result<Self> {
-        let mut arguments = SmallVec::<[Argument<'_>; 32]>::new();
-        let mut slices = SliceUses::new(on, capture);
-        let zeroed = temporary..temporary + needs.zeroed_bytes as u64;
+        (on, capture): (UserStream<'r>, Option<Capture>),
+        (mut arena, temporary): (Option<&mut Arena>, u64),
+        consume: impl FnOnce(&mut Self, Option<&mut Arena>) -> Result<R>,
+    ) -> Result<R> {
+        let (pointers, zeroed) = (call.pointers, temporary..temporary + needs.zeroed_bytes as u64);
         let (mut next_zeroed, mut next_other) = (zeroed.start, zeroed.end);
-        for (pointer, &route) in call.pointers.iter().zip(&needs.routes) {
-            let source = pointer.source;
+        let mut this = Self {
+            call,
+            arguments: SmallVec::new(),
+            zeroed,
+            on,
+            slices: SliceUses::new(on, capture),
+        };
+        for (&Pointer { source, .. }, &route) in pointers.iter().zip(&needs.routes) {
             let address = match &source.place {
                 Place::Ours(region) => region.address,
-                Place::Cudarc(slice) => slices.add(slice, source.direction.writes())?,
+                Place::Cudarc(slice) => this.slices.add(slice, source.direction.writes())?,
                 _ if route == Route::Temporary => {
                     let next = if source.is_zeroed() { &mut next_zeroed } else { &mut next_other };
                     let end = *next + source.bytes.next_multiple_of(DEVICE_ALIGN) as u64;
@@ -59,15 +63,15 @@ impl<'r, 'c> Resolved<'r, 'c> {
                 }
                 _ => 0,
             };
-            arguments.push(Argument { source, address, route });
+            this.arguments.push(Argument { source, address, route });
         }
-        if let Some(arena) = arena {
-            put_in(arena, &mut arguments);
+        if let Some(arena) = &mut arena {
+            put_in(arena, &mut this.arguments);
         }
-        for (pointer, argument) in call.pointers.iter().zip(&arguments) {
-            call.set_address(pointer, argument.address)?;
+        for (pointer, argument) in pointers.iter().zip(&this.arguments) {
+            this.call.set_address(pointer, argument.address)?;
         }
-        Ok(Self { call, arguments, zeroed, on, slices })
+        consume(&mut this, arena)
     }
 
     /// The ranges of our buffers that the kernel uses, and whether it writes them.
@@ -83,18 +87,26 @@ impl<'r, 'c> Resolved<'r, 'c> {
     /// until the kernel has run. Under a capture, so do our buffers, at each replay.
     #[inline(always)]
     pub unsafe fn launch(&mut self, capture: Option<Capture>) -> Result<()> {
-        for pointer in self.call.pointers {
+        let (call, on, Range { start, end }) = (&*self.call, self.on, self.zeroed.clone());
+        for pointer in call.pointers {
             if let Some((region, writes)) = pointer.source.region() {
-                let ordered = region.acquire(self.on, capture, writes);
-                ordered.map_err(|error| self.call.blame(pointer, error))?;
+                let ordered = region.wait(Waiter::on(*on, capture), writes);
+                ordered.map_err(|error| call.blame(pointer, error))?;
             }
         }
-        let (call, on, Range { start, end }) = (self.call, *self.on, self.zeroed.clone());
         // SAFETY: the zeroed range is in the temporary memory, and all else is ordered.
-        self.slices.around(|| unsafe {
+        let mut queued = self.slices.around(|| unsafe {
             on.zero(start, (end - start) as usize)?;
-            call.launch(on)
-        })
+            call.launch(*on)
+        });
+        for (region, writes) in self.regions() {
+            region.stamp(on, capture, writes);
+            // The caller sees to the timelines of the kernel's own runtime.
+            if !std::ptr::eq(region.memory, &*call.kernel.memory) {
+                queued = queued.and(region.memory.pool.timelines.after_launch(on));
+            }
+        }
+        queued
     }
 }
 

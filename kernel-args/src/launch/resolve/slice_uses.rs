@@ -5,7 +5,7 @@ use cudarc::driver::{CudaStream, SyncOnDrop};
 use smallvec::SmallVec;
 
 use crate::driver::deferred::{Progress, RELEASES};
-use crate::driver::{Capture, Relaxed, Stream, UserStream};
+use crate::driver::{Capture, Event, RawEvent, Relaxed, StreamKey, UserStream};
 use crate::launch::args::CudarcSlice;
 use crate::{Error, ErrorKind, Result};
 
@@ -16,19 +16,33 @@ pub(crate) struct SliceUses<'a> {
     /// cudarc waits as it makes a guard, and records as the guard drops.
     guards: SmallVec<[SyncOnDrop<'a>; 32]>,
     /// The own streams of the slices that need ordering by hand.
-    manual: SmallVec<[&'a CudaStream; 32]>,
+    homes: SmallVec<[&'a CudaStream; 32]>,
+    /// A slice whose own stream is the per-thread one may have been on any thread's. So each of our
+    /// uses waits for one of the slice's events, and records it again.
+    chained: SmallVec<[RawEvent; 32]>,
 }
 
 impl<'a> SliceUses<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(on: UserStream<'a>, capture: Option<Capture>) -> Self {
-        Self { on, capturing: capture.is_some(), guards: SmallVec::new(), manual: SmallVec::new() }
+        Self {
+            on,
+            capturing: capture.is_some(),
+            guards: SmallVec::new(),
+            homes: SmallVec::new(),
+            chained: SmallVec::new(),
+        }
     }
 
     /// Has cudarc order the stream after the slice's earlier uses, and returns its address.
+    #[inline]
     pub fn add(&mut self, slice: &CudarcSlice<'a>, writes: bool) -> Result<u64> {
         if slice.needs_manual_order(self.on) {
-            self.manual.push(slice.home());
+            let home = StreamKey::of(slice.home());
+            self.homes.extend((home != self.on.key()).then(|| slice.home()));
+            self.chained.extend(
+                home.is_per_thread().then(|| slice.idle_event()).flatten().map(RawEvent::of),
+            );
         }
         if !slice.is_tracked() {
             return Ok(slice.untracked_address());
@@ -66,24 +80,25 @@ impl<'a> SliceUses<'a> {
     pub fn around(&mut self, queue: impl FnOnce() -> Result<()>) -> Result<()> {
         let (UserStream { cudarc, .. }, on, tracked) = (self.on, *self.on, !self.guards.is_empty());
         let parked_error = || if tracked { on.current.parked_error(cudarc) } else { Ok(()) };
-        self.for_manual(|home, relaxed| match home.record_unless_capturing()? {
-            // A capture cannot wait for outside work, so the host does.
-            Some(event) if self.capturing => event.synchronize(relaxed),
-            Some(event) => on.wait_event(&event),
-            None => Err(home_is_capturing()),
-        })?;
+        // A capture cannot wait for outside work, so the host does.
+        let wait = |event: &RawEvent| match self.capturing {
+            true => event.synchronize(&Relaxed::enter()?),
+            false => on.wait_event(event),
+        };
+        for home in &self.homes {
+            let event = Event::new(on.current)?;
+            let recorded = on.current.stream(home).record_unless_capturing(&event)?;
+            if recorded { wait(&event) } else { Err(home_is_capturing()) }?;
+        }
+        self.chained.iter().try_for_each(wait)?;
         parked_error()?;
         queue()?;
         self.guards.clear();
         if !self.capturing {
-            self.for_manual(|home, _| home.wait_stream(on))?;
+            self.homes.iter().try_for_each(|home| on.current.stream(home).wait_stream(on))?;
+            self.chained.iter().try_for_each(|event| event.record(on))?;
         }
         parked_error()
-    }
-
-    fn for_manual(&self, join: impl Fn(Stream<'a>, &Relaxed) -> Result<()>) -> Result<()> {
-        let home = |&home| self.on.current.stream(home);
-        self.manual.iter().map(home).try_for_each(|home| join(home, &Relaxed::enter()?))
     }
 
     /// Records nothing, for work that will be queued later.

@@ -1,9 +1,9 @@
 //! Launches inside the user's stream capture.
 
-use crate::driver::{Capture, Relaxed, UserStream};
+use crate::driver::{Capture, UserStream};
 use crate::launch::call::Call;
 use crate::launch::resolve::{InArena, Needs, Resolved};
-use crate::memory::Temporary;
+use crate::memory::{DeviceAllocation, Waiter};
 use crate::{Error, ErrorKind, Result};
 
 #[cold]
@@ -14,11 +14,15 @@ pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>, capture: Capture) 
                        device buffer before the capture begins, or use a `Sequence`";
         return Err(call.blame(pointer, Error::new(ErrorKind::Capture, message)));
     }
-    let (pool, relaxed) = (&kernel.memory.pool, Relaxed::enter()?);
-    let scratch = Temporary::captured(pool, on, &relaxed, capture, needs.temporary_bytes)?;
-    let mut resolved = Resolved::new(call, &needs, on, Some(capture), None, scratch.address)?;
-    let buffers: Vec<_> = resolved.regions().map(|(region, _)| region.allocation.clone()).collect();
-    on.keep_for(capture, Box::new((kernel.clone(), buffers)))?;
-    // SAFETY: the graph keeps the buffers, and owns the scratch space.
-    unsafe { resolved.launch(Some(capture)) }
+    let pool = &kernel.memory.pool;
+    let scratch = DeviceAllocation::new(pool, on, needs.temporary_bytes)?;
+    let (tracker, address) = (&scratch.tracker, scratch.address);
+    tracker.wait(&pool.timelines, Waiter::Capture(*on, capture), tracker.all)?;
+    Resolved::with(call, &needs, (on, Some(capture)), (None, address), |resolved, _| {
+        let buffers =
+            Vec::from_iter(resolved.regions().map(|(region, _)| region.allocation.clone()));
+        on.keep_for(capture, Box::new((kernel.clone(), buffers, scratch)))?;
+        // SAFETY: the graph keeps the buffers and the scratch space.
+        unsafe { resolved.launch(Some(capture)) }
+    })
 }

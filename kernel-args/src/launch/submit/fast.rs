@@ -4,8 +4,8 @@ use crate::Result;
 use crate::driver::UserStream;
 use crate::launch::args::Place;
 use crate::launch::call::Call;
-use crate::launch::resolve::{LARGEST_CACHED, SMALL_BYTES};
-use crate::memory::DEVICE_ALIGN;
+use crate::launch::resolve::LARGEST_CACHED;
+use crate::memory::{DEVICE_ALIGN, SMALL_BYTES, now};
 
 /// Launches, if each pointer is to a buffer that needs no ordering on this stream or to a small
 /// host input, whose address comes from the arena. Says whether it did.
@@ -25,11 +25,19 @@ pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
         };
         call.set_address(pointer, address)?;
     }
-    if room > 0 {
-        return with_tables(call, on, room);
+    if room == 0 {
+        // SAFETY: every pointer has its address, and is ordered by being on this stream.
+        unsafe { call.launch(*on) }?;
+    } else if !with_tables(call, on, room)? {
+        return Ok(false);
     }
-    // SAFETY: every pointer has its address, and is ordered by being on this stream.
-    unsafe { call.launch(*on) }.map(|()| true)
+    let stamp = now();
+    for pointer in call.pointers {
+        if let Place::Ours(region) = &pointer.source.place {
+            region.allocation.tracker.stamp_sole(pointer.source.direction.writes(), stamp);
+        }
+    }
+    call.kernel.memory.pool.timelines.after_launch(on).map(|()| true)
 }
 
 #[inline(never)]

@@ -6,10 +6,10 @@ use cudarc::driver::CudaStream;
 
 use super::{capture, fast};
 use crate::Result;
-use crate::driver::{Event, Relaxed, UserStream};
+use crate::driver::{Event, UserStream};
 use crate::launch::call::Call;
 use crate::launch::resolve::{InArena, Needs, Outputs, Resolved};
-use crate::memory::{Temporary, Way};
+use crate::memory::{DeviceAllocation, Waiter};
 
 /// Queues the call, and waits for its host outputs.
 pub(crate) fn to_stream(call: &mut Call<'_>, stream: &Arc<CudaStream>) -> Result<()> {
@@ -32,38 +32,49 @@ pub(crate) fn to_stream_async(
     Ok((on.record_event()?, outputs))
 }
 
-/// Unless it `waits`, outputs in ordinary host memory are left for later: their borrow could be
-/// forgotten while a copy writes to them.
 #[inline(never)]
 fn launch(call: &mut Call<'_>, on: UserStream<'_>, waits: bool) -> Result<Option<Outputs>> {
+    let needs = Needs::of(call, if waits { InArena::All } else { InArena::Inputs })?;
+    if needs.arena_bytes > 0 || needs.temporary_bytes > 0 {
+        return launch_with_memory(call, on, needs, waits);
+    }
+    let timelines = &call.kernel.memory.pool.timelines;
+    // SAFETY: the call has neither an arena nor temporary memory.
+    let queued =
+        Resolved::with(call, &needs, (on, None), (None, 0), |it, _| unsafe { it.launch(None) });
+    queued.and(timelines.after_launch(on)).map(|()| None)
+}
+
+#[inline(never)]
+fn launch_with_memory(
+    call: &mut Call<'_>,
+    on: UserStream<'_>,
+    mut needs: Needs,
+    waits: bool,
+) -> Result<Option<Outputs>> {
     let memory = &*call.kernel.memory;
-    let mut needs = Needs::of(call, if waits { InArena::All } else { InArena::Inputs })?;
-    let mut arena = None;
+    let (pool, timelines, mut arena) = (&memory.pool, &memory.pool.timelines, None);
     if needs.arena_bytes > 0 {
         arena = memory.arenas.take(on, needs.arena_bytes)?;
         if arena.is_none() {
             needs = Needs::of(call, InArena::None)?;
         }
     }
-    let relaxed = (needs.temporary_bytes > 0).then(Relaxed::enter).transpose()?;
-    let allocate = |relaxed| Temporary::new(&memory.pool, on, relaxed, needs.temporary_bytes);
-    let temporary = relaxed.as_ref().map(allocate).transpose()?;
-    let address = temporary.as_ref().map_or(0, |temporary| temporary.address);
+    let (bytes, mut spans) = (needs.temporary_bytes, Vec::new());
+    let temporary = (bytes > 0).then(|| DeviceAllocation::new(pool, on, bytes)).transpose()?;
+    let tracker = temporary.as_ref().map(|temporary| &temporary.tracker);
+    tracker.map(|it| it.wait(timelines, Waiter::Stream(*on), it.all)).transpose()?;
 
-    let mut resolved = Resolved::new(call, &needs, on, None, arena.as_deref_mut(), address)?;
-    arena.iter_mut().try_for_each(|arena| arena.send(*on))?;
-    // SAFETY: the arena is ours to the end, and the temporary memory is freed in the order of this
-    // stream. The sources borrow the host ranges.
-    unsafe {
-        if let Some(relaxed) = &relaxed {
-            memory.transfers.copy(Way::Up, *on, relaxed, &resolved.copy_pinned(false)?)?;
-        }
-        resolved.launch(None)?;
-        if waits {
-            return resolved.download(arena.as_deref_mut()).map(|()| None);
-        }
-        let spans = resolved.copy_pinned(true)?.into_vec();
-        let kept = temporary.filter(|_| !spans.is_empty());
-        Ok(kept.map(|mut kept| Outputs { spans, _memory: kept.keep() }))
+    let supplied = (arena.as_deref_mut(), temporary.as_ref().map_or(0, |it| it.address));
+    // SAFETY: the arena and the temporary memory are ours until they are stamped, just below.
+    let queued = Resolved::with(call, &needs, (on, None), supplied, |resolved, arena| unsafe {
+        resolved.run(arena, (!waits).then_some(&mut spans))
+    });
+    drop(arena);
+    tracker.inspect(|it| it.stamp(timelines, on, None, it.all));
+    queued.and(timelines.after_launch(on))?;
+    match temporary {
+        Some(_memory) if !spans.is_empty() => Ok(Some(Outputs { spans, _memory })),
+        temporary => temporary.map_or(Ok(()), |temporary| temporary.release(on)).map(|()| None),
     }
 }

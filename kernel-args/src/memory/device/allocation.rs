@@ -1,126 +1,90 @@
-//! Owners of device memory: one that is tracked, and a cheaper one that lasts for one launch.
+//! A block that is handed out, and goes back to its pool when dropped.
 
+use std::ops::Deref;
 use std::sync::Arc;
-use std::time::Instant;
 
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
-use super::pool::{AllocationMode, Pool, Retired};
-use crate::driver::{Capture, Relaxed, UserStream};
-use crate::memory::tracking::{Access, Tracker};
+use super::block::{Block, Placed};
+use super::pool::Pool;
+use crate::driver::{Relaxed, UserStream};
+use crate::memory::tracking::{Access, Timeline};
 use crate::{ErrorKind, Result};
 
-/// Device memory that is freed after all its uses, on whatever streams they were.
 pub(crate) struct DeviceAllocation {
     pub pool: Arc<Pool>,
-    pub address: u64,
-    pub bytes: usize,
-    pub(crate) tracker: Tracker,
-    /// The stream that it was allocated on. `None` only while it drops.
-    home: Option<Arc<CudaStream>>,
+    /// `None` only on the way back to the pool.
+    placed: Option<Placed>,
 }
 
 impl DeviceAllocation {
-    /// `what` names it in the error that a capture gives.
-    pub fn new(pool: &Arc<Pool>, on: UserStream<'_>, what: &str, bytes: usize) -> Result<Self> {
-        on.refuse_capture(what)?;
-        Ok(Temporary::new(pool, on, &Relaxed::enter()?, bytes)?.keep())
+    /// Every use of it must be ordered through its tracker, the first one too.
+    #[inline]
+    pub fn new(pool: &Arc<Pool>, on: UserStream<'_>, bytes: usize) -> Result<Self> {
+        Ok(Self { placed: Some(pool.take(on, bytes)?), pool: pool.clone() })
     }
 
-    pub fn home(&self) -> &Arc<CudaStream> {
-        self.home.as_ref().expect("taken only when dropped")
+    #[inline]
+    fn placed(&self) -> &Placed {
+        self.placed.as_ref().expect("taken only at the end")
+    }
+
+    #[inline]
+    pub fn block(&self) -> &Arc<Block> {
+        &self.placed().block
+    }
+
+    /// The stream that it was allocated on.
+    pub fn home(&self) -> &Arc<Timeline> {
+        &self.placed().home
+    }
+
+    /// Drops it in a call that is working on `on`, and so can free by itself what is too much.
+    pub fn release(mut self, on: UserStream<'_>) -> Result<()> {
+        let too_much = self.placed.take().is_some_and(|placed| self.pool.put(placed));
+        if too_much { self.pool.free_excess(on, &Relaxed::enter()?) } else { Ok(()) }
     }
 
     /// Orders a use through cudarc's traits. They cannot fail, and the work must not go ahead
     /// unordered, so this panics where that would return an error.
     pub fn for_cudarc<'a>(
         self: &'a Arc<Self>,
-        on: &'a CudaStream,
+        stream: &'a CudaStream,
         access: Access,
     ) -> SyncOnDrop<'a> {
-        let ordered = self.pool.context.enter().and_then(|current| {
-            let (stream, capture) = (current.stream(on), current.stream(on).capture()?);
-            capture.map(|capture| stream.keep_for(capture, Box::new(self.clone()))).transpose()?;
-            self.tracker.for_cudarc(current, on, capture, access)
+        let Pool { context, timelines, .. } = &*self.pool;
+        let ordered = context.enter().and_then(|current| {
+            let (on, capture) = (current.stream(stream), current.stream(stream).capture()?);
+            capture.map(|capture| on.keep_for(capture, Box::new(self.clone()))).transpose()?;
+            self.block().tracker.for_cudarc(timelines, current, (stream, capture), access)
         });
-        // After a fault, the work that is about to be queued fails by itself.
-        ordered
-            .and_then(|guard| self.pool.context.leave_for(on.context()).map(|()| guard))
-            .unwrap_or_else(|error| {
-                assert!(
-                    error.kind() == ErrorKind::Fault,
-                    "cannot lend a device buffer to cudarc: {error}"
-                );
-                _ = self.pool.context.leave_for(on.context());
-                SyncOnDrop::Sync(None)
-            })
+        let left =
+            if context.is(stream.context()) { Ok(()) } else { context.leave_for(stream.context()) };
+        left.and(ordered).unwrap_or_else(|error| {
+            // After a fault, the work that is about to be queued fails by itself.
+            assert!(
+                error.kind() == ErrorKind::Fault,
+                "cannot lend a device buffer to cudarc: {error}"
+            );
+            SyncOnDrop::Sync(None)
+        })
+    }
+}
+
+impl Deref for DeviceAllocation {
+    type Target = Block;
+
+    #[inline]
+    fn deref(&self) -> &Block {
+        self.block()
     }
 }
 
 impl Drop for DeviceAllocation {
+    #[inline]
     fn drop(&mut self) {
-        let (address, bytes, uses) = (self.address, self.bytes, self.tracker.retire());
-        let (since, _home) = (Instant::now(), self.home.take());
-        self.pool.retire(Retired { address, bytes, uses, since, _home });
-    }
-}
-
-/// Device memory that one call uses on one stream. It never leaves that call, so it can be freed
-/// on the spot.
-pub(crate) struct Temporary<'a> {
-    pool: &'a Arc<Pool>,
-    on: UserStream<'a>,
-    relaxed: &'a Relaxed,
-    pub address: u64,
-    bytes: usize,
-    /// It belongs to a captured graph, outside which it must never be freed.
-    in_graph: bool,
-}
-
-impl<'a> Temporary<'a> {
-    /// The stream is not capturing.
-    pub fn new(
-        pool: &'a Arc<Pool>,
-        on: UserStream<'a>,
-        relaxed: &'a Relaxed,
-        bytes: usize,
-    ) -> Result<Self> {
-        let address = if bytes == 0 { 0 } else { pool.allocate(*on, relaxed, bytes)? };
-        Ok(Self { pool, on, relaxed, address, bytes, in_graph: false })
-    }
-
-    /// Memory for one captured launch. From a pool, the graph allocates and frees it at each
-    /// replay; otherwise the graph keeps an allocation.
-    pub fn captured(
-        pool: &'a Arc<Pool>,
-        on: UserStream<'a>,
-        relaxed: &'a Relaxed,
-        capture: Capture,
-        bytes: usize,
-    ) -> Result<Self> {
-        let address = if bytes == 0 { 0 } else { pool.allocate_raw(*on, relaxed, bytes)? };
-        let in_graph = pool.mode() == AllocationMode::StreamOrdered;
-        let mut memory = Self { pool, on, relaxed, address, bytes, in_graph };
-        if bytes > 0 && !in_graph {
-            on.keep_for(capture, Box::new(memory.keep()))?;
-        }
-        Ok(memory)
-    }
-
-    /// Makes the memory outlive the call.
-    pub fn keep(&mut self) -> DeviceAllocation {
-        let (bytes, home) = (std::mem::take(&mut self.bytes), Some(self.on.cudarc.clone()));
-        let (pool, tracker) = (self.pool.clone(), Tracker::new(self.on.cudarc));
-        pool.adopt(bytes);
-        DeviceAllocation { pool, address: self.address, bytes, tracker, home }
-    }
-}
-
-impl Drop for Temporary<'_> {
-    fn drop(&mut self) {
-        // SAFETY: every use was queued on this stream, or joined to it.
-        if !unsafe { self.pool.free_on(*self.on, self.relaxed, self.address, self.bytes) } {
-            if self.in_graph { self.pool.disown(self.bytes) } else { drop(self.keep()) }
+        if self.placed.take().is_some_and(|placed| self.pool.put(placed)) {
+            self.pool.hand_back();
         }
     }
 }

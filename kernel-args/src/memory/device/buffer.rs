@@ -8,9 +8,11 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
 use super::allocation::DeviceAllocation;
+use super::block::Block;
 use super::region::Region;
 use crate::memory::resources::Memory;
 use crate::memory::sizes::bytes_of;
+use crate::memory::transfer::Way;
 use crate::{DeviceAddr, Element, Result};
 
 /// Device memory from a runtime's pool. Make one with [`Runtime::zeros`](crate::Runtime::zeros) or
@@ -47,15 +49,14 @@ impl<T: Element> DeviceBuffer<T> {
         len: usize,
     ) -> Result<Self> {
         let (bytes, on) = (bytes_of::<T>(len)?, memory.context().enter_stream(stream)?);
-        let what = "allocating a `DeviceBuffer`";
-        let allocation = Arc::new(DeviceAllocation::new(&memory.pool, on, what, bytes)?);
+        let allocation = Arc::new(DeviceAllocation::new(&memory.pool, on, bytes)?);
         Ok(Self { memory: memory.clone(), allocation, _elements: PhantomData })
     }
 
     #[inline]
     pub(crate) fn region(&self) -> Region<'_> {
-        let DeviceAllocation { address, bytes, .. } = *self.allocation;
-        Region { memory: &self.memory, allocation: &self.allocation, address, bytes, whole: true }
+        let Block { address, bytes, .. } = **self.allocation;
+        Region { memory: &self.memory, allocation: &self.allocation, address, bytes, unsplit: true }
     }
 }
 
@@ -106,8 +107,8 @@ macro_rules! readable {
             ///
             /// If the lengths differ, the stream is capturing, or the driver fails.
             pub fn download(&self, stream: &Arc<CudaStream>, to: &mut [T]) -> Result<()> {
-                // SAFETY: the pointer and the length are those of one exclusive slice.
-                unsafe { self.region().download(stream, to.as_mut_ptr(), to.len()) }
+                // SAFETY: it is an exclusive slice.
+                unsafe { self.region().copy(Way::Down, stream, &raw mut *to) }
             }
 
             /// [Downloads](Self::download) the elements into a new vector.
@@ -117,9 +118,10 @@ macro_rules! readable {
             /// If the stream is capturing, or the driver fails.
             pub fn to_vec(&self, stream: &Arc<CudaStream>) -> Result<Vec<T>> {
                 let mut elements = Vec::<T>::with_capacity(self.len());
+                let room = std::ptr::slice_from_raw_parts(elements.as_mut_ptr(), self.len());
                 // SAFETY: there is room for all elements, and a download that succeeds writes each.
                 unsafe {
-                    self.region().download(stream, elements.as_mut_ptr(), self.len())?;
+                    self.region().copy(Way::Down, stream, room)?;
                     elements.set_len(self.len());
                 }
                 Ok(elements)
@@ -132,7 +134,7 @@ macro_rules! readable {
             }
 
             fn stream(&self) -> &Arc<CudaStream> {
-                self.region().allocation.home()
+                &self.region().allocation.home().cudarc
             }
         }
 
@@ -183,7 +185,7 @@ macro_rules! writable {
                 &mut self,
                 mid: usize,
             ) -> Result<(DeviceViewMut<'_, T>, DeviceViewMut<'_, T>)> {
-                let shared = Region { whole: false, ..self.region() };
+                let shared = Region { unsplit: false, ..self.region() };
                 let (front, back) = (shared.slice::<T>(..mid)?, shared.slice::<T>(mid..)?);
                 Ok((DeviceViewMut(front, PhantomData), DeviceViewMut(back, PhantomData)))
             }
@@ -195,7 +197,8 @@ macro_rules! writable {
             ///
             /// If the lengths differ, the stream is capturing, or the driver fails.
             pub fn upload(&mut self, stream: &Arc<CudaStream>, from: &[T]) -> Result<()> {
-                self.region().upload(stream, from)
+                // SAFETY: it is a slice.
+                unsafe { self.region().copy(Way::Up, stream, from) }
             }
 
             /// Sets every byte to zero, in the order of `stream`.

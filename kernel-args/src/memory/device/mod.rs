@@ -1,13 +1,20 @@
 //! Device memory: buffers and views, over allocations from a pool.
+//!
+//! A *block* is memory from the driver, with the record of its uses. An *allocation* is a block
+//! that is handed out. When it is dropped, the block goes to the pool's *cache* with that record,
+//! so whoever gets it next is ordered behind its old uses like behind any others.
 
 mod allocation;
+mod block;
 mod buffer;
+mod cache;
 mod pool;
 mod region;
+mod sweep;
 
 pub use buffer::{DeviceBuffer, DeviceView, DeviceViewMut};
 pub use pool::AllocationMode;
 
-pub(crate) use allocation::{DeviceAllocation, Temporary};
+pub(crate) use allocation::DeviceAllocation;
 pub(crate) use pool::Pool;
 pub(crate) use region::Region;

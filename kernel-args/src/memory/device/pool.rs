@@ -1,61 +1,52 @@
-//! Allocates device memory, and frees what was dropped once its last uses allow.
+//! Hands out blocks: from the cache where it can, and else from the driver.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
-use cudarc::driver::CudaStream;
-use smallvec::SmallVec;
-
+use super::block::{Block, Placed};
+use super::cache::{Cache, Label};
 use crate::driver::deferred::{Progress, RELEASES};
-use crate::driver::{Context, Current, MemoryPool, OwnedStream, Relaxed, Stream, lock};
-use crate::memory::tracking::LastUses;
+use crate::driver::{Context, Current, MemoryPool, OwnedStream, Relaxed, Stream, UserStream, lock};
+use crate::memory::tracking::{Timelines, Tracker, Waiter};
 use crate::{Error, ErrorKind, Result};
 
 /// How device memory is allocated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum AllocationMode {
-    /// From a pool of the runtime's own, in stream order.
+    /// From a pool of the runtime's own, in stream order. Such memory has no IPC handle, and other
+    /// devices cannot access it.
     StreamOrdered,
-    /// With `cuMemAlloc`, for drivers and devices without pools. It is as safe, and slower.
+    /// With `cuMemAlloc`, for drivers and devices without pools, and for memory that other
+    /// processes or devices use. It is as safe, and slower.
     Synchronous,
 }
 
-/// How long the background thread leaves a block for the next allocation on its stream, which
-/// frees it with no event.
-const GRACE: Duration = Duration::from_millis(50);
-/// Past this many dropped bytes, an allocation also frees the blocks of other streams.
-const BACKLOG: usize = 32 << 20;
+/// One allocation looks at this many finished blocks at most, however many there are.
+const MOST_INSPECTED: usize = 8;
 
 pub(crate) struct Pool {
     pub context: Arc<Context>,
-    ordered: Option<MemoryPool>,
+    pub timelines: Timelines,
+    pub(super) ordered: Option<MemoryPool>,
     /// Never made to wait for the user's work.
     side: OwnedStream,
-    retention: usize,
+    pub(super) retention: usize,
+    /// Bytes that the driver has given and not got back.
     used: AtomicUsize,
-    /// Bytes in buffers, and how many of them the release threshold allows for.
-    buffers: AtomicUsize,
+    /// How many bytes in allocations the driver's release threshold allows for.
     allowed_for: AtomicUsize,
-    dropped: Mutex<Dropped>,
-    /// Held while blocks are out of `dropped` to be looked at.
-    sweeping: Mutex<()>,
+    serials: AtomicU64,
+    /// Drops take this lock, so it is never held across a driver call.
+    pub(super) cache: Mutex<Cache<Placed>>,
+    /// Whether a background job looks after the cache. It changes under the cache's lock.
+    pub(super) swept: AtomicBool,
 }
 
-#[derive(Default)]
-struct Dropped {
-    blocks: Vec<Retired>,
-    job_posted: bool,
-}
-
-pub(crate) struct Retired {
-    pub address: u64,
-    pub bytes: usize,
-    pub uses: LastUses,
-    pub since: Instant,
-    /// Dropping a stream can call the driver, so it waits here with the block.
-    pub _home: Option<Arc<CudaStream>>,
+impl Placed {
+    pub(super) fn label(&self) -> Label {
+        (self.home.key, self.block.bytes, self.block.serial)
+    }
 }
 
 impl Pool {
@@ -77,22 +68,22 @@ impl Pool {
         ordered.iter().try_for_each(|pool| pool.set_release_threshold(retention))?;
         Ok(Arc::new(Self {
             context: current.context().clone(),
+            timelines: Timelines::default(),
             ordered,
             side: OwnedStream::new(current)?,
             retention,
             used: AtomicUsize::new(0),
-            buffers: AtomicUsize::new(0),
             allowed_for: AtomicUsize::new(0),
-            dropped: Mutex::default(),
-            sweeping: Mutex::default(),
+            serials: AtomicU64::new(0),
+            cache: Mutex::new(Cache::new()),
+            swept: AtomicBool::new(false),
         }))
     }
 
     pub fn mode(&self) -> AllocationMode {
-        if self.ordered.is_some() {
-            AllocationMode::StreamOrdered
-        } else {
-            AllocationMode::Synchronous
+        match self.ordered {
+            Some(_) => AllocationMode::StreamOrdered,
+            None => AllocationMode::Synchronous,
         }
     }
 
@@ -108,197 +99,193 @@ impl Pool {
         self.ordered.as_ref().map_or(Ok(self.used()), MemoryPool::reserved)
     }
 
-    /// A block for use in the order of `stream`, which is not capturing.
-    pub(crate) fn allocate(
+    /// Fewer bytes than this are not worth making anything wait for.
+    pub(super) fn slack(&self) -> usize {
+        self.context.limits.memory / 1024
+    }
+
+    /// A block for use in the order of the stream, or in its capture.
+    #[inline]
+    pub(super) fn take(self: &Arc<Self>, on: UserStream<'_>, bytes: usize) -> Result<Placed> {
+        let ready = lock(&self.cache).take_ready(on.key(), bytes);
+        ready.map_or_else(|| self.take_other(on, bytes), Ok)
+    }
+
+    #[inline(never)]
+    fn take_other(self: &Arc<Self>, on: UserStream<'_>, bytes: usize) -> Result<Placed> {
+        let (relaxed, home) = (&Relaxed::enter()?, self.timelines.of(on));
+        let capturing = on.is_capturing()?;
+        if !capturing && bytes > 0 {
+            if let Some(placed) = self.take_shared(on, relaxed, bytes)? {
+                return Ok(placed);
+            }
+            self.free_excess(on, relaxed)?;
+        }
+        // On a capturing stream the driver would make an allocation node. A graph with one cannot
+        // be cloned or nested, and its memory stays taken after it is destroyed.
+        let side = self.side.get(on.current);
+        let address = self.allocate(if capturing { side } else { *on }, relaxed, bytes)?;
+        let (serial, tracker) = (
+            self.serials.fetch_add(1, Ordering::Relaxed),
+            Tracker::new(home.clone(), address, bytes),
+        );
+        let placed = Placed { block: Arc::new(Block { address, bytes, serial, tracker }), home };
+        let finished = if capturing {
+            side.synchronize(relaxed).map(|()| placed.block.tracker.forget_allocation())
+        } else {
+            self.timelines.record(on)
+        };
+        match finished.and_then(|()| self.follow_allocations()) {
+            Ok(()) => Ok(placed),
+            Err(error) => {
+                _ = capturing && side.drain();
+                self.put(placed);
+                Err(error)
+            }
+        }
+    }
+
+    /// Looks at the stream's blocks that went to other streams. One that they are not done with
+    /// is taken only if the stream is far ahead of them, since it then has to wait.
+    fn take_shared(
         self: &Arc<Self>,
-        stream: Stream<'_>,
+        on: UserStream<'_>,
         relaxed: &Relaxed,
         bytes: usize,
-    ) -> Result<u64> {
-        self.reclaim(stream, relaxed)?;
-        self.allocate_raw(stream, relaxed, bytes).or_else(|error| {
-            if error.kind() != ErrorKind::OutOfMemory {
-                return Err(error);
+    ) -> Result<Option<Placed>> {
+        let mut inspected = 0;
+        loop {
+            let taken = lock(&self.cache).take_shared(on.key(), self.slack());
+            let Some((placed, far_ahead)) = taken else { return Ok(None) };
+            let (tracker, fits) = (&placed.block.tracker, placed.block.bytes == bytes);
+            inspected += usize::from(!far_ahead);
+            let usable = !tracker.is_in_sequence()
+                && (far_ahead && (fits || self.ordered.is_some())
+                    || inspected <= MOST_INSPECTED
+                        && tracker.progress(on.current, relaxed, &mut Vec::new())
+                            == Progress::Done);
+            // A capture on the other stream can be in the way.
+            if !usable || tracker.wait(&self.timelines, Waiter::Stream(*on), tracker.all).is_err() {
+                self.file(|cache| cache.put_shared(placed.label(), placed, true));
+                return on.current.context().enter().map(|_| None);
             }
-            // More than the device has cannot be helped by waiting.
-            if bytes > self.context.limits.memory {
-                return Err(self.describe(error, bytes));
+            tracker.stamp(&self.timelines, on, None, tracker.all);
+            let recorded = self.timelines.after_launch(on);
+            if fits && recorded.is_ok() {
+                return Ok(Some(placed));
             }
+            if fits || !far_ahead || self.free_in_order(*on, relaxed, &placed.block).is_err() {
+                self.put(placed);
+            }
+            recorded?;
+        }
+    }
+
+    /// Frees the stream's own blocks while the cache holds too much, which takes no wait.
+    pub(super) fn free_excess(
+        self: &Arc<Self>,
+        on: UserStream<'_>,
+        relaxed: &Relaxed,
+    ) -> Result<()> {
+        loop {
+            let mut cache = lock(&self.cache);
+            let excess = self.ordered.is_some() && cache.bytes > self.retention;
+            let Some(placed) = excess.then(|| cache.take_largest_ready(on.key())).flatten() else {
+                return Ok(());
+            };
+            drop(cache);
+            if placed.block.tracker.is_in_sequence()
+                || self.free_in_order(*on, relaxed, &placed.block).is_err()
+            {
+                self.put(placed);
+                return on.current.context().enter().map(drop);
+            }
+        }
+    }
+
+    fn allocate(&self, stream: Stream<'_>, relaxed: &Relaxed, bytes: usize) -> Result<u64> {
+        let (attempt, total) = (
+            || match &self.ordered {
+                _ if bytes == 0 => Ok(0),
+                Some(pool) => pool.allocate(stream, relaxed, bytes),
+                None => stream.current.allocate(relaxed, bytes),
+            },
+            self.context.limits.memory,
+        );
+        let mut address = attempt();
+        let ran_out = |address: &Result<u64>| {
+            address.as_ref().is_err_and(|it| it.kind() == ErrorKind::OutOfMemory)
+        };
+        // More than the device has cannot be helped by waiting.
+        if ran_out(&address) && bytes <= total {
             log::debug!("out of device memory for {bytes} bytes: trimming the pool to try again");
             stream.synchronize(relaxed)?;
             self.trim(relaxed)?;
-            self.allocate_raw(stream, relaxed, bytes).map_err(|error| self.describe(error, bytes))
-        })
+            address = attempt();
+        }
+        if ran_out(&address) {
+            let used = self.used();
+            return address.map_err(|error| {
+                error.about(format_args!(
+                    "cannot allocate {bytes} bytes on a device with {total}, of which this runtime \
+                 uses {used}"
+                ))
+            });
+        }
+        address.inspect(|_| _ = self.used.fetch_add(bytes, Ordering::Relaxed))
     }
 
-    pub(crate) fn allocate_raw(
+    /// Makes `stream` wait for the uses of a dropped block, and frees it there. After a success
+    /// the block is not to be used.
+    pub(super) fn free_in_order(
         &self,
         stream: Stream<'_>,
         relaxed: &Relaxed,
-        bytes: usize,
-    ) -> Result<u64> {
-        let address = match &self.ordered {
-            Some(pool) => pool.allocate(stream, relaxed, bytes),
-            None => stream.current.allocate(relaxed, bytes),
-        }?;
-        self.used.fetch_add(bytes, Ordering::Relaxed);
-        Ok(address)
+        block: &Block,
+    ) -> Result<()> {
+        if block.bytes > 0 {
+            let pool = self.ordered.as_ref().expect("only a pool frees in stream order");
+            block.tracker.wait(&self.timelines, Waiter::Stream(stream), block.tracker.all)?;
+            // SAFETY: the block is the pool's, nothing can use it again, and the stream has waited.
+            unsafe { pool.free(stream, relaxed, block.address) }?;
+        }
+        self.used.fetch_sub(block.bytes, Ordering::Relaxed);
+        Ok(())
     }
 
-    fn describe(&self, error: Error, bytes: usize) -> Error {
-        let (used, total) = (self.used(), self.context.limits.memory);
-        error.about(format_args!(
-            "cannot allocate {bytes} bytes on a device with {total}, of which this runtime uses \
-             {used}"
-        ))
-    }
-
-    /// Frees a block in stream order, if the mode allows and the call works.
-    ///
     /// # Safety
     ///
-    /// The block is this pool's, and `stream` is ordered after every use of it.
-    pub(crate) unsafe fn free_on(
-        &self,
-        stream: Stream<'_>,
-        relaxed: &Relaxed,
-        address: u64,
-        bytes: usize,
-    ) -> bool {
-        // SAFETY: the block is the pool's, and the free follows its uses.
-        let free = |pool: &MemoryPool| unsafe { pool.free(stream, relaxed, address) }.is_ok();
-        let freed = bytes == 0 || self.ordered.as_ref().is_some_and(free);
-        if freed {
-            self.disown(bytes);
-        }
-        freed
+    /// The block is this pool's, its uses have finished, and after a success it gets no more.
+    pub(super) unsafe fn free_idle(&self, relaxed: &Relaxed, block: &Block) -> Result<()> {
+        let current = self.context.enter()?;
+        // SAFETY: the block came from the allocator that frees it, and nothing uses it.
+        unsafe {
+            match &self.ordered {
+                _ if block.bytes == 0 => Ok(()),
+                Some(pool) => pool.free(self.side.get(current), relaxed, block.address),
+                None => current.free(relaxed, block.address),
+            }
+        }?;
+        self.used.fetch_sub(block.bytes, Ordering::Relaxed);
+        Ok(())
     }
 
-    /// Stops counting a block that is freed, or that a spoiled capture took with it.
-    pub(crate) fn disown(&self, bytes: usize) {
-        self.used.fetch_sub(bytes, Ordering::Relaxed);
-    }
-
-    /// Counts memory that outlives a launch, until it is [retired](Self::retire).
-    pub(crate) fn adopt(&self, bytes: usize) {
-        self.buffers.fetch_add(bytes, Ordering::Relaxed);
-    }
-
-    /// The driver's threshold counts blocks in use, so large buffers would eat up the retention.
-    fn follow_buffers(&self) -> Result<()> {
+    /// The driver's threshold counts all that it has given out, so large buffers would eat up the
+    /// retention. Cached blocks are meant to.
+    pub(super) fn follow_allocations(&self) -> Result<()> {
         let Some(pool) = &self.ordered else { return Ok(()) };
-        let buffers = self.buffers.load(Ordering::Relaxed);
-        let rounded = buffers - buffers % (self.retention / 4).max(1);
+        let live = self.used().saturating_sub(lock(&self.cache).bytes);
+        let rounded = live - live % (self.retention / 4).max(1);
         if self.allowed_for.swap(rounded, Ordering::Relaxed) != rounded {
             pool.set_release_threshold(self.retention.saturating_add(rounded))?;
         }
         Ok(())
     }
 
-    /// Takes a dropped block. Makes no driver call.
-    pub(crate) fn retire(self: &Arc<Self>, block: Retired) {
-        self.buffers.fetch_sub(block.bytes, Ordering::Relaxed);
-        self.put_back(block);
-    }
-
-    fn put_back(self: &Arc<Self>, block: Retired) {
-        let mut dropped = lock(&self.dropped);
-        dropped.blocks.push(block);
-        if !std::mem::replace(&mut dropped.job_posted, true) {
-            let pool = self.clone();
-            RELEASES.post(self.context.id(), move |relaxed, since| {
-                pool.background_turn(relaxed, since)
-            });
-        }
-    }
-
-    /// Keeps a loop that allocates and drops level, without waiting for the background thread.
-    fn reclaim(self: &Arc<Self>, stream: Stream<'_>, relaxed: &Relaxed) -> Result<()> {
-        let mut dropped = lock(&self.dropped);
-        let ours = |block: &mut Retired| self.ordered.is_some() && block.uses.sole == stream.key();
-        let ours: SmallVec<[Retired; 2]> = dropped.blocks.extract_if(.., ours).collect();
-        let backlog =
-            dropped.blocks.iter().map(|block| block.bytes.max(BACKLOG / 256)).sum::<usize>();
-        drop(dropped);
-        for block in ours {
-            // SAFETY: every use of the block is on this stream, or ordered before one that is.
-            if !unsafe { self.free_on(stream, relaxed, block.address, block.bytes) } {
-                self.put_back(block);
-            }
-        }
-        if backlog >= BACKLOG {
-            let _sweeping = lock(&self.sweeping);
-            self.sweep(stream.current, relaxed, Instant::now());
-        }
-        self.follow_buffers()
-    }
-
-    /// Frees the blocks dropped before `cutoff` whose uses have finished.
-    fn sweep(&self, current: Current<'_>, relaxed: &Relaxed, cutoff: Instant) -> Progress {
-        let mut blocks: Vec<_> =
-            lock(&self.dropped).blocks.extract_if(.., |block| block.since <= cutoff).collect();
-        let mut overall = Progress::Done;
-        blocks.retain_mut(|block| {
-            let mut progress = block.uses.progress(current, relaxed);
-            if progress == Progress::Done {
-                progress = Progress::of(self.free_idle(relaxed, block));
-            }
-            overall = overall.max(progress);
-            progress != Progress::Done
-        });
-        lock(&self.dropped).blocks.append(&mut blocks);
-        overall
-    }
-
-    fn free_idle(&self, relaxed: &Relaxed, block: &Retired) -> Result<bool> {
-        let current = self.context.enter()?;
-        if block.bytes == 0 {
-            return Ok(true);
-        }
-        // SAFETY: the block came from the allocator that frees it, and its uses have finished.
-        unsafe {
-            match &self.ordered {
-                Some(pool) => pool.free(self.side.get(current), relaxed, block.address),
-                None => current.free(relaxed, block.address),
-            }
-        }?;
-        self.disown(block.bytes);
-        Ok(true)
-    }
-
-    fn background_turn(&self, relaxed: &Relaxed, since: Option<Instant>) -> Progress {
-        let _sweeping = lock(&self.sweeping);
-        let progress = match self.context.enter() {
-            Ok(current) => {
-                let before = self.used();
-                let cutoff = since.or_else(|| Instant::now().checked_sub(GRACE));
-                let progress =
-                    cutoff.map_or(Progress::Later, |cutoff| self.sweep(current, relaxed, cutoff));
-                // The driver gives back what exceeds the threshold only at a synchronisation.
-                if self.used() < before {
-                    _ = self
-                        .follow_buffers()
-                        .and_then(|()| self.side.get(current).synchronize(relaxed));
-                }
-                progress
-            }
-            Err(error) if error.kind() == ErrorKind::Fault => {
-                let lost = std::mem::take(&mut lock(&self.dropped).blocks);
-                drop(lost);
-                Progress::Done
-            }
-            Err(_) => Progress::Later,
-        };
-        let mut dropped = lock(&self.dropped);
-        dropped.job_posted = !dropped.blocks.is_empty();
-        if dropped.job_posted { progress.max(Progress::Later) } else { Progress::Done }
-    }
-
     /// Waits for dropped blocks, frees them, and gives all idle memory back to the device.
     pub fn trim(&self, relaxed: &Relaxed) -> Result<()> {
         RELEASES.flush(Some(self.context.id()));
-        let current = self.context.enter()?;
-        self.side.get(current).synchronize(relaxed)?;
+        self.side.get(self.context.enter()?).synchronize(relaxed)?;
         self.ordered.iter().try_for_each(|pool| pool.trim(relaxed))
     }
 }

@@ -6,26 +6,27 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::allocation::DeviceAllocation;
-use crate::driver::{Capture, HostPtr, Relaxed, Stream, StreamKey, UserStream};
+use crate::driver::{Capture, HostPtr, StreamKey, UserStream};
 use crate::memory::resources::Memory;
-use crate::memory::tracking::Access;
+use crate::memory::tracking::{Access, Waiter};
 use crate::memory::transfer::{Span, Way};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Region<'a> {
-    pub(crate) memory: &'a Memory,
+    pub memory: &'a Memory,
     pub allocation: &'a Arc<DeviceAllocation>,
     pub address: u64,
     pub bytes: usize,
     /// No other borrow can write to the allocation.
-    pub whole: bool,
+    pub unsplit: bool,
 }
 
 impl<'a> Region<'a> {
     #[inline]
     pub fn access(self, writes: bool) -> Access {
-        Access { writes, whole: self.whole }
+        let (start, end) = (self.address, self.address + self.bytes as u64);
+        Access { start, end, writes, unsplit: self.unsplit }
     }
 
     /// Whether it is of `memory`, and work on `stream` has nothing to wait for or to note.
@@ -36,8 +37,14 @@ impl<'a> Region<'a> {
 
     /// Call this before queueing work on the range.
     #[inline]
-    pub fn acquire(self, on: UserStream<'_>, capture: Option<Capture>, writes: bool) -> Result<()> {
-        self.allocation.tracker.acquire(on, capture, self.access(writes))
+    pub fn wait(self, waiter: Waiter<'_>, writes: bool) -> Result<()> {
+        self.allocation.tracker.wait(&self.memory.pool.timelines, waiter, self.access(writes))
+    }
+
+    /// Call this after queueing it.
+    #[inline]
+    pub fn stamp(self, on: UserStream<'_>, capture: Option<Capture>, writes: bool) {
+        self.allocation.tracker.stamp(&self.memory.pool.timelines, on, capture, self.access(writes))
     }
 
     /// The elements in `range`.
@@ -67,57 +74,50 @@ impl<'a> Region<'a> {
         (self.address, self.allocation.for_cudarc(stream, self.access(writes)))
     }
 
-    pub(crate) fn zero(self, stream: &Arc<CudaStream>) -> Result<()> {
-        let on = self.allocation.pool.context.enter_stream(stream)?;
+    /// Orders what `queue` queues on the range, keeps the memory for it, and puts an event behind
+    /// it: a stream that wants the range later then waits for no more than that.
+    fn work(
+        self,
+        on: UserStream<'_>,
+        writes: bool,
+        queue: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         let capture = on.capture()?;
-        self.acquire(on, capture, true)?;
+        self.wait(Waiter::on(*on, capture), writes)?;
         capture
-            .iter()
-            .try_for_each(|&capture| on.keep_for(capture, Box::new(self.allocation.clone())))?;
-        // SAFETY: the range is inside the allocation, which now outlives the work on this stream.
-        unsafe { on.zero(self.address, self.bytes) }
+            .map(|capture| on.keep_for(capture, Box::new(self.allocation.clone())))
+            .transpose()?;
+        let queued = queue();
+        self.stamp(on, capture, writes);
+        queued.and(self.memory.pool.timelines.record(on))
     }
 
-    pub(crate) fn upload<T>(self, stream: &Arc<CudaStream>, from: &[T]) -> Result<()> {
-        let (on, span, relaxed) = self.begin_copy(stream, from.as_ptr(), from.len(), true)?;
-        // SAFETY: the span is the slice and as much of the allocation, which outlives the work.
-        unsafe { self.memory.transfers.copy(Way::Up, on, &relaxed, &[span]) }
+    pub(super) fn zero(self, stream: &Arc<CudaStream>) -> Result<()> {
+        let on = self.memory.context().enter_stream(stream)?;
+        // SAFETY: the range is inside the allocation, which outlives the work.
+        self.work(on, true, || unsafe { on.zero(self.address, self.bytes) })
     }
 
     /// # Safety
     ///
-    /// `to` is valid for writing `len` elements.
-    pub(crate) unsafe fn download<T>(
+    /// `host` is valid for reading, or for a download is borrowed exclusively and valid for writing.
+    pub(super) unsafe fn copy<T>(
         self,
+        way: Way,
         stream: &Arc<CudaStream>,
-        to: *mut T,
-        len: usize,
+        host: *const [T],
     ) -> Result<()> {
-        let (on, span, relaxed) = self.begin_copy(stream, to, len, false)?;
-        // SAFETY: the span is the caller's range and as much of the allocation.
-        unsafe { self.memory.transfers.copy(Way::Down, on, &relaxed, &[span]) }
-    }
-
-    fn begin_copy<'s, T>(
-        self,
-        stream: &'s Arc<CudaStream>,
-        host: *const T,
-        len: usize,
-        writes: bool,
-    ) -> Result<(Stream<'s>, Span, Relaxed)>
-    where
-        'a: 's,
-    {
-        let required = self.bytes / size_of::<T>();
+        let (len, required) = (host.len(), self.bytes / size_of::<T>());
         if len != required {
             let message =
                 format!("the host slice has {len} elements, and the device buffer {required}");
             return Err(Error::new(ErrorKind::InvalidValue, message));
         }
-        let on = self.allocation.pool.context.enter_stream(stream)?;
+        let on = self.memory.context().enter_stream(stream)?;
         on.refuse_capture("a copy between a host slice and the device")?;
-        self.acquire(on, None, writes)?;
-        let span = Span { host: HostPtr::new(host), device: self.address, bytes: self.bytes };
-        Ok((*on, span, Relaxed::enter()?))
+        let span =
+            Span { host: HostPtr::new(host.cast::<T>()), device: self.address, bytes: self.bytes };
+        // SAFETY: the span is the slice and as much of the allocation, which outlives the work.
+        self.work(on, way == Way::Up, || unsafe { self.memory.copy(way, on, span) })
     }
 }

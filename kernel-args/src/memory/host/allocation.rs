@@ -1,17 +1,11 @@
-//! Host memory that the GPU copies from and to in place, and the copies in flight on it.
+//! Host memory that the GPU copies from and to in place.
 
 use std::alloc::{self, Layout};
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, SyncOnDrop};
-
+use super::copies::Copies;
 use crate::driver::deferred::RELEASES;
-use crate::driver::{
-    Context, Current, HostPtr, PinnedMemory, Registration, Relaxed, SharedEvent, UserStream,
-};
-use crate::memory::byte_counter::ByteCounter;
-use crate::memory::tracking::StreamEvents;
-use crate::memory::transfer::Span;
+use crate::driver::{Context, Current, HostPtr, PinnedMemory, Registration, Relaxed};
 use crate::{Error, ErrorKind, Result};
 
 /// The driver's pinned allocations are aligned to at least this.
@@ -42,23 +36,26 @@ enum Storage {
 }
 
 pub(crate) struct HostAllocation {
-    context: Arc<Context>,
     pub(crate) start: HostPtr,
     pub(crate) capacity: usize,
+    /// Of a vector, only the elements are pinned.
+    pinned_bytes: usize,
     /// Shared with the background thread, if copies are in flight when the block drops.
     storage: Arc<Storage>,
-    events: StreamEvents,
+    pub(super) copies: Arc<Copies>,
 }
 
 impl HostAllocation {
-    fn new(context: &Arc<Context>, start: HostPtr, capacity: usize, storage: Storage) -> Self {
-        Self {
-            context: context.clone(),
-            start,
-            capacity,
-            storage: Arc::new(storage),
-            events: StreamEvents::default(),
-        }
+    fn new(
+        context: &Arc<Context>,
+        start: HostPtr,
+        [pinned_bytes, capacity]: [usize; 2],
+        storage: Storage,
+    ) -> Self {
+        let (storage, copies) = (Arc::new(storage), Copies::new(context));
+        let allocation = Self { start, capacity, pinned_bytes, storage, copies };
+        allocation.register_copies();
+        allocation
     }
 
     /// `layout` has a size.
@@ -67,13 +64,17 @@ impl HostAllocation {
         relaxed: &Relaxed,
         layout: Layout,
         write_combined: bool,
-        counter: &ByteCounter,
     ) -> Result<Self> {
         let slack = if layout.align() > PINNED_ALIGN { layout.align() - 1 } else { 0 };
-        let (bytes, share) = (layout.size() + slack, counter.add(layout.size(), usize::MAX));
-        let memory = PinnedMemory::new(current, relaxed, bytes, write_combined, share)?;
+        let memory =
+            PinnedMemory::new(current, relaxed, layout.size() + slack, write_combined, ())?;
         let start = memory.start().plus(memory.start().get().addr().wrapping_neg() & slack);
-        Ok(Self::new(current.context(), start, layout.size(), Storage::Pinned { _memory: memory }))
+        Ok(Self::new(
+            current.context(),
+            start,
+            [layout.size(); 2],
+            Storage::Pinned { _memory: memory },
+        ))
     }
 
     pub(crate) fn ordinary(context: &Arc<Context>, layout: Layout) -> Result<Self> {
@@ -86,7 +87,7 @@ impl HostAllocation {
             return Err(Error::new(ErrorKind::OutOfMemory, message));
         }
         let storage = Storage::Ordinary { _memory: Heap { start, layout } };
-        Ok(Self::new(context, start, layout.size(), storage))
+        Ok(Self::new(context, start, [0, layout.size()], storage))
     }
 
     /// Pins the elements of a vector that has some, and takes its allocation if that works.
@@ -99,7 +100,7 @@ impl HostAllocation {
             Registration::new(current, &relaxed, start, bytes, move || drop(Heap { start, layout }))
         }?;
         std::mem::forget(std::mem::take(vector));
-        Ok(Self::new(context, start, layout.size(), Storage::Registered(registration)))
+        Ok(Self::new(context, start, [bytes, layout.size()], Storage::Registered(registration)))
     }
 
     /// Unpins a vector's allocation, which is then the caller's, and says whether it did. No copy
@@ -115,104 +116,29 @@ impl HostAllocation {
         !matches!(*self.storage, Storage::Ordinary { .. })
     }
 
-    /// Whether another buffer could have it now.
-    pub(crate) fn is_reusable(&self, relaxed: &Relaxed) -> bool {
-        let is_done = |event| matches!(self.seen(event, event.is_done(relaxed)), Ok(true));
-        self.events.conflicts(None, true).all(is_done)
-    }
-
-    /// Remembers a fault that `event` reports, unless it is another context's.
-    fn seen<T>(&self, event: &SharedEvent, result: Result<T>) -> Result<T> {
-        let ours = self.context.is(event.context());
-        result.map_err(|error| if ours { self.context.latch(error) } else { error })
-    }
-
-    /// Waits for the copies that conflict with the host's reading or writing. No new ones can be
-    /// queued meanwhile, since the host's access borrows the buffer.
-    #[inline]
-    pub(crate) fn wait(&self, writes: bool) -> Result<()> {
-        if self.events.conflicts(None, writes).next().is_none() {
-            return Ok(());
+    /// Starts a new list of events if many streams have come and gone.
+    pub(super) fn shrink_events(&mut self) {
+        if self.copies.events.is_mostly_stale() {
+            self.copies = Copies::new(&self.copies.context);
+            self.register_copies();
         }
-        let relaxed = &Relaxed::enter()?;
-        // A query comes first, since it also works inside a host callback.
-        let wait = |event: &SharedEvent| {
-            if event.is_done(relaxed)? { Ok(()) } else { event.synchronize(relaxed) }
-        };
-        // A fault in one context says nothing of the copies in another, so all are waited for, and
-        // a fault is the error only if there is no other.
-        let errors = self
-            .events
-            .conflicts(None, writes)
-            .filter_map(|event| self.seen(event, wait(event)).err());
-        errors.min_by_key(|error| error.kind() == ErrorKind::Fault).map_or(Ok(()), Err)?;
-        self.events.clear(writes);
-        Ok(())
     }
 
-    pub(crate) fn shrink_events(&mut self) {
-        self.events.shrink();
-    }
-
-    /// Queues a copy from (`writes` false) or to this block, after those that it conflicts with.
-    ///
-    /// # Safety
-    ///
-    /// The host range is in the block, the device range outlives the stream's work, and for a write
-    /// the buffer is borrowed exclusively.
-    pub unsafe fn copy(&self, on: UserStream<'_>, span: Span, writes: bool) -> Result<()> {
-        self.events.conflicts(Some(on.key()), writes).try_for_each(|event| on.wait_event(event))?;
-        let event = self.events.begin(on.cudarc, writes)?;
-        // SAFETY: both ranges are valid. The host waits for the event before it touches or frees
-        // the block; if the event cannot be recorded, the stream is waited for here.
-        unsafe {
-            if writes {
-                on.download(span.host.get(), span.device, span.bytes)
-            } else {
-                on.upload(span.device, span.host.get(), span.bytes)
-            }
-        }?;
-        event.record(*on).inspect_err(|_| _ = on.drain())
-    }
-
-    /// Prepares for a copy that cudarc is about to queue.
-    pub(crate) fn for_cudarc<'a>(&'a self, stream: &'a CudaStream, writes: bool) -> SyncOnDrop<'a> {
-        let on = self.context.current_as(stream);
-        // A replay would touch the elements at a time that nothing here could wait for.
-        if let Err(error) = on.refuse_capture("cudarc's copy of a `PinnedBuffer`") {
-            assert!(error.kind() == ErrorKind::Fault, "{error}");
-        }
-        // The driver may touch ordinary memory during the call, ahead of the stream.
-        if !self.is_pinned()
-            || self
-                .events
-                .conflicts(Some(on.key()), writes)
-                .any(|event| on.wait_event(event).is_err())
-        {
-            self.wait_or_panic(writes);
-        }
-        self.events.guard(stream, writes)
-    }
-
-    /// [`wait`](Self::wait) for callers that cannot report an error. After a fault no copy runs.
-    #[inline]
-    pub(crate) fn wait_or_panic(&self, writes: bool) {
-        if let Err(error) = self.wait(writes) {
-            assert!(
-                error.kind() == ErrorKind::Fault,
-                "cannot wait for a copy of a `PinnedBuffer`: {error}"
-            );
+    fn register_copies(&self) {
+        if self.is_pinned() {
+            self.copies.register(self.start, self.pinned_bytes);
         }
     }
 }
 
 impl Drop for HostAllocation {
     fn drop(&mut self) {
-        if !self.events.is_clear() {
-            let (events, storage) = (std::mem::take(&mut self.events), self.storage.clone());
-            RELEASES.post(self.context.id(), move |relaxed, _| {
+        Copies::unregister(self.start);
+        if !self.copies.events.is_clear() {
+            let (copies, storage) = (self.copies.clone(), self.storage.clone());
+            RELEASES.post(copies.context.id(), move |relaxed, _| {
                 let _kept = &storage;
-                events.progress(relaxed)
+                copies.progress(relaxed)
             });
         }
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::allocation::HostAllocation;
 use super::options::{Fallback, HostAllocatorBuilder};
 use super::pinned_buffer::PinnedBuffer;
-use crate::driver::deferred::RELEASES;
+use crate::driver::deferred::{self, PINNED_RELEASES, RELEASES};
 use crate::driver::{Context, Relaxed, lock};
 use crate::memory::byte_counter::{ByteCounter, Share};
 use crate::{Element, Error, ErrorKind, Result};
@@ -26,8 +26,6 @@ struct Shared {
     context: Arc<Context>,
     traits: HostAllocatorBuilder,
     used: ByteCounter,
-    /// Live, cached, or dropped and not yet freed.
-    pinned: ByteCounter,
     /// Oldest first.
     cached: Mutex<Vec<HostAllocation>>,
 }
@@ -62,7 +60,6 @@ impl HostAllocator {
             context,
             traits,
             used: ByteCounter::default(),
-            pinned: ByteCounter::default(),
             cached: Mutex::default(),
         })))
     }
@@ -93,7 +90,14 @@ impl HostAllocator {
     /// Frees the blocks that are kept for reuse, after any copies in flight on them.
     pub fn trim(&self) {
         lock(&self.0.cached).clear();
-        RELEASES.flush(Some(self.0.context.id()));
+        deferred::release_all(Some(self.0.context.id()));
+    }
+
+    /// Frees the pinned memory whose copies have finished, in a call that is about to pin.
+    pub(super) fn free_dropped(&self) {
+        for queue in [&RELEASES, &PINNED_RELEASES] {
+            queue.pass(Some(self.0.context.id()), None);
+        }
     }
 
     pub(crate) fn context(&self) -> &Arc<Context> {
@@ -140,7 +144,7 @@ impl HostAllocator {
     }
 
     fn allocate_own(&self, layout: Layout) -> Result<(HostAllocation, Claim)> {
-        let (Shared { context, traits, used, pinned, .. }, bytes) = (&*self.0, layout.size());
+        let (Shared { context, traits, used, .. }, bytes) = (&*self.0, layout.size());
         context.enter()?;
         let share = used.add(bytes, traits.pool_size).map_err(|used| {
             let message = format!(
@@ -158,15 +162,9 @@ impl HostAllocator {
             return Ok((block, claim));
         }
         self.evict();
-        // A loop must not pin faster than the background thread frees. Helping it can wait for a
-        // kernel, so that is left until the backlog matters.
-        let allowed = traits.pool_size.min(used.get().saturating_add(2 * MOST_CACHED_BYTES));
-        if pinned.get().saturating_add(bytes) > allowed {
-            RELEASES.pass(Some(context.id()), None);
-        }
-        let pin = || {
-            HostAllocation::pinned(context.enter()?, relaxed, layout, traits.write_combined, pinned)
-        };
+        self.free_dropped();
+        let pin =
+            || HostAllocation::pinned(context.enter()?, relaxed, layout, traits.write_combined);
         let block = pin().or_else(|error| match error.kind() {
             ErrorKind::OutOfMemory => {
                 self.trim();
@@ -189,7 +187,7 @@ impl HostAllocator {
         let mut blocks: Vec<_> = lock(&self.0.cached).extract_if(.., suits).collect();
         let found = blocks
             .iter()
-            .position(|block| block.is_reusable(relaxed))
+            .position(|block| block.copies.are_done(relaxed))
             .map(|index| blocks.remove(index));
         lock(&self.0.cached).append(&mut blocks);
         found

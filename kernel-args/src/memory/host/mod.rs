@@ -2,6 +2,7 @@
 
 mod allocation;
 mod allocator;
+mod copies;
 mod options;
 mod pinned_buffer;
 
@@ -9,4 +10,4 @@ pub use allocator::HostAllocator;
 pub use options::{Fallback, HostAllocatorBuilder};
 pub use pinned_buffer::PinnedBuffer;
 
-pub(crate) use allocation::HostAllocation;
+pub(crate) use copies::Copies;

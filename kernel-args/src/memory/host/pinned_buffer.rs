@@ -9,13 +9,15 @@ use cudarc::driver::{CudaStream, HostSlice, SyncOnDrop};
 
 use super::allocation::HostAllocation;
 use super::allocator::{Claim, HostAllocator};
+use super::copies::Copies;
 use crate::memory::sizes::bytes_of;
 use crate::{Element, Result};
 
 /// Host memory from a [`HostAllocator`], or a vector [pinned in place](crate::Runtime::pin).
 ///
 /// It reads and writes like a slice, and first waits for the copies in flight that would conflict.
-/// It can be used with every device, and dropped anywhere. cudarc's copies accept it.
+/// It can be used with every device, and dropped anywhere. cudarc's copies accept it, and
+/// `upload` and `download` move it in place.
 ///
 /// # Panics
 ///
@@ -61,6 +63,7 @@ impl<T: Element> PinnedBuffer<T> {
     pub(crate) fn adopt(allocator: &HostAllocator, vector: &mut Vec<T>) -> Result<Self> {
         let (mut buffer, len) = (Self::empty(allocator), vector.len());
         if bytes_of::<T>(len)? > 0 {
+            allocator.free_dropped();
             (buffer.block, buffer.len) =
                 (Some(HostAllocation::register(allocator.context(), vector)?), len);
         }
@@ -90,7 +93,7 @@ impl<T: Element> PinnedBuffer<T> {
     ///
     /// If a kernel has faulted, in which case a copy may be incomplete, or the driver fails.
     pub fn synchronize(&mut self) -> Result<()> {
-        self.block.iter().try_for_each(|block| block.wait(true))
+        self.block.iter().try_for_each(|block| block.copies.wait(true))
     }
 
     /// Sets every byte to zero.
@@ -118,7 +121,7 @@ impl<T: Element> PinnedBuffer<T> {
     /// The elements as a vector. One that was pinned in place is unpinned and given back; other
     /// memory is copied.
     pub fn into_vec(mut self) -> Vec<T> {
-        self.block.iter().for_each(|block| block.wait_or_panic(true));
+        self.block.iter().for_each(|block| block.copies.wait_or_panic(true));
         if let Some(block) = &mut self.block
             && block.unregister()
         {
@@ -134,14 +137,14 @@ impl<T: Element> PinnedBuffer<T> {
         self.to_vec()
     }
 
-    /// The block, if the GPU can copy it in place. Otherwise the host is about to touch the
+    /// Its copies, if the GPU can copy it in place. Otherwise the host is about to touch the
     /// elements, so this waits for the copies in flight.
-    pub(crate) fn in_place(&self, writes: bool) -> Option<&HostAllocation> {
+    pub(crate) fn in_place(&self, writes: bool) -> Option<&Copies> {
         let block = self.block.as_ref()?;
         if !block.is_pinned() {
-            block.wait_or_panic(writes);
+            block.copies.wait_or_panic(writes);
         }
-        block.is_pinned().then_some(block)
+        block.is_pinned().then_some(&block.copies)
     }
 
     /// The elements, which copies may be using.
@@ -153,7 +156,9 @@ impl<T: Element> PinnedBuffer<T> {
     }
 
     fn for_cudarc<'a>(&'a self, stream: &'a CudaStream, writes: bool) -> SyncOnDrop<'a> {
-        self.block.as_ref().map_or(SyncOnDrop::Sync(None), |block| block.for_cudarc(stream, writes))
+        self.block.as_ref().map_or(SyncOnDrop::Sync(None), |block| {
+            block.copies.for_cudarc(stream, block.is_pinned(), writes)
+        })
     }
 }
 
@@ -162,7 +167,10 @@ impl<T: Element> Deref for PinnedBuffer<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        self.block.iter().for_each(|block| block.wait_or_panic(false));
+        if let Some(block) = &self.block {
+            block.copies.wait_or_panic(false);
+            block.copies.lend(false);
+        }
         // SAFETY: the elements are initialised, no copy writes them, and queueing one needs `&mut`.
         unsafe { &*self.elements() }
     }
@@ -172,8 +180,9 @@ impl<T: Element> DerefMut for PinnedBuffer<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
         if let Some(block) = &mut self.block {
-            block.wait_or_panic(true);
+            block.copies.wait_or_panic(true);
             block.shrink_events();
+            block.copies.lend(true);
         }
         // SAFETY: the elements are initialised, no copy uses them, and queueing one needs a borrow.
         unsafe { &mut *self.elements() }

@@ -1,14 +1,13 @@
-//! Uses that end with an event of their own: copies of a host buffer, and work on streams that we
-//! cannot remember.
+//! Uses that end with an event of their own: copies of a host buffer, and work that cudarc queues.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use cudarc::driver::{CudaStream, SyncOnDrop};
+use cudarc::driver::CudaStream;
 
 use crate::Result;
 use crate::driver::deferred::Progress;
-use crate::driver::{Relaxed, SharedEvent, StreamKey};
+use crate::driver::{ContextId, Relaxed, SharedEvent, StreamKey};
 
 const READING: u8 = 1;
 const WRITING: u8 = 2;
@@ -54,11 +53,9 @@ impl StreamEvents {
         }
     }
 
-    /// Drops the events if all are clear and many streams have come and gone.
-    pub fn shrink(&mut self) {
-        if self.iter().nth(16).is_some() && self.is_clear() {
-            *self = Self::default();
-        }
+    /// Whether all are clear, and many streams have come and gone.
+    pub fn is_mostly_stale(&self) -> bool {
+        self.iter().nth(16).is_some() && self.is_clear()
     }
 
     /// Notes a use on `stream`, and returns the event to record after it.
@@ -69,7 +66,7 @@ impl StreamEvents {
                 // The default streams of all contexts have the same keys.
                 Some(entry)
                     if entry.key == key
-                        && entry.event.context().cu_ctx() == stream.context().cu_ctx() =>
+                        && entry.event.context() == ContextId::of(stream.context()) =>
                 {
                     entry
                         .pending
@@ -91,23 +88,13 @@ impl StreamEvents {
         }
     }
 
-    /// The guard for a use that cudarc or a library is about to queue. cudarc records events only
-    /// while it tracks streams; otherwise the guard has to wait.
-    pub fn guard<'a>(&'a self, stream: &'a CudaStream, writes: bool) -> SyncOnDrop<'a> {
-        // On a default stream, another thread could end the tracking before the guard drops.
-        let records = stream.context().is_managing_stream_synchronization()
-            && !StreamKey::of(stream).is_default();
-        match records.then(|| self.begin(stream, writes)) {
-            Some(Ok(event)) => SyncOnDrop::Record(Some((event.for_cudarc(), stream))),
-            _ => SyncOnDrop::sync_stream(stream),
-        }
+    pub fn is_only_on(&self, key: StreamKey) -> bool {
+        self.iter().all(|entry| entry.key == key || entry.pending.load(Ordering::Acquire) == 0)
     }
 
     pub fn progress(&self, relaxed: &Relaxed) -> Progress {
-        self.conflicts(None, true)
-            .map(|event| Progress::of(event.is_done(relaxed)))
-            .max()
-            .unwrap_or(Progress::Done)
+        let completed = |event: &SharedEvent| event.recorded(relaxed)?.has_completed(relaxed);
+        self.conflicts(None, true).map(completed).map(Progress::of).max().unwrap_or(Progress::Done)
     }
 }
 

@@ -1,221 +1,277 @@
-//! Orders the uses of device memory across streams, with events only where the stream changes.
+//! Orders the uses of one allocation.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::{CudaStream, SyncOnDrop};
 use smallvec::SmallVec;
 
 use super::stream_events::StreamEvents;
-use super::stream_ref::StreamRef;
-use super::uses::{Access, Uses};
+use super::timeline::{Timeline, Timelines, now};
+use super::uses::{Access, OPEN, REPLAYED, Use, Uses};
+use super::waiter::Waiter;
+use crate::Result;
 use crate::driver::deferred::Progress;
-use crate::driver::{Capture, Current, Event, Relaxed, Stream, StreamKey, UserStream, lock};
-use crate::{Error, ErrorKind, Result};
+use crate::driver::{Capture, Current, Relaxed, StreamKey, UserStream, lock};
 
-/// Past this many streams, those that have come and gone are pruned.
-const MANY_STREAMS: usize = 16;
+/// Past this many uses, the driver is asked which of them have finished.
+const MANY_USES: usize = 16;
 
+type Stamps = SmallVec<[(Arc<Timeline>, u64); 4]>;
+
+/// One stream is the *owner*: that of the allocation, or of the last write to all of it. While no
+/// other has a use, the owner's uses take no lock and only move two stamps.
 pub(crate) struct Tracker {
-    /// The key of the one stream that needs no ordering, or 0.
+    /// The owner's key while it is the only stream, or else 0.
     sole: AtomicUsize,
-    uses: Mutex<Uses<StreamRef>>,
+    /// The stamps of the owner's uses from such times, which count for the whole allocation.
+    last_write: AtomicU64,
+    last_use: AtomicU64,
+    /// Never held across a driver call.
+    state: Mutex<State>,
     events: StreamEvents,
+    /// A write to the whole allocation.
+    pub all: Access,
 }
 
-/// The party that has to wait.
-#[derive(Clone, Copy)]
-enum Waiter<'a> {
-    Stream(Stream<'a>),
-    /// A capture may not wait for outside events, so the host does that in its place.
-    Capture(Stream<'a>, Capture),
-    Host,
+struct State {
+    owner: Arc<Timeline>,
+    uses: Uses<Arc<Timeline>>,
 }
 
-impl<'a> Waiter<'a> {
-    fn on(stream: Stream<'a>, capture: Option<Capture>) -> Self {
-        capture.map_or(Self::Stream(stream), |capture| Self::Capture(stream, capture))
+/// Moves a stamp forwards. It seldom has to, so this mostly only reads.
+#[inline]
+fn raise(stamp: &AtomicU64, to: u64) {
+    if stamp.load(Ordering::Relaxed) < to {
+        stamp.fetch_max(to, Ordering::Relaxed);
     }
 }
 
 impl Tracker {
-    /// For memory that was just allocated on `stream`.
-    pub fn new(stream: &Arc<CudaStream>) -> Self {
-        let (key, known) = (StreamKey::of(stream), StreamRef::of(stream));
+    /// For memory whose allocation was just queued on the stream of `owner`.
+    pub fn new(owner: Arc<Timeline>, address: u64, bytes: usize) -> Self {
         Self {
-            sole: AtomicUsize::new(key.0),
-            uses: Mutex::new(Uses::new(key, known)),
+            sole: AtomicUsize::new(owner.key.0),
+            last_write: AtomicU64::new(now()),
+            last_use: AtomicU64::new(now()),
+            state: Mutex::new(State { owner, uses: Uses(SmallVec::new()) }),
             events: StreamEvents::default(),
+            all: Access {
+                start: address,
+                end: address + bytes as u64,
+                writes: true,
+                unsplit: true,
+            },
         }
     }
 
+    /// Whether a use on this stream has nothing to wait for, and can be [stamped](Self::stamp_sole).
     #[inline]
     pub fn is_sole(&self, key: StreamKey) -> bool {
         self.sole.load(Ordering::Acquire) == key.0
     }
 
-    /// Orders `stream` after the uses that conflict with `access`, and notes the new use.
+    /// Says that the allocation itself has finished, so that nothing waits for it.
+    pub fn forget_allocation(&self) {
+        [&self.last_write, &self.last_use].iter().for_each(|it| it.store(0, Ordering::Relaxed));
+    }
+
+    pub fn is_in_sequence(&self) -> bool {
+        false
+    }
+
+    /// Whether no other stream has a use that may still be running.
+    pub fn is_only_on(&self, key: StreamKey) -> bool {
+        self.is_sole(key)
+            || (self.stamps(Some(key), self.all).is_empty() && self.events.is_only_on(key))
+    }
+
+    /// Call this before queueing a use.
     #[inline]
-    pub fn acquire(
-        &self,
-        on: UserStream<'_>,
-        capture: Option<Capture>,
-        access: Access,
-    ) -> Result<()> {
-        if self.is_sole(on.key()) {
-            return Ok(());
+    pub fn wait(&self, timelines: &Timelines, waiter: Waiter<'_>, access: Access) -> Result<()> {
+        match waiter.key() {
+            Some(key) if self.is_sole(key) => Ok(()),
+            _ => self.wait_for_others(timelines, waiter, access),
         }
-        self.change_stream(*on, capture, access, &|| StreamRef::of(on.cudarc))
     }
 
     #[inline(never)]
-    fn change_stream(
+    fn wait_for_others(
         &self,
-        on: Stream<'_>,
-        capture: Option<Capture>,
-        access: Access,
-        remember: &dyn Fn() -> StreamRef,
-    ) -> Result<()> {
-        let (current, key, waiter) = (on.current, on.key(), Waiter::on(on, capture));
-        let mut uses = lock(&self.uses);
-        let waited = self.wait(current, &uses, waiter, key, access.writes);
-        // The use is noted even after a failure, since cudarc's work goes ahead after a fault.
-        let ordered = waited.is_ok() && matches!(waiter, Waiter::Stream(_));
-        let access = if ordered { access } else { access.partial() };
-        let before = uses.len();
-        uses.record(key, access, remember);
-        if uses.len() > before.max(MANY_STREAMS) {
-            prune(current, &mut uses, key);
-        }
-        if access.is_exclusive() {
-            self.events.clear(true);
-        }
-        let sole = uses.sole().filter(|_| self.events.is_clear());
-        self.sole.store(sole.map_or(0, |key| key.0), Ordering::Release);
-        waited
-    }
-
-    fn wait(
-        &self,
-        current: Current<'_>,
-        uses: &Uses<StreamRef>,
+        timelines: &Timelines,
         waiter: Waiter<'_>,
-        key: StreamKey,
-        writes: bool,
+        access: Access,
     ) -> Result<()> {
-        let mut streams = uses.conflicts(key, writes).peekable();
-        if streams.peek().is_none() && self.events.is_clear() {
-            return Ok(());
-        }
-        let relaxed = &Relaxed::enter()?;
-        for known in streams {
-            let other = known.stream(current);
-            match (other.record_unless_capturing()?, waiter) {
-                (Some(event), Waiter::Stream(stream)) => stream.wait_event(&event)?,
-                (Some(event), _) => event.synchronize(relaxed)?,
-                (None, Waiter::Capture(stream, capture)) if other.capture()? == Some(capture) => {
-                    stream.wait_stream(other)?
+        let stamps = self.stamps(waiter.key(), access);
+        if !stamps.is_empty() {
+            let own = waiter.key().and_then(|key| timelines.find(key));
+            for (other, stamp) in stamps {
+                if !own.as_ref().is_some_and(|own| own.has_waited_for(&other, stamp)) {
+                    timelines.expect_sharing();
+                    waiter.wait(own.as_deref(), &other, stamp)?;
                 }
-                (None, _) => return Err(out_of_reach()),
             }
         }
-        self.events.conflicts(Some(key), writes).try_for_each(|event| match waiter {
-            Waiter::Stream(stream) => stream.wait_event(event),
-            _ => event.synchronize(relaxed),
+        self.events.conflicts(waiter.key(), access.writes).try_for_each(|event| {
+            let relaxed = Relaxed::enter()?;
+            timelines.expect_sharing();
+            waiter.wait_event(event.recorded(&relaxed)?, &relaxed)
         })
     }
 
-    /// [`acquire`](Self::acquire) for cudarc's traits, whose stream may be of any context and may
-    /// not be one that we can remember.
+    /// For each other stream, its last use that conflicts and is not known to have finished.
+    fn stamps(&self, key: Option<StreamKey>, access: Access) -> Stamps {
+        let state = &mut *lock(&self.state);
+        if access.unsplit {
+            // The borrow that such a write was made through has ended, so it is queued by now.
+            _ = self.last_write.compare_exchange(OPEN, now(), Ordering::Relaxed, Ordering::Relaxed);
+            let open = state.uses.0.iter_mut().filter(|it| it.access.writes && it.stamp == OPEN);
+            open.for_each(|write| write.stamp = now());
+        }
+        let of_owner = if access.writes { &self.last_use } else { &self.last_write };
+        let owner = (&state.owner, of_owner.load(Ordering::Relaxed));
+        let others = state.uses.conflicts(key, access).map(|each| (&each.stream, each.stamp));
+        let mut stamps = Stamps::new();
+        for (stream, stamp) in others.chain((Some(state.owner.key) != key).then_some(owner)) {
+            match stamps.iter_mut().find(|(known, _)| known.key == stream.key) {
+                Some((_, last)) => *last = stamp.max(*last),
+                None if stream.is_known_done(stamp) => {}
+                None => stamps.push((stream.clone(), stamp)),
+            }
+        }
+        stamps
+    }
+
+    /// Notes a use that was just queued, on a stream that [was the only one](Self::is_sole).
+    #[inline]
+    pub fn stamp_sole(&self, writes: bool, stamp: u64) {
+        raise(&self.last_use, stamp);
+        if writes {
+            raise(&self.last_write, stamp);
+        }
+    }
+
+    /// Notes a use that was just queued, behind a [wait](Self::wait).
+    #[inline]
+    pub fn stamp(
+        &self,
+        timelines: &Timelines,
+        on: UserStream<'_>,
+        capture: Option<Capture>,
+        access: Access,
+    ) {
+        match capture {
+            None if self.is_sole(on.key()) => self.stamp_sole(access.writes, now()),
+            None => self.add(on.current, timelines.of(on), access, now()),
+            Some(_) => self.add(
+                on.current,
+                timelines.of(on),
+                Access { unsplit: false, ..access },
+                REPLAYED,
+            ),
+        }
+    }
+
+    #[inline(never)]
+    fn add(&self, current: Current<'_>, stream: Arc<Timeline>, access: Access, stamp: u64) {
+        let (key, mut state) = (stream.key, lock(&self.state));
+        let before = state.uses.0.len();
+        if access.replaces(self.all) {
+            state.uses.0.retain(|old| old.key == key && old.stamp == REPLAYED);
+            state.owner = stream;
+            self.last_write.store(stamp, Ordering::Relaxed);
+            self.last_use.store(stamp, Ordering::Relaxed);
+            self.events.clear(true);
+        } else {
+            state.uses.0.retain(|old| !old.stream.is_known_done(old.stamp));
+            state.uses.add(Use { key, stream, access, stamp });
+        }
+        let is_sole = state.uses.0.is_empty() && self.events.is_clear();
+        self.sole.store(if is_sole { state.owner.key.0 } else { 0 }, Ordering::Release);
+        // Short-lived streams come and go. The next use forgets those that are found done.
+        if state.uses.0.len() > before.max(MANY_USES) {
+            let uses = state.uses.0.clone();
+            drop(state);
+            let Ok(relaxed) = Relaxed::enter() else { return };
+            for each in uses.iter().filter(|each| each.stamp < REPLAYED) {
+                each.stream.progress(current, &relaxed, each.stamp);
+            }
+        }
+    }
+
+    /// Orders and notes a use that cudarc or a library is about to queue, on a stream of any
+    /// context.
     pub fn for_cudarc<'a>(
         &'a self,
+        timelines: &Timelines,
         current: Current<'_>,
-        stream: &'a CudaStream,
-        capture: Option<Capture>,
+        (stream, capture): (&'a CudaStream, Option<Capture>),
         access: Access,
     ) -> Result<SyncOnDrop<'a>> {
         let (on, ours) = (current.stream(stream), current.is(stream.context()));
-        if ours && self.is_sole(on.key()) {
+        let needs_event = !ours || timelines.records(on.key());
+        if !needs_event && capture.is_none() && self.is_sole(on.key()) {
+            self.stamp_sole(access.writes, OPEN);
             return Ok(SyncOnDrop::Sync(None));
         }
-        if ours && let Some(known) = StreamRef::find(stream) {
-            self.change_stream(on, capture, access, &|| known.clone())?;
-            return Ok(SyncOnDrop::Sync(None));
+        self.wait(
+            timelines,
+            if ours { Waiter::on(on, capture) } else { Waiter::Host(current) },
+            access,
+        )?;
+        match (timelines.find(on.key()).filter(|_| ours), capture) {
+            (Some(known), Some(_)) => {
+                self.add(current, known, Access { unsplit: false, ..access }, REPLAYED)
+            }
+            (None, Some(_)) => {}
+            (Some(known), None) if !needs_event => self.add(current, known, access, OPEN),
+            (_, None) => {
+                let guard = self.events.begin(stream, access.writes)?.guard();
+                let _state = lock(&self.state);
+                self.sole.store(0, Ordering::Release);
+                return Ok(guard);
+            }
         }
-        // No stream has the key 0, so all that conflict are waited for, in any context.
-        let (waiter, key) =
-            if ours { (Waiter::on(on, capture), on.key()) } else { (Waiter::Host, StreamKey(0)) };
-        let uses = lock(&self.uses);
-        self.wait(current, &uses, waiter, key, access.writes)?;
-        self.sole.store(0, Ordering::Release);
-        Ok(capture
-            .map_or_else(|| self.events.guard(stream, access.writes), |_| SyncOnDrop::Sync(None)))
+        Ok(SyncOnDrop::Sync(None))
     }
 
-    /// Hands over the uses of memory that will get no more. Makes no driver call.
-    pub fn retire(&mut self) -> LastUses {
-        let streams = lock(&self.uses).take_streams().map(|known| (known, None)).collect();
-        LastUses {
-            sole: StreamKey(*self.sole.get_mut()),
-            streams,
-            events: std::mem::take(&mut self.events),
+    /// Call this when nothing borrows the memory and no graph keeps it. Makes no driver call.
+    #[inline]
+    pub fn close(&self) {
+        for stamp in [&self.last_write, &self.last_use] {
+            if stamp.load(Ordering::Relaxed) == OPEN {
+                stamp.store(now(), Ordering::Relaxed);
+            }
+        }
+        if self.sole.load(Ordering::Acquire) == 0 {
+            let uses = &mut lock(&self.state).uses.0;
+            uses.retain(|each| each.stamp != REPLAYED);
+            uses.iter_mut().for_each(|each| each.stamp = each.stamp.min(now()));
         }
     }
-}
 
-/// Keeps the list short for a buffer that short-lived streams or threads keep using.
-fn prune(current: Current<'_>, uses: &mut Uses<StreamRef>, keep: StreamKey) {
-    let Ok(relaxed) = Relaxed::enter() else { return };
-    let mut per_thread = false;
-    uses.forget(|known, wrote| {
-        let fold = !wrote && known.key.is_per_thread() && known.key != keep;
-        per_thread |= fold;
-        fold || known.is_over(current, &relaxed)
-    });
-    if per_thread {
-        // Waiting for the legacy stream covers them all.
-        uses.record(StreamKey::LEGACY, Access { writes: false, whole: false }, || {
-            StreamRef::LEGACY
-        });
-    }
-}
-
-#[cold]
-fn out_of_reach() -> Error {
-    let message = "the buffer was last used on a stream that is capturing now, so this use cannot \
-                   wait for that one: use the buffer on this stream before the capture begins";
-    Error::new(ErrorKind::Capture, message)
-}
-
-/// What has to finish before dropped memory can be freed.
-pub(crate) struct LastUses {
-    /// A free on this stream needs no waiting.
-    pub sole: StreamKey,
-    streams: SmallVec<[(StreamRef, Option<Event>); 2]>,
-    events: StreamEvents,
-}
-
-impl LastUses {
-    /// Never blocks.
-    pub fn progress(&mut self, current: Current<'_>, relaxed: &Relaxed) -> Progress {
-        let mut overall = self.events.progress(relaxed);
-        self.streams.retain(|(known, end)| {
-            let progress = match end.take().map_or_else(
-                || known.stream(current).record_unless_capturing(),
-                |event| Ok(Some(event)),
-            ) {
-                Ok(Some(event)) => {
-                    // An event that fails is taken again next time.
-                    let done = event.is_done(relaxed);
-                    *end = done.is_ok().then_some(event);
-                    Progress::of(done)
+    /// Whether every use of [closed](Self::close) memory has finished. Never blocks. `busy` lists
+    /// stamps that were just found unfinished, so that many allocations cost one query.
+    pub fn progress(
+        &self,
+        current: Current<'_>,
+        relaxed: &Relaxed,
+        busy: &mut Vec<(StreamKey, u64)>,
+    ) -> Progress {
+        for (stream, stamp) in self.stamps(None, self.all) {
+            if busy.iter().any(|&(key, since)| key == stream.key && since <= stamp) {
+                return Progress::Waiting;
+            }
+            match stream.progress(current, relaxed, stamp) {
+                Progress::Done => {}
+                Progress::Later => return Progress::Later,
+                Progress::Waiting => {
+                    busy.retain(|(key, _)| *key != stream.key);
+                    busy.push((stream.key, stamp));
+                    return Progress::Waiting;
                 }
-                Ok(None) => Progress::Later,
-                Err(error) => Progress::of(Err(error)),
-            };
-            overall = overall.max(progress);
-            progress != Progress::Done
-        });
-        overall
+            }
+        }
+        self.events.progress(relaxed)
     }
 }

@@ -1,4 +1,4 @@
-//! Small host arguments: one pinned chunk per stream, mirrored in a device block.
+//! Small host arguments and copies: one pinned chunk per stream, mirrored in a device block.
 //!
 //! Launches append to it and send what is new in one copy. Inputs that it already holds are found
 //! by content. When it is full it starts over, at the cost of one event: the chunk is swapped for
@@ -11,20 +11,29 @@ use std::sync::{Arc, Mutex};
 
 use foldhash::fast::FixedState;
 
+use super::copy::Span;
+use super::route::Way;
 use super::staging::{CHUNK_BYTES, Chunk, Staging};
 use crate::Result;
 use crate::driver::deferred::{Progress, RELEASES};
-use crate::driver::{HostPtr, Relaxed, Stream, StreamKey, UserStream, lock};
+use crate::driver::{HostPtr, Relaxed, Stream, UserStream, lock};
 use crate::memory::device::{DeviceAllocation, Pool};
 use crate::memory::sizes::DEVICE_ALIGN;
-use crate::memory::tracking::Tracker;
+use crate::memory::tracking::{Timeline, Waiter, now};
 
 pub(crate) const ARENA_BYTES: usize = CHUNK_BYTES;
+/// The most that one launch or copy puts in an arena.
+pub(crate) const SMALL_BYTES: usize = ARENA_BYTES / 4;
 
 pub(crate) struct Arena {
-    key: StreamKey,
+    stream: Arc<Timeline>,
+    /// The stamp of the last work that used it.
+    last_use: u64,
     staging: Arc<Staging>,
-    mirror: DeviceAllocation,
+    /// Uploads and downloads need none, so it comes with the first launch.
+    mirror: Option<DeviceAllocation>,
+    /// The mirror's.
+    address: u64,
     /// `None` only on the way to being dropped.
     chunk: Option<Chunk>,
     /// What the next `send` copies.
@@ -63,7 +72,7 @@ impl Arena {
         self.unsent = if self.unsent.is_empty() { offset } else { self.unsent.start }..self.end;
         // SAFETY: the claimed range is inside the chunk, and no copy has been queued on it.
         unsafe { self.host(offset).get().copy_from_nonoverlapping(from.get(), bytes) };
-        self.mirror.address + offset as u64
+        self.address + offset as u64
     }
 
     /// [`put`](Self::put) for data that kernels only read, unless the same bytes are here already.
@@ -75,7 +84,7 @@ impl Arena {
                 std::slice::from_raw_parts(self.host(range.start as usize).get(), range.len())
             };
             if held == data {
-                return self.mirror.address + u64::from(range.start);
+                return self.address + u64::from(range.start);
             }
         }
         let start = self.end as u32;
@@ -91,7 +100,7 @@ impl Arena {
     pub fn send(&mut self, stream: Stream<'_>) -> Result<()> {
         let Range { start, end } = self.unsent;
         if start < end {
-            let (to, from) = (self.mirror.address + start as u64, self.host(start).get());
+            let (to, from) = (self.address + start as u64, self.host(start).get());
             // SAFETY: the range is inside both. Both outlive the stream's work, and the host writes
             // to it again only in another chunk.
             unsafe { stream.upload(to, from, end - start) }?;
@@ -102,14 +111,40 @@ impl Arena {
 
     /// Device memory for an output, right behind what was just put.
     pub fn reserve(&mut self, bytes: usize) -> u64 {
-        self.mirror.address + self.claim(bytes) as u64
+        self.address + self.claim(bytes) as u64
     }
 
     /// Queues one copy back of everything from `address` on, which holds no cached input.
     pub fn fetch(&mut self, stream: Stream<'_>, address: u64) -> Result<()> {
-        let offset = (address - self.mirror.address) as usize;
+        let offset = (address - self.address) as usize;
         // SAFETY: the range is inside both, and both outlive the stream's work.
         unsafe { stream.download(self.host(offset).get(), address, self.end - offset) }
+    }
+
+    /// Queues an upload through the chunk, or waits for a download through it.
+    ///
+    /// # Safety
+    ///
+    /// The device range outlives the stream's work, and the host range is valid for the direction.
+    pub unsafe fn copy(&mut self, way: Way, on: Stream<'_>, span: Span) -> Result<()> {
+        // Whatever a failed launch has left goes first, so that no later send spans this range.
+        self.send(on)?;
+        let offset = self.claim(span.bytes);
+        let (staged, Span { host, bytes, .. }) = (self.host(offset), span);
+        // SAFETY: the claimed range is inside the chunk, which outlives the stream's work, and the
+        // host touches it only before an upload or after the wait for a download.
+        unsafe {
+            if way == Way::Up {
+                staged.get().copy_from_nonoverlapping(host.get(), bytes);
+            }
+            Span { host: staged, ..span }.queue(way, on)?;
+            if way == Way::Down {
+                on.synchronize(&Relaxed::enter()?)?;
+                host.get().copy_from_nonoverlapping(staged.get(), bytes);
+                self.rewind();
+            }
+        }
+        Ok(())
     }
 
     /// Gives up all behind the cached inputs, so that the next launch finds warm pages.
@@ -123,18 +158,22 @@ impl Arena {
 
     /// Where the host finds what was fetched from `address`.
     pub fn fetched(&self, address: u64) -> HostPtr {
-        self.host((address - self.mirror.address) as usize)
+        self.host((address - self.address) as usize)
     }
 }
 
 impl Drop for Arena {
     fn drop(&mut self) {
+        // The arena's stream owns the mirror, and no other has used it since.
+        self.mirror.iter().for_each(|mirror| mirror.tracker.stamp_sole(true, self.last_use));
         let mut chunk @ Some(_) = self.chunk.take() else { return };
-        let (context, staging) = (self.mirror.pool.context.clone(), self.staging.clone());
-        let mut uses = Tracker::new(self.mirror.home()).retire();
-        RELEASES.post(context.id(), move |relaxed, _| {
+        let (staging, stream, stamp) = (self.staging.clone(), self.stream.clone(), self.last_use);
+        RELEASES.post(staging.context.id(), move |relaxed, _| {
             let failed = |error| Progress::of(Err(error));
-            let progress = context.enter().map_or_else(failed, |on| uses.progress(on, relaxed));
+            let progress = staging
+                .context
+                .enter()
+                .map_or_else(failed, |on| stream.progress(on, relaxed, stamp));
             if let Some(chunk) = chunk.take_if(|_| progress == Progress::Done) {
                 staging.put_idle(chunk);
             }
@@ -158,11 +197,26 @@ impl Arenas {
         Self { pool: pool.clone(), staging: staging.clone(), idle: Mutex::default() }
     }
 
-    /// An arena for `stream` with `room` to spare, unless staging has no chunk to give.
+    /// An arena for launches on the stream, with `room` to spare, unless staging has no chunk to
+    /// give. Whoever has used it puts it back before the stream's next event is recorded.
     #[inline]
     pub fn take(&self, on: UserStream<'_>, room: usize) -> Result<Option<TakenArena<'_>>> {
+        let mut arena = self.take_for_copy(on, room)?;
+        if let Some(arena) = arena.as_mut().filter(|arena| arena.mirror.is_none()) {
+            let mirror = DeviceAllocation::new(&self.pool, on, ARENA_BYTES)?;
+            mirror.tracker.wait(&self.pool.timelines, Waiter::Stream(*on), mirror.tracker.all)?;
+            mirror.tracker.stamp(&self.pool.timelines, on, None, mirror.tracker.all);
+            (arena.address, arena.mirror) = (mirror.address, Some(mirror));
+        }
+        Ok(arena)
+    }
+
+    /// [`take`](Self::take) for [`Arena::copy`] alone.
+    #[inline]
+    pub fn take_for_copy(&self, on: UserStream<'_>, room: usize) -> Result<Option<TakenArena<'_>>> {
         let (key, mut idle) = (on.key(), lock(&self.idle));
-        let found = idle.iter().rposition(|arena| arena.key == key).map(|index| idle.remove(index));
+        let found =
+            idle.iter().rposition(|arena| arena.stream.key == key).map(|index| idle.remove(index));
         drop(idle);
         let arena = match found {
             Some(arena) if arena.room() >= room => Some(arena),
@@ -185,7 +239,7 @@ impl Arenas {
         }
         (arena.unsent, arena.end, arena.cached_end) = (0..0, 0, 0);
         arena.cached.clear();
-        arena.chunk = self.staging.take(on.current, relaxed)?;
+        arena.chunk = self.staging.take(*on, relaxed)?;
         Ok(arena.chunk.is_some().then_some(arena))
     }
 
@@ -194,9 +248,11 @@ impl Arenas {
         self.staging.reserve(on.current, relaxed, 2)?;
         let most_inputs = ARENA_BYTES / DEVICE_ALIGN;
         Ok(Box::new(Arena {
-            key: on.key(),
+            stream: self.pool.timelines.of(on),
+            last_use: 0,
             staging: self.staging.clone(),
-            mirror: DeviceAllocation::new(&self.pool, on, "a host argument", ARENA_BYTES)?,
+            mirror: None,
+            address: 0,
             chunk: None,
             unsent: 0..0,
             end: 0,
@@ -206,7 +262,8 @@ impl Arenas {
     }
 
     #[inline]
-    pub fn put_back(&self, arena: Box<Arena>) {
+    pub fn put_back(&self, mut arena: Box<Arena>) {
+        arena.last_use = now();
         let mut idle = lock(&self.idle);
         idle.push(arena);
         // The other half of the chunks is for large arguments.

@@ -18,6 +18,19 @@ pub(crate) struct Span {
 }
 
 impl Span {
+    /// # Safety
+    ///
+    /// Both ranges stay valid, and the host's untouched, until the copy has run.
+    pub unsafe fn queue(self, way: Way, on: Stream<'_>) -> Result<()> {
+        // SAFETY: it needs what this function does.
+        unsafe {
+            match way {
+                Way::Up => on.upload(self.device, self.host.get(), self.bytes),
+                Way::Down => on.download(self.host.get(), self.device, self.bytes),
+            }
+        }
+    }
+
     fn pieces(self, piece: usize) -> impl Iterator<Item = Self> + Clone {
         (0..self.bytes).step_by(piece).map(move |at| Self {
             host: self.host.plus(at),
@@ -121,7 +134,7 @@ unsafe fn upload_pieces(
     let copy = if streaming { nontemporal::copy } else { std::ptr::copy_nonoverlapping };
     let mut upcoming = next();
     while let Some(first) = upcoming {
-        let Some(chunk) = staging.take(on.current, relaxed)? else {
+        let Some(chunk) = staging.take(on, relaxed)? else {
             // SAFETY: the piece is valid.
             unsafe { copy_directly(Way::Up, on, relaxed, &[first]) }?;
             upcoming = next();
@@ -162,10 +175,10 @@ unsafe fn download_pieces(
     let mut arriving = None;
     while let Some(piece) = next() {
         // Waiting for a second chunk while holding one could deadlock at the cap.
-        let mut chunk = if arriving.is_some() { staging.try_take(relaxed)? } else { None };
+        let mut chunk = if arriving.is_some() { staging.try_take(relaxed, None)? } else { None };
         if chunk.is_none() {
             deliver(arriving.take())?;
-            chunk = staging.take(on.current, relaxed)?;
+            chunk = staging.take(on, relaxed)?;
         }
         // SAFETY: the piece is valid until this returns, and fits the chunk.
         unsafe {
@@ -230,18 +243,14 @@ impl Drop for Arriving<'_> {
 /// # Safety
 ///
 /// The spans are valid for the direction.
-unsafe fn copy_directly(
+pub(crate) unsafe fn copy_directly(
     way: Way,
     stream: Stream<'_>,
     relaxed: &Relaxed,
     spans: &[Span],
 ) -> Result<()> {
     // SAFETY: the spans are valid, and the copies end before this returns.
-    let queued = spans.iter().filter(|span| span.bytes > 0).try_for_each(|span| unsafe {
-        match way {
-            Way::Up => stream.upload(span.device, span.host.get(), span.bytes),
-            Way::Down => stream.download(span.host.get(), span.device, span.bytes),
-        }
-    });
+    let queued =
+        spans.iter().filter(|it| it.bytes > 0).try_for_each(|it| unsafe { it.queue(way, stream) });
     queued.and_then(|()| stream.synchronize(relaxed)).inspect_err(|_| _ = stream.drain())
 }

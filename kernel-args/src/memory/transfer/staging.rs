@@ -36,7 +36,7 @@ struct Spare {
 }
 
 pub(crate) struct Staging {
-    context: Arc<Context>,
+    pub(super) context: Arc<Context>,
     pub(crate) most_chunks: usize,
     /// Until the driver has freed them, which is some time after a drop.
     pinned: ByteCounter,
@@ -96,17 +96,21 @@ impl Staging {
         Ok(())
     }
 
-    /// A chunk, if there is one without waiting or pinning.
-    pub(crate) fn try_take(&self, relaxed: &Relaxed) -> Result<Option<Chunk>> {
+    /// A chunk, if there is one without waiting or pinning. With `only`, one from that stream.
+    pub(crate) fn try_take(
+        &self,
+        relaxed: &Relaxed,
+        only: Option<StreamKey>,
+    ) -> Result<Option<Chunk>> {
         let mut spare = lock(&self.spare);
-        if let Some(chunk) = spare.idle.pop() {
-            return Ok(Some(chunk));
+        if only.is_none() && !spare.idle.is_empty() {
+            return Ok(spare.idle.pop());
         }
         // A stream finishes its copies in order, so only its oldest is worth asking about.
         let mut busy = SmallVec::<[StreamKey; 16]>::new();
         for index in 0..spare.in_flight.len() {
             let (key, chunk) = &spare.in_flight[index];
-            if !busy.contains(key) {
+            if !busy.contains(key) && only.is_none_or(|only| only == *key) {
                 if chunk.event.is_done(relaxed)? {
                     return Ok(spare.in_flight.remove(index).map(|(_, chunk)| chunk));
                 }
@@ -116,24 +120,24 @@ impl Staging {
         Ok(None)
     }
 
-    /// A chunk, after waiting for one if the cap is reached. `None` if none is on its way back.
-    pub(crate) fn take(&self, current: Current<'_>, relaxed: &Relaxed) -> Result<Option<Chunk>> {
-        // Polling, since blocking on one stream's copy would tie this thread to that stream.
+    /// A chunk for `on`. At the cap this waits for one of that stream's own, and gives `None` if it
+    /// has none in flight. An eighth of the chunks is left to other streams.
+    pub(crate) fn take(&self, on: Stream<'_>, relaxed: &Relaxed) -> Result<Option<Chunk>> {
+        let (key, most) = (on.key(), self.most_chunks - self.most_chunks / 8);
+        // Polling, since another stream's chunk may come back first.
         for attempt in 0u32.. {
-            if let Some(chunk) = self.try_take(relaxed)? {
+            let own = lock(&self.spare).in_flight.iter().filter(|(user, _)| *user == key).count();
+            if let Some(chunk) = self.try_take(relaxed, (own >= most).then_some(key))? {
                 return Ok(Some(chunk));
             }
             if attempt == 0
-                && let Some(chunk) = self.grow(current, relaxed)?
+                && own < most
+                && let Some(chunk) = self.grow(on.current, relaxed)?
             {
                 return Ok(Some(chunk));
             }
-            let spare = lock(&self.spare);
-            if spare.idle.is_empty() && spare.in_flight.is_empty() {
-                break;
-            }
-            drop(spare);
             match attempt {
+                _ if own == 0 => break,
                 0..64 => std::thread::yield_now(),
                 _ => std::thread::sleep(Duration::from_micros(attempt.min(1000).into())),
             }
@@ -161,7 +165,7 @@ impl Staging {
         if stream.drain() { self.put_idle(chunk) } else { std::mem::forget(chunk) }
     }
 
-    /// Has the background thread free every spare chunk. Makes no driver call.
+    /// Lets go of every spare chunk, each after its copies. Makes no driver call.
     pub fn release(&self) {
         let Spare { mut in_flight, .. } = std::mem::take(&mut *lock(&self.spare));
         RELEASES.post(self.context.id(), move |relaxed, _| {

@@ -1,0 +1,174 @@
+//! Takes dropped blocks into the cache, and frees in the background what has been there too long
+//! or does not fit.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use super::block::Placed;
+use super::cache::Cache;
+use super::pool::Pool;
+use crate::driver::deferred::{Progress, RELEASES};
+use crate::driver::{Current, Event, OwnedStream, Relaxed, lock};
+use crate::{ErrorKind, Result};
+
+/// A block stays in the cache for one to two of these.
+const PERIOD: Duration = Duration::from_secs(1);
+/// A drop that waits for the background thread may be in a host callback that this thread is
+/// waiting for, so it gives up after this long.
+const LONGEST_HANDOVER: Duration = Duration::from_millis(50);
+
+impl Pool {
+    /// Takes a dropped block, and says whether the cache now holds so much that others may miss
+    /// it. Makes no driver call.
+    #[inline]
+    pub(super) fn put(self: &Arc<Self>, placed: Placed) -> bool {
+        let (label, tracker) = (placed.label(), &placed.block.tracker);
+        tracker.close();
+        let (is_ready, can_go) =
+            (tracker.is_only_on(label.0), label.1 >= self.slack() && !tracker.is_in_sequence());
+        let cached = self.file(|cache| match is_ready {
+            true => cache.put_ready(label, placed),
+            false => cache.put_shared(label, placed, false),
+        });
+        can_go && cached > self.retention.max(self.context.limits.memory / 16)
+    }
+
+    /// Adds to the cache, sees that a job looks after it, and returns the bytes in it.
+    #[inline]
+    pub(super) fn file(self: &Arc<Self>, put: impl FnOnce(&mut Cache<Placed>)) -> usize {
+        let mut cache = lock(&self.cache);
+        put(&mut cache);
+        if !self.swept.load(Ordering::Relaxed) {
+            self.swept.store(true, Ordering::Relaxed);
+            let (mut sweep, mut period) = (Sweep::new(self), (Instant::now(), cache.arrivals));
+            RELEASES.post(self.context.id(), move |relaxed, awaited| {
+                sweep.keep_up(relaxed, awaited, &mut period)
+            });
+        }
+        cache.bytes
+    }
+
+    /// Has the background thread free what the cache has too much, and waits for that. Makes no
+    /// driver call.
+    #[cold]
+    pub(super) fn hand_back(self: &Arc<Self>) {
+        let (mut sweep, (signal, handed_back)) = (Sweep::new(self), mpsc::channel::<()>());
+        let mut signal = Some(signal);
+        sweep.evict(0);
+        RELEASES
+            .post(self.context.id(), move |relaxed, _| sweep.free(relaxed, || drop(signal.take())));
+        _ = handed_back.recv_timeout(LONGEST_HANDOVER);
+    }
+}
+
+/// A job's blocks on their way out.
+struct Sweep {
+    pool: Arc<Pool>,
+    blocks: Vec<Placed>,
+    /// The ends of frees in stream order.
+    frees: Vec<Event>,
+    /// The last wait that the whole cache was emptied for.
+    emptied_for: Option<Instant>,
+}
+
+impl Sweep {
+    fn new(pool: &Arc<Pool>) -> Self {
+        Self { pool: pool.clone(), blocks: Vec::new(), frees: Vec::new(), emptied_for: None }
+    }
+
+    /// Leaves a full cache some room, so that the next drop does not fill it again.
+    fn evict(&mut self, cutoff: u64) {
+        let (retention, mut cache) = (self.pool.retention, lock(&self.pool.cache));
+        if cutoff > 0 || cache.bytes > retention {
+            let room = if cache.bytes > retention { retention - retention / 8 } else { retention };
+            self.blocks.append(&mut cache.evict(cutoff, room));
+        }
+    }
+
+    /// The turn of the job that looks after the cache. `period` is when the current one began, and
+    /// the cache's arrivals then. Someone who has waited `since` wants all that was there gone.
+    fn keep_up(
+        &mut self,
+        relaxed: &Relaxed,
+        since: Option<Instant>,
+        period: &mut (Instant, u64),
+    ) -> Progress {
+        let arrivals = lock(&self.pool.cache).arrivals;
+        let cutoff = match since {
+            Some(since) if self.emptied_for != Some(since) => arrivals,
+            None if period.0.elapsed() >= PERIOD => {
+                std::mem::replace(period, (Instant::now(), arrivals)).1
+            }
+            _ => 0,
+        };
+        self.emptied_for = since.or(self.emptied_for);
+        self.evict(cutoff);
+        let progress = self.free(relaxed, || ());
+        let cache = lock(&self.pool.cache);
+        let goes_on = !cache.is_empty() || progress != Progress::Done;
+        self.pool.swept.store(goes_on, Ordering::Relaxed);
+        if goes_on { progress.max(Progress::Later) } else { Progress::Done }
+    }
+
+    /// Frees what can be. `freed` is called before the driver is given time to unmap that.
+    fn free(&mut self, relaxed: &Relaxed, freed: impl FnOnce()) -> Progress {
+        if self.blocks.is_empty() && self.frees.is_empty() {
+            freed();
+            return Progress::Done;
+        }
+        let Self { pool, blocks, frees, .. } = self;
+        let current = match pool.context.enter() {
+            Ok(current) => current,
+            Err(error) if error.kind() == ErrorKind::Fault => {
+                (*blocks, *frees) = Default::default();
+                return Progress::Done;
+            }
+            Err(_) => return Progress::Later,
+        };
+        let (mut overall, mut busy, before) =
+            (Progress::Done, Vec::new(), blocks.len() + frees.len());
+        let mut keeps = |progress| {
+            overall = overall.max(progress);
+            progress != Progress::Done
+        };
+        blocks.retain(|placed @ Placed { block, .. }| {
+            keeps(match block.tracker.progress(current, relaxed, &mut busy) {
+                // SAFETY: the block is out of the cache, and its uses have finished.
+                Progress::Done => {
+                    Progress::of(unsafe { pool.free_idle(relaxed, block) }.map(|()| true))
+                }
+                Progress::Waiting if pool.ordered.is_some() && block.bytes >= pool.slack() => {
+                    Progress::of(
+                        free_behind_uses(pool, current, relaxed, placed)
+                            .map(|end| frees.extend(end))
+                            .map(|()| true),
+                    )
+                }
+                progress => progress,
+            })
+        });
+        freed();
+        frees.retain(|end| keeps(Progress::of(end.is_done(relaxed))));
+        if blocks.len() + frees.len() < before {
+            // The driver gives back what exceeds the threshold only at a synchronisation.
+            _ = pool
+                .follow_allocations()
+                .and_then(|()| pool.side_stream(current).synchronize(relaxed));
+        }
+        overall
+    }
+}
+
+/// Frees a block that is still in use, on a stream that holds up nothing else. The user's would not
+/// do, since a capture may begin there at any time.
+fn free_behind_uses(
+    pool: &Pool,
+    current: Current<'_>,
+    relaxed: &Relaxed,
+    placed: &Placed,
+) -> Result<Option<Event>> {
+    let stream = OwnedStream::new(current)?;
+    pool.free_in_order(stream.get(current), relaxed, &placed.block)?;
+    Ok(stream.get(current).record_event().ok())
+}

@@ -1,0 +1,69 @@
+//! Making a stream, a capture or the host wait for a use.
+
+use super::timeline::Timeline;
+use crate::driver::{Capture, Current, RawEvent, Relaxed, Stream, StreamKey};
+use crate::{Error, ErrorKind, Result};
+
+/// The party that has to wait.
+#[derive(Clone, Copy)]
+pub(crate) enum Waiter<'a> {
+    Stream(Stream<'a>),
+    /// A capture may not wait for outside events, so the host does that in its place.
+    Capture(Stream<'a>, Capture),
+    Host(Current<'a>),
+}
+
+impl<'a> Waiter<'a> {
+    #[inline]
+    pub fn on(stream: Stream<'a>, capture: Option<Capture>) -> Self {
+        capture.map_or(Self::Stream(stream), |capture| Self::Capture(stream, capture))
+    }
+
+    /// The stream whose earlier uses need no wait.
+    #[inline]
+    pub(super) fn key(self) -> Option<StreamKey> {
+        match self {
+            Self::Stream(stream) | Self::Capture(stream, _) => Some(stream.key()),
+            Self::Host(_) => None,
+        }
+    }
+
+    pub(super) fn current(self) -> Current<'a> {
+        match self {
+            Self::Stream(stream) | Self::Capture(stream, _) => stream.current,
+            Self::Host(current) => current,
+        }
+    }
+
+    pub(super) fn wait_event(self, event: &RawEvent, relaxed: &Relaxed) -> Result<()> {
+        match self {
+            Self::Stream(stream) => stream.wait_event(event),
+            _ => event.synchronize(relaxed).map_err(|error| self.current().latch(error)),
+        }
+    }
+
+    /// Waits for the use with `stamp` on `other`. `own` is the waiter's timeline, if it has one.
+    pub(super) fn wait(self, own: Option<&Timeline>, other: &Timeline, stamp: u64) -> Result<()> {
+        let (current, relaxed) = (self.current(), Relaxed::enter()?);
+        match (other.point_after(current, stamp)?, self) {
+            (Some(point), _) => {
+                self.wait_event(&point.event, &relaxed)?;
+                own.inspect(|own| own.note_wait(other, point.tick));
+                Ok(())
+            }
+            (None, Self::Capture(on, capture))
+                if other.stream(current).capture()? == Some(capture) =>
+            {
+                on.wait_stream(other.stream(current))
+            }
+            (None, _) => Err(out_of_reach()),
+        }
+    }
+}
+
+#[cold]
+fn out_of_reach() -> Error {
+    let message = "the buffer was last used on a stream that is capturing now, so this use cannot \
+                   wait for that one: use the buffer on this stream before the capture begins";
+    Error::new(ErrorKind::Capture, message)
+}
