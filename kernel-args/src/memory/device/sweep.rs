@@ -134,9 +134,10 @@ impl Sweep {
         };
         blocks.retain(|placed @ Placed { block, .. }| {
             keeps(match block.tracker.progress(current, relaxed, &mut busy) {
-                // SAFETY: the block is out of the cache, and its uses have finished.
                 Progress::Done => {
-                    Progress::of(unsafe { pool.free_idle(relaxed, block) }.map(|()| true))
+                    // SAFETY: the block is out of the cache, and its uses have finished.
+                    let freed = unsafe { pool.free_idle(relaxed, block) };
+                    Progress::of(freed.map(|()| true))
                 }
                 Progress::Waiting if pool.ordered.is_some() && block.bytes >= pool.slack() => {
                     Progress::of(
