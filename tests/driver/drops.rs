@@ -72,15 +72,19 @@ fn each_value_can_be_the_last_and_be_dropped_in_a_callback() {
 }
 
 #[test]
-fn what_a_callback_drops_is_reclaimed_with_no_further_call() {
+fn what_a_callback_drops_is_reclaimed_with_no_further_call_unless_it_is_pinned() {
     on_every_driver(|driver| {
         let values = everything(driver);
         fake::as_callback(|| drop(values));
         let start = Instant::now();
-        while fake::live() != Live::default() {
+        // Pinned memory keeps the context, with its spare events.
+        let but_pinned =
+            |live| Live { contexts: 0, events: 0, pinned_bytes: 0, registered_bytes: 0, ..live };
+        while but_pinned(fake::live()) != Live::default() {
             assert!(start.elapsed() < Duration::from_secs(60), "{:?}", fake::live());
             thread::sleep(Duration::from_millis(10));
         }
+        assert!(fake::live().pinned_bytes > 0 && fake::live().registered_bytes > 0);
     });
 }
 

@@ -73,7 +73,7 @@ fn a_launch_that_changes_its_staging_chunk_survives_each_failure() {
         };
         // Inputs that fill a chunk to the last byte.
         let fill = |rig: &Rig| {
-            let (input, mut y) = (words(MIB / 16, 2), rig.upload(&[0]));
+            let (input, mut y) = (words(MIB / 16, 2), rig.runtime.zeros(&rig.stream, 1).unwrap());
             (0..4).for_each(|_| rig.mix(1, 0, &input, &mut y).unwrap());
         };
         let rig = driver.rig();

@@ -7,22 +7,26 @@ use kernel_args::{ErrorKind, Runtime, Sequence};
 use crate::harness::*;
 
 #[test]
-fn events_appear_only_when_the_stream_changes() {
+fn launches_record_events_only_while_streams_share_buffers() {
     on_every_driver(|driver| {
         let rig = driver.rig();
         let (x, mut y, other) = (rig.upload(&[1]), rig.upload(&[0]), rig.new_stream());
         let mut events = |stream| {
             let calls = fake::calls(|| rig.mix_on(stream, 1, 0, &x, &mut y).unwrap());
-            assert_eq!(calls.count("Synchronize"), 0);
+            assert_eq!(calls.count("cuStreamSynchronize"), 0);
             (calls.count("cuEventRecord"), calls.count("cuStreamWaitEvent"))
         };
         assert_eq!(events(&rig.stream), (0, 0));
-        assert!(matches!(events(&other), (1..=2, 1..=2)));
-        assert_eq!(events(&other), (0, 0));
+        // One event is put behind the launch that had none, and one behind the new launch.
+        assert!(matches!(events(&other), (2, 1..=2)));
+        assert_eq!(events(&other), (1, 0));
         // Only `y` has been written since.
         assert_eq!(events(&rig.stream), (1, 1));
-        assert_eq!(events(&rig.stream), (0, 0));
-        assert_eq!(rig.download(&y), [121]);
+        assert_eq!(events(&rig.stream), (1, 0));
+        assert_eq!(y.to_vec(&other).unwrap(), [121]);
+        (0..4096).for_each(|_| rig.mix(1, 0, &x, &mut y).unwrap());
+        let calls = fake::calls(|| rig.mix(1, 0, &x, &mut y).unwrap());
+        assert_eq!(calls.work(), ["cuLaunchKernel"]);
     });
 }
 

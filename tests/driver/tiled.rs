@@ -10,7 +10,7 @@ fn each_rule_is_named_with_the_value_that_breaks_it() {
     let (flat, deep) = (Tiled::new([64, 8], [32, 8]), Tiled::new([8, 2, 2], [8, 2, 2]));
     let cases: &[(_, &[_])] = &[
         (Tiled::new([64, 0], [32, 8]), &["`shape[1]` is 0"]),
-        (Tiled::new([(1 << 32) + 1], [4]), &["`shape[0]` is 4294967297", "4294967296"]),
+        (Tiled::new([(1 << 31) + 1], [4]), &["`shape[0]` is 2147483649", "2147483648"]),
         (Tiled::new([64, 8], [32, 0]), &["`tile[1]` is 0"]),
         (Tiled::new([64, 8], [32, 257]), &["`tile[1]` is 257", "256"]),
         (Tiled::new([64, 8], [3, 8]), &["12 bytes", "multiple of 16"]),
@@ -39,6 +39,23 @@ fn each_rule_is_named_with_the_value_that_breaks_it() {
         deep.interleave(Interleave::Bytes16),
     ] {
         TensorMap::tiled(&[0f32; 512], &tiled).unwrap();
+    }
+}
+
+/// The extents are the furthest bytes that an H200 loaded through such maps, for elements of 1, 2,
+/// 4 and 8 bytes alike.
+#[test]
+fn an_interleaved_tensor_counts_its_innermost_dimension_in_groups() {
+    let tiled = Tiled::new([8, 3, 2], [32, 4, 4]).strides([1024, 8192]);
+    for (tiled, extent) in [
+        (tiled.interleave(Interleave::Bytes16), 10368),
+        (tiled.interleave(Interleave::Bytes32).swizzle(Swizzle::Bytes32), 10496),
+    ] {
+        let (bytes, words) = (vec![0u8; extent], vec![0u64; extent / 8]);
+        TensorMap::tiled(&bytes, &tiled).and(TensorMap::tiled(&words, &tiled)).unwrap();
+        let spans = format!("spans {extent} bytes");
+        assert_error(TensorMap::tiled(&bytes[1..], &tiled), ErrorKind::InvalidValue, &[&spans]);
+        assert_error(TensorMap::tiled(&words[1..], &tiled), ErrorKind::InvalidValue, &[&spans]);
     }
 }
 

@@ -21,9 +21,10 @@ fn warm(mut launch: impl FnMut()) -> fake::Calls {
 #[test]
 fn on_our_buffers_it_is_three_calls_and_no_allocation() {
     on_every_driver(|driver| {
-        let rig = driver.rig();
-        let context = rig.runtime.context();
-        for stream in [rig.new_stream(), context.default_stream(), context.per_thread_stream()] {
+        for legacy in [false, true] {
+            let rig = driver.rig();
+            let stream =
+                if legacy { rig.runtime.context().default_stream() } else { rig.new_stream() };
             let x = rig.runtime.upload(&stream, &[1, 2]).unwrap();
             let mut y = rig.runtime.zeros(&stream, 2).unwrap();
             let calls = fake::holding(&stream, || {
@@ -32,6 +33,19 @@ fn on_our_buffers_it_is_three_calls_and_no_allocation() {
             assert_eq!(calls.0, ["cuCtxGetCurrent", "cuStreamIsCapturing", "cuLaunchKernel"]);
             assert_eq!(y.to_vec(&stream).unwrap(), [8, 0]);
         }
+    });
+}
+
+#[test]
+fn on_a_per_thread_stream_it_also_records_one_event() {
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        let stream = rig.runtime.context().per_thread_stream();
+        let [x, mut y] = [(); 2].map(|()| rig.runtime.zeros(&stream, 1).unwrap());
+        // Enough for the stream to have spare events.
+        (0..200).for_each(|_| rig.mix_on(&stream, 1, 0, &x, &mut y).unwrap());
+        let calls = warm(|| rig.mix_on(&stream, 1, 0, &x, &mut y).unwrap());
+        assert_eq!(calls.work(), ["cuLaunchKernel", "cuEventRecord"]);
     });
 }
 
@@ -78,7 +92,7 @@ fn with_small_host_arguments_it_is_one_copy_each_way_and_one_wait() {
 }
 
 #[test]
-fn with_scratch_space_it_allocates_and_frees_in_stream_order() {
+fn with_scratch_space_it_reuses_the_memory_of_the_last() {
     on_current_driver(|driver| {
         let rig = driver.rig();
         let (kernel, mut y) = (rig.kernel::<ThroughScratch>("through_scratch"), rig.upload(&[1]));
@@ -86,10 +100,7 @@ fn with_scratch_space_it_allocates_and_frees_in_stream_order() {
             launch(&kernel, &rig.stream, Launch::linear(1), ThroughScratch::new(1, 5, &mut y))
                 .unwrap()
         });
-        assert_eq!(
-            calls.work(),
-            ["cuMemAllocFromPoolAsync", "cuMemsetD8Async", "cuLaunchKernel", "cuMemFreeAsync"]
-        );
+        assert_eq!(calls.work(), ["cuMemsetD8Async", "cuLaunchKernel"]);
         assert_eq!(rig.download(&y), [11]);
     });
 }

@@ -94,11 +94,10 @@ fn what_cannot_be_replayed_is_refused_and_the_capture_goes_on(rig: &Rig) {
             );
             assert_refused(rig.mix(on, 2, 0, &pinned, &mut y), refused, &["field `x`"]);
             assert_refused(rig.copy(on, 2, &y, &mut [0; 2]), refused, &["field `y`"]);
-            assert_refused(rig.zeros::<u8>(on, 1), refused, &[]);
             assert_refused(y.to_vec(on), refused, &[]);
-            assert_refused(y.to_vec(&other), refused, &["capturing now"]);
             assert_refused(Sequence::new(rig, on).run(|_| Ok(())), refused, &[]);
             rig.add(on, 2, 1, &mut y).unwrap();
+            assert_refused(y.to_vec(&other), refused, &["capturing now"]);
         });
         graph.launch().unwrap();
         on.synchronize().unwrap();
@@ -130,8 +129,8 @@ fn cudarcs_copies_panic_where_they_could_not_be_ordered_and_the_capture_goes_on(
     let (mut y, mut pinned) = (rig.zeros(on, 2).unwrap(), rig.host_allocator().zeros(2).unwrap());
     let graph = capture(on, CAPTURE_MODES[0], || {
         catch_unwind(AssertUnwindSafe(|| on.memcpy_dtoh(&y, &mut pinned))).unwrap_err();
-        catch_unwind(AssertUnwindSafe(|| other.memcpy_dtoh(&y, &mut pinned))).unwrap_err();
         rig.add(on, 2, 1, &mut y).unwrap();
+        catch_unwind(AssertUnwindSafe(|| other.memcpy_dtoh(&y, &mut pinned))).unwrap_err();
     });
     graph.launch().unwrap();
     assert_eq!(y.to_vec(on).unwrap(), [1, 1]);

@@ -31,6 +31,7 @@ struct Twin {
 }
 
 impl Twin {
+    /// `original` is current.
     fn of(original: &Arc<CudaContext>) -> Result<Arc<Self>> {
         let (id, mut twins) = (ContextId::of(original), lock(&TWINS));
         twins.retain(|(_, twin)| twin.strong_count() > 0);
@@ -38,6 +39,7 @@ impl Twin {
             return Ok(twin);
         }
         // SAFETY: `original` keeps the context alive, and the twin never destroys it: see `drop`.
+        // cudarc would if it could not make the context current, which it is already.
         let value = unsafe {
             CudaContext::from_raw_context(
                 original.ordinal(),
@@ -79,26 +81,41 @@ impl Drop for Twin {
 /// An event for the work on one stream, of any context.
 pub(crate) struct SharedEvent {
     raw: RawEvent,
-    /// The stream is the twin's name for the user's, and does not keep it alive.
-    parts: Deferred<(CudaEvent, Arc<CudaStream>, Arc<Twin>)>,
+    parts: Deferred<(CudaEvent, Option<ForGuards>)>,
+}
+
+struct ForGuards {
+    /// The twin's name for the user's stream, which does not keep that alive.
+    stream: Arc<CudaStream>,
+    twin: Arc<Twin>,
 }
 
 impl SharedEvent {
-    /// Leaves the stream's context current.
-    pub fn new(stream: &CudaStream) -> Result<Self> {
+    /// An event that we [record](Self::record), or else one for a [guard](Self::guard). Leaves the
+    /// stream's context current.
+    pub fn new(stream: &CudaStream, for_guards: bool) -> Result<Self> {
         let (id, _relaxed) = (ContextId::of(stream.context()), Relaxed::enter()?);
         Api::get()?.bind(id)?;
-        let twin = Twin::of(stream.context())?;
-        // The failure may be a guard's, which this call has just taken.
-        let event =
-            twin.value().new_event(None).inspect_err(|_| *lock(&twin.record_lost) = true)?;
-        // SAFETY: it is used only in guards, which borrow a live stream with this handle.
-        let same = unsafe { twin.value().wrap_borrowed_stream(stream.cu_stream()) };
-        Ok(Self { raw: RawEvent::of(&event), parts: Deferred::new(id, (event, same, twin)) })
+        let parts = if for_guards {
+            let twin = Twin::of(stream.context())?;
+            // The failure may be a guard's, which this call has just taken.
+            let event =
+                twin.value().new_event(None).inspect_err(|_| *lock(&twin.record_lost) = true)?;
+            // SAFETY: it is used only in guards, which borrow a live stream with this handle.
+            let stream = unsafe { twin.value().wrap_borrowed_stream(stream.cu_stream()) };
+            (event, Some(ForGuards { stream, twin }))
+        } else {
+            (stream.context().new_event(None)?, None)
+        };
+        Ok(Self { raw: RawEvent::of(&parts.0), parts: Deferred::new(id, parts) })
     }
 
     pub fn context(&self) -> ContextId {
-        ContextId::of(&self.parts.2.original)
+        ContextId::of(self.parts.0.context())
+    }
+
+    pub fn is_for_guards(&self) -> bool {
+        self.parts.1.is_some()
     }
 
     pub fn record(&self, stream: Stream<'_>) -> Result<()> {
@@ -107,12 +124,13 @@ impl SharedEvent {
 
     /// Records the event when it drops. The stream that it was made for is borrowed until then.
     pub fn guard(&self) -> SyncOnDrop<'_> {
-        SyncOnDrop::Record(Some((&self.parts.0, &self.parts.1)))
+        let (event, for_guards) = &*self.parts;
+        SyncOnDrop::Record(for_guards.as_ref().map(|it| (event, &*it.stream)))
     }
 
     /// The event, to wait for. If a guard could not record it, this waits for the whole context.
     pub fn recorded(&self, _: &Relaxed) -> Result<&RawEvent> {
-        let twin = &self.parts.2;
+        let Some(ForGuards { twin, .. }) = &self.parts.1 else { return Ok(&self.raw) };
         let mut lost = lock(&twin.record_lost);
         *lost |= twin.value().check_err().is_err();
         if *lost {

@@ -31,7 +31,6 @@ impl Memory {
         // host must wait for that before it writes again.
         unsafe {
             match Copies::around(span) {
-                _ if span.bytes == 0 => return Ok(()),
                 Some(_) if way == Way::Down => {
                     return copy_directly(way, *on, &Relaxed::enter()?, &[span]);
                 }

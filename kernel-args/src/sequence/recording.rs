@@ -94,7 +94,7 @@ impl Recording {
         let graph = self.graphs.update(on.current, &relaxed, steps, &mut self.stats)?;
         for (buffer, access) in &*buffers {
             let access = Access { unsplit: false, ..*access };
-            buffer.tracker.wait(&buffer.pool.timelines, Waiter::Stream(*on), access)?;
+            buffer.tracker.wait(Waiter::Stream(*on), access)?;
         }
         arenas.iter_mut().try_for_each(|arena| arena.send(*on))?;
         let mut slices = SliceUses::new(on, None);
@@ -106,9 +106,7 @@ impl Recording {
         // SAFETY: each step came from a `Call`, and its memory is alive and ordered.
         let queued = slices
             .around(|| unsafe { graph.launch(*on) }.map(|()| self.stats.graphs_launched += 1));
-        buffers
-            .iter()
-            .for_each(|(it, access)| it.tracker.stamp(&it.pool.timelines, on, None, *access));
+        buffers.iter().for_each(|(it, access)| it.tracker.stamp(on, None, *access));
         arenas.drain(..).for_each(|arena| self.memory.arenas.put_back(arena));
         queued.and(self.memory.pool.timelines.after_launch(on))
     }

@@ -17,7 +17,7 @@ pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>, capture: Capture) 
     let pool = &kernel.memory.pool;
     let scratch = DeviceAllocation::new(pool, on, needs.temporary_bytes)?;
     let (tracker, address) = (&scratch.tracker, scratch.address);
-    tracker.wait(&pool.timelines, Waiter::Capture(*on, capture), tracker.all)?;
+    tracker.wait(Waiter::Capture(*on, capture), tracker.all)?;
     Resolved::with(call, &needs, (on, Some(capture)), (None, address), |resolved, _| {
         let buffers =
             Vec::from_iter(resolved.regions().map(|(region, _)| region.allocation.clone()));

@@ -63,7 +63,7 @@ fn launch_with_memory(
     let (bytes, mut spans) = (needs.temporary_bytes, Vec::new());
     let temporary = (bytes > 0).then(|| DeviceAllocation::new(pool, on, bytes)).transpose()?;
     let tracker = temporary.as_ref().map(|temporary| &temporary.tracker);
-    tracker.map(|it| it.wait(timelines, Waiter::Stream(*on), it.all)).transpose()?;
+    tracker.map(|it| it.wait(Waiter::Stream(*on), it.all)).transpose()?;
 
     let supplied = (arena.as_deref_mut(), temporary.as_ref().map_or(0, |it| it.address));
     // SAFETY: the arena and the temporary memory are ours until they are stamped, just below.
@@ -71,7 +71,7 @@ fn launch_with_memory(
         resolved.run(arena, (!waits).then_some(&mut spans))
     });
     drop(arena);
-    tracker.inspect(|it| it.stamp(timelines, on, None, it.all));
+    tracker.inspect(|it| it.stamp(on, None, it.all));
     queued.and(timelines.after_launch(on))?;
     match temporary {
         Some(_memory) if !spans.is_empty() => Ok(Some(Outputs { spans, _memory })),

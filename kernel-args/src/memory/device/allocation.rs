@@ -41,8 +41,12 @@ impl DeviceAllocation {
 
     /// Drops it in a call that is working on `on`, and so can free by itself what is too much.
     pub fn release(mut self, on: UserStream<'_>) -> Result<()> {
-        let too_much = self.placed.take().is_some_and(|placed| self.pool.put(placed));
-        if too_much { self.pool.free_excess(on, &Relaxed::enter()?) } else { Ok(()) }
+        let cached = self.placed.take().map_or(0, |placed| self.pool.put(placed));
+        if cached > self.pool.retention {
+            self.pool.free_excess(on, &Relaxed::enter()?)
+        } else {
+            Ok(())
+        }
     }
 
     /// Orders a use through cudarc's traits. They cannot fail, and the work must not go ahead
@@ -52,11 +56,11 @@ impl DeviceAllocation {
         stream: &'a CudaStream,
         access: Access,
     ) -> SyncOnDrop<'a> {
-        let Pool { context, timelines, .. } = &*self.pool;
+        let context = &self.pool.context;
         let ordered = context.enter().and_then(|current| {
             let (on, capture) = (current.stream(stream), current.stream(stream).capture()?);
             capture.map(|capture| on.keep_for(capture, Box::new(self.clone()))).transpose()?;
-            self.block().tracker.for_cudarc(timelines, current, (stream, capture), access)
+            self.block().tracker.for_cudarc(current, (stream, capture), access)
         });
         let left =
             if context.is(stream.context()) { Ok(()) } else { context.leave_for(stream.context()) };
@@ -83,7 +87,10 @@ impl Deref for DeviceAllocation {
 impl Drop for DeviceAllocation {
     #[inline]
     fn drop(&mut self) {
-        if self.placed.take().is_some_and(|placed| self.pool.put(placed)) {
+        let (pool, Some(placed)) = (&self.pool, self.placed.take()) else { return };
+        let can_go = placed.block.bytes >= pool.slack() && !placed.block.tracker.is_in_sequence();
+        // With so much in the cache, the program's next allocation elsewhere may need it.
+        if pool.put(placed) > pool.retention.max(pool.context.limits.memory / 16) && can_go {
             self.pool.hand_back();
         }
     }

@@ -27,7 +27,7 @@ const MOST_INSPECTED: usize = 8;
 
 pub(crate) struct Pool {
     pub context: Arc<Context>,
-    pub timelines: Timelines,
+    pub timelines: Arc<Timelines>,
     pub(super) ordered: Option<MemoryPool>,
     /// Never made to wait for the user's work.
     side: OwnedStream,
@@ -68,7 +68,7 @@ impl Pool {
         ordered.iter().try_for_each(|pool| pool.set_release_threshold(retention))?;
         Ok(Arc::new(Self {
             context: current.context().clone(),
-            timelines: Timelines::default(),
+            timelines: Arc::default(),
             ordered,
             side: OwnedStream::new(current)?,
             retention,
@@ -107,14 +107,20 @@ impl Pool {
     /// A block for use in the order of the stream, or in its capture.
     #[inline]
     pub(super) fn take(self: &Arc<Self>, on: UserStream<'_>, bytes: usize) -> Result<Placed> {
-        let ready = lock(&self.cache).take_ready(on.key(), bytes);
-        ready.map_or_else(|| self.take_other(on, bytes), Ok)
+        // A graph may be replayed on any stream, so it gets a block that has no earlier uses.
+        let capturing = on.is_capturing()?;
+        let ready = (!capturing).then(|| lock(&self.cache).take_ready(on.key(), bytes)).flatten();
+        ready.map_or_else(|| self.take_other(on, capturing, bytes), Ok)
     }
 
     #[inline(never)]
-    fn take_other(self: &Arc<Self>, on: UserStream<'_>, bytes: usize) -> Result<Placed> {
+    fn take_other(
+        self: &Arc<Self>,
+        on: UserStream<'_>,
+        capturing: bool,
+        bytes: usize,
+    ) -> Result<Placed> {
         let (relaxed, home) = (&Relaxed::enter()?, self.timelines.of(on));
-        let capturing = on.is_capturing()?;
         if !capturing && bytes > 0 {
             if let Some(placed) = self.take_shared(on, relaxed, bytes)? {
                 return Ok(placed);
@@ -127,10 +133,13 @@ impl Pool {
         let address = self.allocate(if capturing { side } else { *on }, relaxed, bytes)?;
         let (serial, tracker) = (
             self.serials.fetch_add(1, Ordering::Relaxed),
-            Tracker::new(home.clone(), address, bytes),
+            Tracker::new(&self.timelines, home.clone(), address, bytes),
         );
         let placed = Placed { block: Arc::new(Block { address, bytes, serial, tracker }), home };
-        let finished = if capturing {
+        let finished = if bytes == 0 {
+            placed.block.tracker.forget_allocation();
+            Ok(())
+        } else if capturing {
             side.synchronize(relaxed).map(|()| placed.block.tracker.forget_allocation())
         } else {
             self.timelines.record(on)
@@ -165,11 +174,11 @@ impl Pool {
                         && tracker.progress(on.current, relaxed, &mut Vec::new())
                             == Progress::Done);
             // A capture on the other stream can be in the way.
-            if !usable || tracker.wait(&self.timelines, Waiter::Stream(*on), tracker.all).is_err() {
+            if !usable || tracker.wait(Waiter::Stream(*on), tracker.all).is_err() {
                 self.file(|cache| cache.put_shared(placed.label(), placed, true));
                 return on.current.context().enter().map(|_| None);
             }
-            tracker.stamp(&self.timelines, on, None, tracker.all);
+            tracker.stamp(on, None, tracker.all);
             let recorded = self.timelines.after_launch(on);
             if fits && recorded.is_ok() {
                 return Ok(Some(placed));
@@ -245,7 +254,7 @@ impl Pool {
     ) -> Result<()> {
         if block.bytes > 0 {
             let pool = self.ordered.as_ref().expect("only a pool frees in stream order");
-            block.tracker.wait(&self.timelines, Waiter::Stream(stream), block.tracker.all)?;
+            block.tracker.wait(Waiter::Stream(stream), block.tracker.all)?;
             // SAFETY: the block is the pool's, nothing can use it again, and the stream has waited.
             unsafe { pool.free(stream, relaxed, block.address) }?;
         }

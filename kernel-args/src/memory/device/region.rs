@@ -38,13 +38,13 @@ impl<'a> Region<'a> {
     /// Call this before queueing work on the range.
     #[inline]
     pub fn wait(self, waiter: Waiter<'_>, writes: bool) -> Result<()> {
-        self.allocation.tracker.wait(&self.memory.pool.timelines, waiter, self.access(writes))
+        self.allocation.tracker.wait(waiter, self.access(writes))
     }
 
     /// Call this after queueing it.
     #[inline]
     pub fn stamp(self, on: UserStream<'_>, capture: Option<Capture>, writes: bool) {
-        self.allocation.tracker.stamp(&self.memory.pool.timelines, on, capture, self.access(writes))
+        self.allocation.tracker.stamp(on, capture, self.access(writes))
     }
 
     /// The elements in `range`.
@@ -83,6 +83,9 @@ impl<'a> Region<'a> {
         queue: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let capture = on.capture()?;
+        if self.bytes == 0 {
+            return Ok(());
+        }
         self.wait(Waiter::on(*on, capture), writes)?;
         capture
             .map(|capture| on.keep_for(capture, Box::new(self.allocation.clone())))

@@ -19,19 +19,15 @@ const PERIOD: Duration = Duration::from_secs(1);
 const LONGEST_HANDOVER: Duration = Duration::from_millis(50);
 
 impl Pool {
-    /// Takes a dropped block, and says whether the cache now holds so much that others may miss
-    /// it. Makes no driver call.
+    /// Takes a dropped block, and returns the bytes in the cache. Makes no driver call.
     #[inline]
-    pub(super) fn put(self: &Arc<Self>, placed: Placed) -> bool {
+    pub(super) fn put(self: &Arc<Self>, placed: Placed) -> usize {
         let (label, tracker) = (placed.label(), &placed.block.tracker);
         tracker.close();
-        let (is_ready, can_go) =
-            (tracker.is_only_on(label.0), label.1 >= self.slack() && !tracker.is_in_sequence());
-        let cached = self.file(|cache| match is_ready {
-            true => cache.put_ready(label, placed),
-            false => cache.put_shared(label, placed, false),
-        });
-        can_go && cached > self.retention.max(self.context.limits.memory / 16)
+        match tracker.is_only_on(placed.home.key) {
+            true => self.file(|cache| cache.put_ready(label, placed)),
+            false => self.file(|cache| cache.put_shared(label, placed, false)),
+        }
     }
 
     /// Adds to the cache, sees that a job looks after it, and returns the bytes in it.

@@ -139,7 +139,7 @@ impl Copies {
             if !pinned || self.order(on, writes).is_err() {
                 self.wait_or_panic(writes);
             }
-            self.events.begin(stream, writes).map(SharedEvent::guard)
+            self.events.guard(stream, writes)
         });
         guard.unwrap_or_else(|error| {
             assert!(error.kind() == ErrorKind::Fault, "{error}");

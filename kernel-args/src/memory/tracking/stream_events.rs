@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use cudarc::driver::CudaStream;
+use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use crate::Result;
 use crate::driver::deferred::Progress;
@@ -58,14 +58,24 @@ impl StreamEvents {
         self.iter().nth(16).is_some() && self.is_clear()
     }
 
-    /// Notes a use on `stream`, and returns the event to record after it.
+    /// Notes a use that we queue on `stream`, and returns the event to record after it.
     pub fn begin(&self, stream: &CudaStream, writes: bool) -> Result<&SharedEvent> {
+        self.event_for(stream, writes, false)
+    }
+
+    /// Notes a use that cudarc queues, and returns the guard that records its end.
+    pub fn guard<'a>(&'a self, stream: &'a CudaStream, writes: bool) -> Result<SyncOnDrop<'a>> {
+        self.event_for(stream, writes, true).map(SharedEvent::guard)
+    }
+
+    fn event_for(&self, stream: &CudaStream, writes: bool, guarded: bool) -> Result<&SharedEvent> {
         let (key, mut rest) = (StreamKey::of(stream), self);
         loop {
             match rest.0.get() {
                 // The default streams of all contexts have the same keys.
                 Some(entry)
                     if entry.key == key
+                        && entry.event.is_for_guards() == guarded
                         && entry.event.context() == ContextId::of(stream.context()) =>
                 {
                     entry
@@ -75,7 +85,7 @@ impl StreamEvents {
                 }
                 Some(entry) => rest = &entry.next,
                 None => {
-                    let event = SharedEvent::new(stream)?;
+                    let event = SharedEvent::new(stream, guarded)?;
                     // If another thread gets there first, the loop goes on from its entry.
                     _ = rest.0.set(Box::new(StreamEvent {
                         key,

@@ -30,6 +30,7 @@ pub(crate) struct Tracker {
     /// Never held across a driver call.
     state: Mutex<State>,
     events: StreamEvents,
+    pub timelines: Arc<Timelines>,
     /// A write to the whole allocation.
     pub all: Access,
 }
@@ -49,13 +50,19 @@ fn raise(stamp: &AtomicU64, to: u64) {
 
 impl Tracker {
     /// For memory whose allocation was just queued on the stream of `owner`.
-    pub fn new(owner: Arc<Timeline>, address: u64, bytes: usize) -> Self {
+    pub fn new(
+        timelines: &Arc<Timelines>,
+        owner: Arc<Timeline>,
+        address: u64,
+        bytes: usize,
+    ) -> Self {
         Self {
             sole: AtomicUsize::new(owner.key.0),
             last_write: AtomicU64::new(now()),
             last_use: AtomicU64::new(now()),
             state: Mutex::new(State { owner, uses: Uses(SmallVec::new()) }),
             events: StreamEvents::default(),
+            timelines: timelines.clone(),
             all: Access {
                 start: address,
                 end: address + bytes as u64,
@@ -88,33 +95,28 @@ impl Tracker {
 
     /// Call this before queueing a use.
     #[inline]
-    pub fn wait(&self, timelines: &Timelines, waiter: Waiter<'_>, access: Access) -> Result<()> {
+    pub fn wait(&self, waiter: Waiter<'_>, access: Access) -> Result<()> {
         match waiter.key() {
             Some(key) if self.is_sole(key) => Ok(()),
-            _ => self.wait_for_others(timelines, waiter, access),
+            _ => self.wait_for_others(waiter, access),
         }
     }
 
     #[inline(never)]
-    fn wait_for_others(
-        &self,
-        timelines: &Timelines,
-        waiter: Waiter<'_>,
-        access: Access,
-    ) -> Result<()> {
+    fn wait_for_others(&self, waiter: Waiter<'_>, access: Access) -> Result<()> {
         let stamps = self.stamps(waiter.key(), access);
         if !stamps.is_empty() {
-            let own = waiter.key().and_then(|key| timelines.find(key));
+            let own = waiter.key().and_then(|key| self.timelines.find(key));
             for (other, stamp) in stamps {
                 if !own.as_ref().is_some_and(|own| own.has_waited_for(&other, stamp)) {
-                    timelines.expect_sharing();
+                    self.timelines.expect_sharing();
                     waiter.wait(own.as_deref(), &other, stamp)?;
                 }
             }
         }
         self.events.conflicts(waiter.key(), access.writes).try_for_each(|event| {
             let relaxed = Relaxed::enter()?;
-            timelines.expect_sharing();
+            self.timelines.expect_sharing();
             waiter.wait_event(event.recorded(&relaxed)?, &relaxed)
         })
     }
@@ -153,19 +155,13 @@ impl Tracker {
 
     /// Notes a use that was just queued, behind a [wait](Self::wait).
     #[inline]
-    pub fn stamp(
-        &self,
-        timelines: &Timelines,
-        on: UserStream<'_>,
-        capture: Option<Capture>,
-        access: Access,
-    ) {
+    pub fn stamp(&self, on: UserStream<'_>, capture: Option<Capture>, access: Access) {
         match capture {
             None if self.is_sole(on.key()) => self.stamp_sole(access.writes, now()),
-            None => self.add(on.current, timelines.of(on), access, now()),
+            None => self.add(on.current, self.timelines.of(on), access, now()),
             Some(_) => self.add(
                 on.current,
-                timelines.of(on),
+                self.timelines.of(on),
                 Access { unsplit: false, ..access },
                 REPLAYED,
             ),
@@ -203,30 +199,25 @@ impl Tracker {
     /// context.
     pub fn for_cudarc<'a>(
         &'a self,
-        timelines: &Timelines,
         current: Current<'_>,
         (stream, capture): (&'a CudaStream, Option<Capture>),
         access: Access,
     ) -> Result<SyncOnDrop<'a>> {
         let (on, ours) = (current.stream(stream), current.is(stream.context()));
-        let needs_event = !ours || timelines.records(on.key());
+        let needs_event = !ours || self.timelines.records(on.key());
         if !needs_event && capture.is_none() && self.is_sole(on.key()) {
             self.stamp_sole(access.writes, OPEN);
             return Ok(SyncOnDrop::Sync(None));
         }
-        self.wait(
-            timelines,
-            if ours { Waiter::on(on, capture) } else { Waiter::Host(current) },
-            access,
-        )?;
-        match (timelines.find(on.key()).filter(|_| ours), capture) {
+        self.wait(if ours { Waiter::on(on, capture) } else { Waiter::Host(current) }, access)?;
+        match (self.timelines.find(on.key()).filter(|_| ours), capture) {
             (Some(known), Some(_)) => {
                 self.add(current, known, Access { unsplit: false, ..access }, REPLAYED)
             }
             (None, Some(_)) => {}
             (Some(known), None) if !needs_event => self.add(current, known, access, OPEN),
             (_, None) => {
-                let guard = self.events.begin(stream, access.writes)?.guard();
+                let guard = self.events.guard(stream, access.writes)?;
                 let _state = lock(&self.state);
                 self.sole.store(0, Ordering::Release);
                 return Ok(guard);

@@ -204,8 +204,8 @@ impl Arenas {
         let mut arena = self.take_for_copy(on, room)?;
         if let Some(arena) = arena.as_mut().filter(|arena| arena.mirror.is_none()) {
             let mirror = DeviceAllocation::new(&self.pool, on, ARENA_BYTES)?;
-            mirror.tracker.wait(&self.pool.timelines, Waiter::Stream(*on), mirror.tracker.all)?;
-            mirror.tracker.stamp(&self.pool.timelines, on, None, mirror.tracker.all);
+            mirror.tracker.wait(Waiter::Stream(*on), mirror.tracker.all)?;
+            mirror.tracker.stamp(on, None, mirror.tracker.all);
             (arena.address, arena.mirror) = (mirror.address, Some(mirror));
         }
         Ok(arena)
