@@ -7,8 +7,11 @@
 
 mod harness;
 
-/// Makes a test of each scenario, for every driver or for those given first.
+/// Makes a test of each scenario, on every driver or on the one with pools.
 macro_rules! scenarios {
+    (with_pools: $($name:ident),* $(,)?) => {
+        scenarios!([Current]: $($name),*);
+    };
     ($($name:ident),* $(,)?) => {
         scenarios!([Current, WithoutPools, Old]: $($name),*);
     };
@@ -30,6 +33,7 @@ macro_rules! scenarios {
 mod scenarios;
 
 mod auto_traits;
+mod binding;
 mod breaches;
 mod bytes;
 mod capture_rules;
@@ -41,8 +45,11 @@ mod geometry;
 mod graph_rules;
 mod host_allocator;
 mod old_drivers;
+mod pinned_frees;
+mod reuse;
 mod sequences;
 mod staging;
+mod statuses;
 mod streams;
 mod tiled;
 mod warm_launches;

@@ -206,3 +206,22 @@ fn a_host_that_cannot_pin_still_launches() {
         assert_eq!((failed, fake::live().pinned_bytes), (Some(PIN), 0));
     });
 }
+
+#[test]
+fn upload_and_download_move_a_pinned_buffer_in_place() {
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        for len in [4, LARGE] {
+            let mut from = rig.runtime.host_allocator().copy_of(&words(len, 1)).unwrap();
+            let mut to = rig.runtime.pin(&mut vec![0; len]).unwrap();
+            let mut device = rig.runtime.zeros(&rig.stream, len).unwrap();
+            device.upload(&rig.stream, &from).unwrap();
+            from[0] += 1;
+            device.download(&rig.stream, &mut to).unwrap();
+            let Traffic { last_source, last_destination, .. } = fake::traffic();
+            assert_eq!([last_source, last_destination], [&from, &to].map(|b| b.as_ptr().addr()));
+            assert!(*to == words(len, 1));
+        }
+        assert_eq!(rig.runtime.memory_stats().unwrap().staging_pinned, 0);
+    });
+}

@@ -2,14 +2,23 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each launch is of a test kernel, in bounds")]
 
-/// Makes a test of each scenario, in both allocation modes. A list of drivers is for the fake one.
+/// Makes a test of each scenario, in both allocation modes or in the stream-ordered one.
 macro_rules! scenarios {
-    ($([$($driver:ident),*]:)? $($name:ident),* $(,)?) => {$(
+    (with_pools: $($name:ident),* $(,)?) => {
+        scenarios!([|test: fn(&Rig)| test(&Rig::new())]: $($name),*);
+    };
+    ($($name:ident),* $(,)?) => {
+        scenarios!([in_both_modes]: $($name),*);
+    };
+    ([$runner:expr]: $($name:ident),*) => {$(
         mod $name {
+            use crate::scenarios::rig::*;
+
             #[test]
             #[ignore = "needs a GPU"]
             fn on_the_gpu() {
-                crate::in_both_modes(super::$name);
+                let run = $runner;
+                run(super::$name);
             }
         }
     )*};

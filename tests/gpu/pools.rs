@@ -118,3 +118,16 @@ fn empty_buffers_work() {
         assert_eq!(rig.stats().device_reserved, 0);
     });
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn only_synchronous_memory_has_an_ipc_handle() {
+    in_both_modes(|rig| {
+        let x = rig.zeros::<u32>(&rig.stream, MIB).unwrap();
+        rig.stream.synchronize().unwrap();
+        let address = cudarc::driver::DevicePtr::device_ptr(&x, &rig.stream).0;
+        let status =
+            unsafe { cudarc::driver::sys::cuIpcGetMemHandle(&mut std::mem::zeroed(), address) };
+        assert_eq!(status.result().is_ok(), rig.allocation_mode() == AllocationMode::Synchronous);
+    });
+}

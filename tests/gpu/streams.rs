@@ -205,6 +205,11 @@ fn two_contexts_work_from_one_thread_and_refuse_each_others_things() {
         assert_refused(rig.mix(&rig.stream, N, 0, &slice, &mut y), wrong, &["field `x`"]);
         assert_refused(rig.mix(&other.stream, N, 0, &x, &mut y), wrong, &["the stream"]);
         assert_refused(buffers[0].to_vec(&other.stream), wrong, &["the stream"]);
+
+        let module = context.load_module(cudarc::nvrtc::Ptx::from_binary(BASICS.to_vec())).unwrap();
+        let function = module.load_function("mix").unwrap();
+        other.bind::<Mix>(&function).unwrap();
+        assert_refused(rig.bind::<Mix>(&function), wrong, &["context"]);
     });
 }
 

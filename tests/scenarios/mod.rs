@@ -9,6 +9,8 @@ pub mod rig;
 
 mod capture;
 mod model;
+mod stalls;
+mod streams;
 
 use kernel_args::*;
 use rig::*;

@@ -5,6 +5,7 @@
 use std::ops::Deref;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::time::{Duration, Instant};
 
 use cudarc::driver::{CudaContext, CudaGraph, CudaStream, DevicePtr, sys};
 use kernel_args::*;
@@ -81,6 +82,11 @@ impl Rig {
         }
     }
 
+    /// Another runtime on the same context, in the same allocation mode.
+    pub fn another(&self, settings: RuntimeBuilder) -> Self {
+        Self::on(settings.allocation_mode(self.allocation_mode()).build_on(self.context()).unwrap())
+    }
+
     pub fn new_stream(&self) -> Stream {
         self.context().new_stream().unwrap()
     }
@@ -132,10 +138,23 @@ impl Rig {
         release_dropped();
         let mut flags = self.host_allocator().zeros::<u32>(2).unwrap();
         let gate = Gate { start: flags.as_mut_ptr(), _flags: flags, runtime: self.runtime.clone() };
-        for stream in streams {
-            unsafe { self.gate.launch(stream, Launch::new([1], [1]), gate.flags()) }.unwrap();
-        }
+        streams.iter().for_each(|stream| self.hold(stream, gate.flags()));
         gate
+    }
+
+    /// Holds one more stream, until the gate with these flags opens.
+    pub fn hold(&self, stream: &Stream, flags: Flags) {
+        unsafe { self.gate.launch(stream, Launch::new([1], [1]), flags) }.unwrap();
+    }
+}
+
+/// Waits for a background thread to make `condition` true.
+#[track_caller]
+pub fn eventually(complaint: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(60), "{complaint}");
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 
@@ -182,7 +201,7 @@ impl Gate {
         let flag = self.flag(0);
         std::thread::scope(|scope| {
             scope.spawn(|| {
-                std::thread::sleep(std::time::Duration::from_millis(30));
+                std::thread::sleep(Duration::from_millis(30));
                 flag.store(1, Ordering::SeqCst);
             });
             waits()
