@@ -51,6 +51,8 @@ pub enum ErrorKind {
     Fault,
     /// Any other failure of a driver call.
     Driver,
+    /// The closure of a library call returned an error.
+    Library,
 }
 
 impl Error {

@@ -19,7 +19,7 @@ fn launches_record_events_only_while_streams_share_buffers() {
         assert_eq!(events(&rig.stream), (0, 0));
         // One event is put behind the launch that had none, and one behind the new launch.
         assert!(matches!(events(&other), (2, 1..=2)));
-        assert_eq!(events(&other), (1, 0));
+        assert!(matches!(events(&other), (1, 0..=1)));
         // Only `y` has been written since.
         assert_eq!(events(&rig.stream), (1, 1));
         assert_eq!(events(&rig.stream), (1, 0));

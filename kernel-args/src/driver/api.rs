@@ -67,6 +67,8 @@ entry_points! {
         cuStreamSynchronize(Handle);
         cuStreamWaitEvent(Handle, Handle, c_uint);
         cuStreamIsCapturing(Handle, *mut c_int);
+        cuStreamBeginCapture_v2(Handle, c_int);
+        cuStreamEndCapture(Handle, *mut Handle);
         cuEventCreate(*mut Handle, c_uint);
         cuEventDestroy_v2(Handle);
         cuEventRecord(Handle, Handle);
@@ -81,6 +83,7 @@ entry_points! {
         cuMemHostUnregister(*mut u8);
         cuMemcpyHtoDAsync_v2(u64, *const u8, usize, Handle);
         cuMemcpyDtoHAsync_v2(*mut u8, u64, usize, Handle);
+        cuMemcpyDtoDAsync_v2(u64, u64, usize, Handle);
         cuMemsetD8Async(u64, u8, usize, Handle);
 
         cuModuleLoadData(*mut Handle, *const c_void);
@@ -101,11 +104,19 @@ entry_points! {
         cuGraphAddMemsetNode(
             *mut Handle, Handle, *const Handle, usize, *const MemsetParams, Handle
         );
+        cuGraphAddMemcpyNode(*mut Handle, Handle, *const Handle, usize, *const CopyParams, Handle);
+        cuGraphAddChildGraphNode(*mut Handle, Handle, *const Handle, usize, Handle);
+        cuGraphGetNodes(Handle, *mut Handle, *mut usize);
+        cuGraphNodeGetType(Handle, *mut c_int);
         cuGraphKernelNodeSetAttribute(Handle, c_int, *const c_void);
         cuGraphExecKernelNodeSetParams(Handle, Handle, *const KernelNodeParams);
         cuGraphExecMemsetNodeSetParams(Handle, Handle, *const MemsetParams, Handle);
+        cuGraphExecMemcpyNodeSetParams(Handle, Handle, *const CopyParams, Handle);
         cuGraphExecDestroy(Handle);
         cuGraphLaunch(Handle, Handle);
+    }
+    "11.1" {
+        cuGraphExecChildGraphNodeSetParams(Handle, Handle, Handle);
     }
     "11.2" {
         cuMemPoolCreate(*mut Handle, *const PoolProperties);
@@ -139,6 +150,7 @@ entry_points! {
         );
     }
     "12.3" {
+        cuGraphAddDependencies_v2(Handle, *const Handle, *const Handle, *const EdgeData, usize);
         cuFuncGetName(*mut *const c_char, Handle);
     }
     "12.4" {

@@ -61,6 +61,16 @@ impl Context {
     }
 }
 
+/// A number that no other thread has had. It is never 0.
+pub(crate) fn thread_id() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    thread_local!(static ID: Cell<usize> = const { Cell::new(0) });
+    if ID.get() == 0 {
+        ID.set(NEXT.fetch_add(1, Ordering::Relaxed));
+    }
+    ID.get()
+}
+
 /// Tells streams apart for as long as they live. It is never 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct StreamKey(pub usize);
@@ -77,19 +87,10 @@ impl StreamKey {
     fn from_handle(handle: Handle) -> Self {
         match handle {
             Handle(0) => Self::LEGACY,
-            PER_THREAD => Self::this_thread(),
+            // Real handles are aligned addresses, so odd numbers are free to name these.
+            PER_THREAD => Self(2 * thread_id() + 1),
             Handle(address) => Self(address),
         }
-    }
-
-    /// Real handles are aligned addresses, so odd numbers are free to name per-thread streams.
-    fn this_thread() -> Self {
-        static NEXT: AtomicUsize = AtomicUsize::new(3);
-        thread_local!(static KEY: Cell<usize> = const { Cell::new(0) });
-        if KEY.get() == 0 {
-            KEY.set(NEXT.fetch_add(2, Ordering::Relaxed));
-        }
-        Self(KEY.get())
     }
 
     #[inline]
@@ -165,6 +166,14 @@ impl<'a> Stream<'a> {
     pub unsafe fn download(self, to: *mut u8, from: u64, bytes: usize) -> Result<()> {
         // SAFETY: both ranges outlast the copy.
         unsafe { call!(self, cuMemcpyDtoHAsync_v2(to, from, bytes, self.handle)) }
+    }
+
+    /// # Safety
+    ///
+    /// Both ranges stay valid until the copy has run, and do not overlap.
+    pub unsafe fn copy(self, to: u64, from: u64, bytes: usize) -> Result<()> {
+        // SAFETY: both ranges outlast the copy.
+        unsafe { call!(self, cuMemcpyDtoDAsync_v2(to, from, bytes, self.handle)) }
     }
 
     /// # Safety

@@ -56,6 +56,52 @@ pub(super) struct MemsetParams {
     pub height: usize,
 }
 
+impl MemsetParams {
+    pub fn zero(address: u64, width: usize) -> Self {
+        Self { address, pitch: 0, value: 0, element_size: 1, width, height: 1 }
+    }
+}
+
+/// `CUDA_MEMCPY3D`.
+#[repr(C)]
+pub(super) struct CopyParams {
+    from: CopySide,
+    to: CopySide,
+    extent: [usize; 3],
+}
+
+#[derive(Default)]
+#[repr(C)]
+struct CopySide {
+    position: [usize; 4],
+    memory_type: c_int,
+    host: usize,
+    device: u64,
+    array_and_pitches: [usize; 4],
+}
+
+impl CopyParams {
+    pub fn on_device(to: u64, from: u64, bytes: usize) -> Self {
+        const DEVICE: c_int = 2;
+        let side = |device| CopySide { memory_type: DEVICE, device, ..CopySide::default() };
+        Self { from: side(from), to: side(to), extent: [bytes, 1, 1] }
+    }
+}
+
+/// `CUgraphEdgeData`.
+#[repr(C)]
+pub(super) struct EdgeData {
+    from_port: u8,
+    to_port: u8,
+    dependency_type: u8,
+    reserved: [u8; 5],
+}
+
+impl EdgeData {
+    pub const PROGRAMMATIC: Self =
+        Self { from_port: 1, to_port: 0, dependency_type: 1, reserved: [0; 5] };
+}
+
 /// `CUmemPoolProps`.
 #[repr(C)]
 pub(super) struct PoolProperties {

@@ -1,13 +1,15 @@
-//! One launch on its way to the driver. Nothing here is generic over the argument struct, so
-//! hundreds of kernels share one launch path.
+//! One launch or library call on its way to the driver. Nothing here is generic over the argument
+//! struct, so hundreds of kernels share one launch path.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
+use std::panic::Location;
 use std::sync::Arc;
 
 use super::args::{Encoding, MapSource, Source};
 use super::loaded::LoadedKernel;
 use crate::driver::{Config, Stream};
-use crate::{Error, Result};
+use crate::memory::{Memory, Waiter};
+use crate::{Error, Layout, Param, Result};
 
 /// A pointer argument, alone or inside a tensor map. Its source has its range and direction.
 pub(crate) struct Pointer<'s> {
@@ -29,29 +31,60 @@ impl<'s> Pointer<'s> {
     }
 }
 
+/// The code of a library call: one closure, given at one place.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Site {
+    pub closure: TypeId,
+    pub location: &'static Location<'static>,
+}
+
+pub(crate) struct LibraryCall<'c> {
+    pub site: Site,
+    pub layout: Layout,
+    /// Queues the work on the addresses in these parameters. It does not unwind.
+    pub queue: &'c dyn Fn(&[u8]) -> Result<()>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Callee<'c> {
+    Kernel(&'c Arc<LoadedKernel>, &'c Config),
+    Library(&'c LibraryCall<'c>),
+}
+
 /// A launch that is sound to queue, once its pointers have addresses and are ordered.
 #[allow(missing_debug_implementations, reason = "it cannot be named outside the crate")]
 pub struct Call<'c> {
-    pub(crate) kernel: &'c Arc<LoadedKernel>,
-    pub(crate) config: &'c Config,
+    pub(crate) memory: &'c Memory,
+    pub(crate) callee: Callee<'c>,
     pub(crate) pointers: &'c [Pointer<'c>],
-    /// As the kernel reads them.
+    /// As the callee reads them.
     pub(crate) params: &'c mut [u8],
 }
 
 impl<'c> Call<'c> {
     /// # Safety
     ///
-    /// `params` holds each of the kernel's parameters at its offset, but for those in `pointers`,
-    /// and the launch keeps to the safety section of [`Kernel::launch`](crate::Kernel::launch).
+    /// `params` holds each of the callee's parameters at its offset, but for those in `pointers`,
+    /// and the call keeps to the safety section of [`Kernel::launch`](crate::Kernel::launch).
     #[inline(always)]
     pub(crate) unsafe fn new(
-        kernel: &'c Arc<LoadedKernel>,
-        config: &'c Config,
+        memory: &'c Memory,
+        callee: Callee<'c>,
         params: &'c mut [u8],
         pointers: &'c [Pointer<'c>],
     ) -> Self {
-        Self { kernel, config, pointers, params }
+        Self { memory, callee, pointers, params }
+    }
+
+    /// Waits for the earlier uses of our buffers that conflict.
+    #[inline]
+    pub(crate) fn wait(&self, waiter: Waiter<'_>) -> Result<()> {
+        for pointer in self.pointers {
+            if let Some((region, writes)) = pointer.source.region() {
+                region.wait(waiter, writes).map_err(|error| self.blame(pointer, error))?;
+            }
+        }
+        Ok(())
     }
 
     /// Fills in a pointer, or the tensor map around it.
@@ -60,7 +93,7 @@ impl<'c> Call<'c> {
         match pointer.encoding {
             None => self.params[pointer.offset..][..8].copy_from_slice(&address.to_ne_bytes()),
             Some(encoding) => {
-                let map = encoding.encode(self.kernel.memory.context(), address);
+                let map = encoding.encode(self.memory.context(), address);
                 let map = map.map_err(|error| self.blame(pointer, error))?;
                 self.params[pointer.offset..][..map.len()].copy_from_slice(&map);
             }
@@ -74,15 +107,28 @@ impl<'c> Call<'c> {
     /// allocated until the kernel has run.
     #[inline(always)]
     pub(super) unsafe fn launch(&self, stream: Stream<'_>) -> Result<()> {
-        let LoadedKernel { function, offsets, .. } = &**self.kernel;
-        // SAFETY: the parameters are complete, and whoever made the call vouched for the kernel.
-        unsafe { function.launch(stream, self.config, self.params, offsets) }
+        match self.callee {
+            Callee::Kernel(kernel, config) => {
+                // SAFETY: the parameters are complete, and whoever made the call vouched for it.
+                unsafe { kernel.function.launch(stream, config, self.params, &kernel.offsets) }
+            }
+            Callee::Library(library) => (library.queue)(self.params),
+        }
     }
 
     /// Names the field that holds `pointer`.
     #[cold]
     pub(crate) fn blame(&self, pointer: &Pointer<'_>, error: Error) -> Error {
-        let index = self.kernel.offsets.partition_point(|&offset| offset <= pointer.offset) - 1;
-        error.about(format_args!("field `{}`", self.kernel.fields[index]))
+        let field = match self.callee {
+            Callee::Kernel(kernel, _) => {
+                kernel.fields[kernel.offsets.partition_point(|&at| at <= pointer.offset) - 1]
+            }
+            Callee::Library(LibraryCall { layout, .. }) => layout
+                .params()
+                .iter()
+                .rfind(|it| it.offset() <= pointer.offset)
+                .map_or("", Param::name),
+        };
+        error.about(format_args!("field `{field}`"))
     }
 }

@@ -96,7 +96,9 @@ impl Launch {
 
     /// Lets the kernel start before the stream's previous kernel has ended. It must then call
     /// `cudaGridDependencySynchronize` before it touches any buffer or scratch space, and before it
-    /// ends. Needs compute capability 9.0.
+    /// ends. The compiler may move a load through a `const __restrict__` pointer ahead of that
+    /// call, so what the previous kernel writes must not be read through one. Needs compute
+    /// capability 9.0.
     #[inline]
     pub const fn programmatic_dependency(self) -> Self {
         Self { programmatic: true, ..self }

@@ -53,7 +53,8 @@ impl<A> Kernel<A> {
             .map_err(|error| self.loaded.blame(error))
     }
 
-    /// Queues the kernel on a stream, or adds it to the [run of a sequence](crate::Run).
+    /// Queues the kernel on a stream, or records it if a [sequence](crate::Sequence) is running
+    /// there.
     ///
     /// Host inputs are copied before this returns. It waits for the kernel only if an argument is a
     /// host output, which is then filled. A grid with no blocks does nothing and touches no
@@ -61,9 +62,9 @@ impl<A> Kernel<A> {
     ///
     /// # Errors
     ///
-    /// If the geometry is outside a limit, the stream or a buffer is of another context, a host
-    /// argument meets a capture, memory runs out, a kernel has faulted, or the driver fails. Host
-    /// outputs may then be partly written.
+    /// If the geometry is outside a limit, the stream or a buffer is of another context, a
+    /// capture cannot take a host argument, memory runs out, a kernel has faulted, or the driver
+    /// fails. Host outputs may then be partly written.
     ///
     /// # Safety
     ///
@@ -76,6 +77,8 @@ impl<A> Kernel<A> {
     /// - stay within each buffer, not write through an [`In`](crate::In), and keep no address for
     ///   later;
     /// - write every element of an [`Out`](crate::Out) on the host, and only valid values anywhere;
+    /// - load and store with no more alignment than each argument has: a view is aligned only like
+    ///   its element, so vector loads need a start that suits them;
     /// - find each [`DeviceAddr`](crate::DeviceAddr) valid, and free of conflicting uses;
     /// - keep the rule of [`Launch::programmatic_dependency`], if that is set.
     ///
@@ -83,8 +86,9 @@ impl<A> Kernel<A> {
     /// at all if it is turned off.
     ///
     /// Under a stream capture, this must hold at each replay, and the replay must be ordered
-    /// against other uses of its buffers. cudarc's slices must then outlive the replays. In a run,
-    /// no other thread may use the buffers until the run has flushed.
+    /// against other uses of its buffers. cudarc's slices must then outlive the replays. In a
+    /// [`Sequence::run`](crate::Sequence::run), no other thread may use the buffers until the run
+    /// has flushed.
     #[inline(always)]
     pub unsafe fn launch<B>(
         &self,

@@ -9,6 +9,7 @@ pub(crate) mod args;
 mod call;
 mod config;
 mod kernel;
+mod library;
 mod limits;
 mod loaded;
 mod pack;
@@ -22,5 +23,6 @@ pub use kernel::Kernel;
 pub use pending::Pending;
 pub use submit::Queue;
 
-pub(crate) use call::Call;
+pub(crate) use call::{Call, Callee, LibraryCall, Site};
+pub(crate) use library::library_call;
 pub(crate) use loaded::{LoadedKernel, target};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::call::{Call, Pointer};
+use super::call::{Call, Callee, Pointer};
 use super::config::Launch;
 use super::loaded::LoadedKernel;
 use crate::{KernelArgs, Layout, Result};
@@ -79,7 +79,10 @@ unsafe fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
         params = move_params(&A::LAYOUT, &kernel.offsets, params, &mut pointers);
     }
     // SAFETY: binding has checked the layout, and the launch is sound.
-    submit(&mut unsafe { Call::new(kernel, config, params, &pointers) }).map(Some)
+    submit(&mut unsafe {
+        Call::new(&kernel.memory, Callee::Kernel(kernel, config), params, &pointers)
+    })
+    .map(Some)
 }
 
 /// Moves each parameter from the C layout at the start of `bytes` to the rest of them, at the

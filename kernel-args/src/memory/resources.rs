@@ -20,6 +20,18 @@ impl Memory {
         &self.pool.context
     }
 
+    /// Fills memory that was allocated under a capture, outside that capture, and waits for that.
+    ///
+    /// # Safety
+    ///
+    /// The host ranges are valid for reading, and the device ranges are allocated and have no uses.
+    pub unsafe fn upload_beside_capture(&self, on: UserStream<'_>, spans: &[Span]) -> Result<()> {
+        // SAFETY: the spans are valid.
+        unsafe {
+            copy_directly(Way::Up, self.pool.side_stream(on.current), &Relaxed::enter()?, spans)
+        }
+    }
+
     /// Queues an upload, whose host range is free again on return, or waits for a download.
     ///
     /// # Safety

@@ -1,6 +1,7 @@
 //! The entry point: a context with its memory.
 
 use std::fmt;
+use std::panic::Location;
 use std::sync::Arc;
 
 use cudarc::driver::{CudaContext, CudaFunction, CudaStream};
@@ -8,7 +9,7 @@ use cudarc::driver::{CudaContext, CudaFunction, CudaStream};
 use super::module::Module;
 use crate::driver::deferred::{self, RELEASES};
 use crate::driver::{Function, Relaxed};
-use crate::launch::LoadedKernel;
+use crate::launch::{LoadedKernel, library_call};
 use crate::memory::Memory;
 use crate::{
     AllocationMode, DeviceBuffer, Element, HostAllocator, HostAllocatorBuilder, Kernel, KernelArgs,
@@ -108,7 +109,7 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// As for [`zeros`](Self::zeros).
+    /// As for [`zeros`](Self::zeros) and [`DeviceBuffer::upload`].
     pub fn upload<T: Element>(
         &self,
         stream: &Arc<CudaStream>,
@@ -135,6 +136,63 @@ impl Runtime {
     ) -> Result<DeviceBuffer<T>> {
         // SAFETY: the elements are written before the host reads them.
         unsafe { DeviceBuffer::uninit(&self.memory, stream, len) }
+    }
+
+    /// Calls a library such as cuBLAS on `stream`, in a way that a [`Sequence`](crate::Sequence)
+    /// can replay. The pointer arguments are ordered and kept alive as for a launch, and inside
+    /// `queue` cudarc's libraries accept them.
+    ///
+    /// In a [scope](crate::Sequence::scope), `queue` is captured into a child graph, and is called
+    /// again only when `args` differ from those of recent runs. If the capture cannot be a child
+    /// graph, `queue` is called once more and runs in order by itself. Anywhere else it is simply
+    /// called.
+    ///
+    /// ```no_run
+    /// use kernel_args::cudarc::driver::CudaStream;
+    /// use kernel_args::{DeviceBuffer, In, KernelArgs, Out, Result, Runtime};
+    /// # use std::sync::Arc;
+    ///
+    /// #[derive(KernelArgs)]
+    /// struct Duplicate<'a> { from: In<'a, f32>, to: Out<'a, f32> }
+    ///
+    /// # fn step(runtime: &Runtime, stream: &Arc<CudaStream>, x: &DeviceBuffer<f32>, y: &mut DeviceBuffer<f32>) -> Result<()> {
+    /// let args = Duplicate { from: x.into(), to: y.into() };
+    /// // SAFETY: the copy is on `stream`, and depends only on the arguments.
+    /// unsafe { runtime.library_call(stream, args, |it| stream.memcpy_dtod(&it.from, &mut it.to)) }
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Library`](crate::ErrorKind::Library) with the closure's error, or as for
+    /// [`Kernel::launch`].
+    ///
+    /// # Safety
+    ///
+    /// The work keeps to the safety section of [`Kernel::launch`], and:
+    ///
+    /// - all of it is queued on `stream`, and no other thread queues work there during this call;
+    /// - it depends only on the closure's code and on `args`: their values, and their pointers'
+    ///   addresses and lengths. A value that the closure captures, such as `alpha`, or a skipped
+    ///   field, must be the same whenever those are, as must the library's handle and settings;
+    /// - it touches no memory but that of `args` and the library's own, such as its workspace,
+    ///   which outlives the sequence's runs;
+    /// - the closure does not keep a pointer argument, or a clone of one.
+    #[track_caller]
+    pub unsafe fn library_call<A, E, F>(
+        &self,
+        stream: &Arc<CudaStream>,
+        args: A,
+        queue: F,
+    ) -> Result<()>
+    where
+        A: KernelArgs,
+        E: fmt::Display,
+        F: FnMut(&mut A) -> Result<(), E>,
+    {
+        let site = (typeid::of::<F>(), Location::caller());
+        // SAFETY: it needs what this function does.
+        unsafe { library_call(&self.memory, stream, site, args, queue) }
     }
 
     /// The default host allocator. It pins, unless the environment variable

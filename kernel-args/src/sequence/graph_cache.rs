@@ -1,158 +1,174 @@
-//! The graphs of recent recordings, and bringing one up to date with a new recording.
+//! The graphs of recent runs, and whether a new one is worth building.
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::collections::HashMap;
+
+use foldhash::fast::FixedState;
 
 use super::stats::SequenceStats;
+use super::steps::{Plan, Step, Steps};
 use crate::Result;
-use crate::driver::{Config, Current, Graph, GraphBuilder, Node, Relaxed};
-use crate::launch::{Call, LoadedKernel};
+use crate::driver::{Current, Executable, Graph, Node, Relaxed, Stream};
 
-const MOST_GRAPHS: usize = 32;
+/// What has not been used for this many runs is forgotten, once there are more entries than this.
+pub(super) const RUNS_KEPT: u64 = 32;
 
-/// What cannot change in a graph once it is built.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Shape {
-    function: usize,
-    cluster: Option<[u32; 3]>,
-    zeroes: bool,
-    /// Where the step's parameters end in the recording's bytes.
-    end: usize,
-}
-
-#[derive(Clone)]
-struct Step {
-    shape: Shape,
-    /// An index into the recording's kernels.
-    kernel: usize,
-    config: Config,
-    zero: Range<u64>,
-}
-
-/// Launches in packed form. Padding is zero, so equal arguments are equal bytes.
-#[derive(Clone, Default)]
-pub(super) struct Steps {
-    steps: Vec<Step>,
-    bytes: Vec<u8>,
-    kernels: Vec<Arc<LoadedKernel>>,
-}
-
-impl Steps {
-    #[inline]
-    pub fn push(&mut self, call: &Call<'_>, zero: Range<u64>) {
-        let Call { kernel, config, .. } = *call;
-        let known = self.kernels.iter().rposition(|known| Arc::ptr_eq(known, kernel));
-        let index = known.unwrap_or_else(|| {
-            self.kernels.push(kernel.clone());
-            self.kernels.len() - 1
-        });
-        self.bytes.extend_from_slice(call.params);
-        let shape = Shape {
-            function: kernel.function.id(),
-            cluster: config.attributes.cluster,
-            zeroes: !zero.is_empty(),
-            end: self.bytes.len(),
-        };
-        self.steps.push(Step { shape, kernel: index, config: *config, zero });
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.steps.is_empty()
-    }
-
-    pub fn clear(&mut self) {
-        self.steps.clear();
-        self.bytes.clear();
-        self.kernels.clear();
-    }
-
-    /// Each step, with where its parameters are.
-    fn iter(&self) -> impl Iterator<Item = (&Step, Range<usize>)> {
-        self.steps.iter().scan(0, |start, step| {
-            Some((step, std::mem::replace(start, step.shape.end)..step.shape.end))
-        })
-    }
-
-    fn has_shape_of(&self, other: &Self) -> bool {
-        self.steps.len() == other.steps.len()
-            && self.steps.iter().zip(&other.steps).all(|(a, b)| a.shape == b.shape)
-    }
-}
+// Building is paid for with credit, so that it cannot make a sequence much slower than plain
+// launches. A plain launch is worth 20, and a graph takes two for each node and twenty more to
+// build. So a step that is launched plainly allows for 5% on top, and a replayed one has saved half.
+const EARNED_PLAINLY: i64 = 1;
+const EARNED_BY_REPLAY: i64 = 10;
+const COST_OF_NODE: i64 = 40;
+const COST_OF_GRAPH: i64 = 400;
+const MOST_CREDIT: i64 = 20_000;
 
 struct Cached {
-    graph: Graph,
-    /// For each step, the node that zeroes its scratch space and that of its kernel.
-    nodes: Vec<(Option<Node>, Node)>,
+    executable: Executable,
+    nodes: Vec<Node>,
+    /// Updates name the nodes of the source graph.
+    _source: Graph,
     /// What the nodes hold now. Its kernels keep the graph's modules loaded.
     last: Steps,
 }
 
 impl Cached {
     #[cold]
-    fn build(current: Current<'_>, relaxed: &Relaxed, steps: &Steps) -> Result<Self> {
-        let mut builder = GraphBuilder::new(current)?;
-        let add = |(step, params): (&Step, Range<usize>)| {
-            let zero =
-                step.shape.zeroes.then(|| builder.add_zero(step.zero.clone())).transpose()?;
-            let function = &steps.kernels[step.kernel].function;
-            Ok((zero, builder.add_kernel(function, &step.config, &steps.bytes[params])?))
-        };
-        let nodes = steps.iter().map(add).collect::<Result<_>>()?;
-        Ok(Self { graph: builder.instantiate(current, relaxed)?, nodes, last: steps.clone() })
+    fn build(current: Current<'_>, relaxed: &Relaxed, plan: &Plan) -> Result<Self> {
+        let (mut graph, mut nodes, steps) = (Graph::new(current)?, Vec::<Node>::new(), &plan.steps);
+        for (index, step) in steps.list.iter().enumerate() {
+            let node = match (step, plan.follows(index)) {
+                // Such an edge is only between two kernels.
+                (Step::Kernel { config, .. }, &[only])
+                    if config.attributes.programmatic
+                        && matches!(steps.list[only], Step::Kernel { .. }) =>
+                {
+                    graph.add_programmatic(steps.work(index), nodes[only])
+                }
+                (_, follows) => graph
+                    .add(steps.work(index), &Vec::from_iter(follows.iter().map(|&it| nodes[it]))),
+            };
+            nodes.push(node?);
+        }
+        let executable = graph.instantiate(current, relaxed)?;
+        Ok(Self { executable, nodes, _source: graph, last: steps.clone() })
     }
 
-    fn update(&mut self, steps: &Steps, stats: &mut SequenceStats) -> Result<()> {
-        for (((step, range), last), &(zero, kernel)) in
-            steps.iter().zip(&mut self.last.steps).zip(&self.nodes)
-        {
-            if let Some(node) = zero.filter(|_| step.zero != last.zero) {
-                // SAFETY: the node is this graph's.
-                unsafe { self.graph.set_zero(node, step.zero.clone()) }?;
-                last.zero = step.zero.clone();
-            }
-            let params = &steps.bytes[range.clone()];
-            if step.config != last.config || *params != self.last.bytes[range] {
-                let function = &steps.kernels[step.kernel].function;
-                // SAFETY: the node is this graph's.
-                unsafe { self.graph.set_kernel(kernel, function, step.config.geometry, params) }?;
-                last.config = step.config;
+    /// Swaps `steps` for the ones that the nodes held, unless it fails.
+    fn update(&mut self, steps: &mut Steps, stats: &mut SequenceStats) -> Result<()> {
+        for (index, &node) in self.nodes.iter().enumerate() {
+            if !steps.agree(&self.last, index) {
+                // SAFETY: the node is this graph's, and equal shapes have equal kinds of step.
+                unsafe { self.executable.set(node, steps.work(index)) }?;
                 stats.nodes_updated += 1;
             }
         }
         self.last.bytes.copy_from_slice(&steps.bytes);
+        self.last.list.swap_with_slice(&mut steps.list);
         Ok(())
     }
 }
 
-/// Least recently used first.
-#[derive(Default)]
-pub(super) struct GraphCache(Vec<Cached>);
+/// The graphs of one shape: one for each part of a run that has it, so that none overwrites another.
+struct Family {
+    graphs: Vec<Cached>,
+    first_run: u64,
+    last_run: u64,
+    /// How many of the graphs that run has used.
+    used: usize,
+}
+
+pub(super) struct GraphCache {
+    families: HashMap<Vec<usize>, Family, FixedState>,
+    credit: i64,
+}
+
+/// When a shape that has no graph gets one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Build {
+    /// Never: the parts of this run will not come again.
+    Never,
+    /// At once: there is no sign yet that the lists change.
+    AtOnce,
+    /// When it has come in an earlier run too, and there is credit.
+    OnRepeat,
+}
 
 impl GraphCache {
-    /// A graph whose nodes are `steps`. The driver may refuse an update, as of a memset that grows
-    /// a lot, and then the graph is built anew.
-    pub fn update(
+    pub fn new() -> Self {
+        Self { families: HashMap::default(), credit: MOST_CREDIT }
+    }
+
+    pub fn forget_old(&mut self, run: u64) {
+        if self.families.len() as u64 > RUNS_KEPT {
+            self.families.retain(|_, family| family.last_run + RUNS_KEPT >= run);
+        }
+    }
+
+    /// Queues the steps, as a graph or one by one, and leaves others in their place.
+    ///
+    /// # Safety
+    ///
+    /// Running the steps on the stream is sound, in any order that their edges allow.
+    pub unsafe fn launch(
+        &mut self,
+        on: Stream<'_>,
+        plan: &mut Plan,
+        (run, build): (u64, Build),
+        stats: &mut SequenceStats,
+    ) -> Result<()> {
+        let (relaxed, count) = (&Relaxed::enter()?, plan.len());
+        let graph = match build {
+            Build::Never => None,
+            _ => self.graph_for(on.current, relaxed, plan, (run, build), stats)?,
+        };
+        // SAFETY: the graph's nodes are the steps, which are sound to run. None is cooperative.
+        let earned = unsafe {
+            if let Some(graph) = graph {
+                graph.launch(on)?;
+                stats.graphs_launched += 1;
+                EARNED_BY_REPLAY
+            } else {
+                (0..count).try_for_each(|index| plan.steps.work(index).launch(on, relaxed))?;
+                stats.plain_launches += count as u64;
+                EARNED_PLAINLY
+            }
+        };
+        self.credit = MOST_CREDIT.min(self.credit + earned * count as i64);
+        Ok(())
+    }
+
+    fn graph_for(
         &mut self,
         current: Current<'_>,
         relaxed: &Relaxed,
-        steps: &Steps,
+        plan: &mut Plan,
+        (run, build): (u64, Build),
         stats: &mut SequenceStats,
-    ) -> Result<&mut Graph> {
-        let found = self.0.iter().rposition(|cached| cached.last.has_shape_of(steps));
-        let updated = found
-            .map(|index| self.0.remove(index))
-            .and_then(|mut cached| cached.update(steps, stats).ok().map(|()| cached));
-        let cached = match updated {
-            Some(cached) => cached,
-            None => {
-                current.context().enter()?;
-                Cached::build(current, relaxed, steps).inspect(|_| stats.graphs_built += 1)?
-            }
-        };
-        if self.0.len() == MOST_GRAPHS {
-            self.0.remove(0);
+    ) -> Result<Option<&Executable>> {
+        if !self.families.contains_key(&plan.shape) {
+            let family = Family { graphs: Vec::new(), first_run: run, last_run: run, used: 0 };
+            self.families.insert(plan.shape.clone(), family);
         }
-        self.0.push(cached);
-        Ok(&mut self.0.last_mut().expect("it was just pushed").graph)
+        let family = self.families.get_mut(&plan.shape).expect("it was just made");
+        if std::mem::replace(&mut family.last_run, run) != run {
+            family.used = 0;
+        }
+        let index = family.used;
+        let updated =
+            family.graphs.get_mut(index).map(|cached| cached.update(&mut plan.steps, stats));
+        if !matches!(updated, Some(Ok(()))) {
+            // The driver may refuse an update, as of a memset that grows a lot.
+            updated.inspect(|_| drop(family.graphs.remove(index)));
+            current.context().enter()?;
+            if build == Build::OnRepeat {
+                if family.first_run == run || self.credit < 0 {
+                    return Ok(None);
+                }
+                self.credit -= COST_OF_GRAPH + COST_OF_NODE * plan.len() as i64;
+            }
+            family.graphs.insert(index, Cached::build(current, relaxed, plan)?);
+            stats.graphs_built += 1;
+        }
+        family.used += 1;
+        Ok(Some(&family.graphs[index].executable))
     }
 }

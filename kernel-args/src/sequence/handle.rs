@@ -5,17 +5,21 @@ use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
-use super::recording::Recording;
+use super::edges::Edges;
+use super::recorder::Recorder;
 use super::run::Run;
 use super::stats::SequenceStats;
+use crate::driver::lock;
+use crate::launch::submit::LAUNCH_SCOPES;
+use crate::memory::{MEMORY_SCOPES, Scopes};
 use crate::{Error, Runtime};
 
-/// Sends the launches of a closure to a stream as one CUDA graph, which is several times cheaper
-/// than launching them one by one.
+/// Sends the work of a closure to a stream as CUDA graphs, which is several times cheaper than
+/// launching it piece by piece.
 ///
 /// The closure supplies every argument anew on each run, so no pointer is ever stale. Only nodes
-/// whose arguments or geometry changed are updated. A different list of kernels builds another
-/// graph, and the 32 most recent are kept.
+/// whose arguments or geometry changed are updated. A different list of kernels is launched plainly
+/// until it repeats, and then gets a graph of its own.
 ///
 /// ```no_run
 /// # use kernel_args::*;
@@ -28,10 +32,10 @@ use crate::{Error, Runtime};
 /// let mut x = runtime.zeros(&stream, 1024)?;
 /// let mut sequence = Sequence::new(&runtime, &stream);
 /// for step in 0..1000 {
-///     sequence.run(|run| {
+///     sequence.scope(|_| {
 ///         (0..50).try_for_each(|_| {
 ///             let args = Scale { n: 1024, by: step as f32, x: (&mut x).into() };
-///             unsafe { scale.launch(run, Launch::linear(1024), args) }
+///             unsafe { scale.launch(&stream, Launch::linear(1024), args) }
 ///         })
 ///     })?;
 /// }
@@ -39,13 +43,59 @@ use crate::{Error, Runtime};
 /// # }
 /// ```
 pub struct Sequence {
-    recording: Recording,
+    recorder: Arc<Recorder>,
 }
 
 impl Sequence {
     /// A sequence whose runs go to `stream`, which must be of the runtime's context.
     pub fn new(runtime: &Runtime, stream: &Arc<CudaStream>) -> Self {
-        Self { recording: Recording::new(&runtime.memory, stream) }
+        Self { recorder: Recorder::new(&runtime.memory, stream) }
+    }
+
+    /// Lets steps overlap unless one writes a range of memory that the other uses. Library calls
+    /// stay in order among themselves.
+    ///
+    /// # Safety
+    ///
+    /// In every run, the steps depend on each other only through their pointer arguments: not
+    /// through a [`DeviceAddr`](crate::DeviceAddr), a `__device__` variable or an address that is
+    /// stored in a buffer, unless they [flush](Run::flush) in between.
+    #[must_use]
+    pub unsafe fn parallel(self) -> Self {
+        lock(&self.recorder.state).plan.edges = Some(Edges::default());
+        self
+    }
+
+    /// Calls `work`, whose launches on the sequence's stream join its graphs. So do
+    /// [library calls](Runtime::library_call), and the small uploads, copies and zeroing of our
+    /// buffers. Does not wait for the GPU.
+    ///
+    /// The results are those of the same calls made one by one. Any other use of one of our buffers
+    /// that conflicts with a recorded step queues the steps first, whether it comes from cuBLAS,
+    /// cudarc, another stream or another thread.
+    ///
+    /// # What a scope cannot see
+    ///
+    /// Call [`Run::flush`] before anything that must follow the steps and does not go through one
+    /// of our buffers: recording an event, waiting for the stream, or work from outside this crate
+    /// on a bare address or on a [held](Run::hold_mut) slice.
+    ///
+    /// # Errors
+    ///
+    /// The closure's error, or that the stream is capturing or of another context, or the driver's.
+    /// After an error or a panic of the closure, the steps so far are queued, and the sequence can
+    /// be run again.
+    pub fn scope<'env, R, E: From<Error>>(
+        &mut self,
+        work: impl FnOnce(&Run<'_, 'env>) -> Result<R, E>,
+    ) -> Result<R, E> {
+        let (run, on) = (self.begin(true)?, self.recorder.enter()?);
+        let (launches, memory) = (self.recorder.clone(), self.recorder.clone());
+        let value = Scopes::within(&LAUNCH_SCOPES, on, Some(launches), || {
+            Scopes::within(&MEMORY_SCOPES, on, Some(memory), || work(&run))
+        })?;
+        run.flush()?;
+        Ok(value)
     }
 
     /// Calls `launches`, and then queues what it launched on the [`Run`]. Does not wait for the
@@ -59,19 +109,29 @@ impl Sequence {
     /// The closure's error, or that the stream is capturing or of another context, or the driver's.
     /// After an error or a panic, the launches since the last flush are dropped, and the sequence
     /// can be run again.
+    #[deprecated(note = "use `scope`, which keeps the order of the calls with no `flush`")]
     pub fn run<'env, R, E: From<Error>>(
         &mut self,
         launches: impl FnOnce(&Run<'_, 'env>) -> Result<R, E>,
     ) -> Result<R, E> {
-        let run = Run::begin(&mut self.recording)?;
+        let run = self.begin(false)?;
         let value = launches(&run)?;
         run.flush()?;
         Ok(value)
     }
 
+    fn begin<'env>(&self, is_scope: bool) -> Result<Run<'_, 'env>, Error> {
+        let run = Run::begin(&self.recorder, is_scope)?;
+        // The steps of a scope around this one come first.
+        Scopes::find(&MEMORY_SCOPES, self.recorder.enter()?)
+            .map(|outer| outer.flush())
+            .transpose()?;
+        Ok(run)
+    }
+
     /// Counts that show whether the runs are as cheap as they can be.
     pub fn stats(&self) -> SequenceStats {
-        self.recording.stats
+        lock(&self.recorder.state).stats
     }
 }
 

@@ -1,65 +1,82 @@
-//! What the closure of a sequence launches on.
+//! What the closure of a sequence is given.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaViewMut};
 
-use super::recording::Recording;
+use super::recorder::Recorder;
 use crate::launch::Call;
 use crate::launch::args::{CudarcSlice, Direction, Source, duplicate};
-use crate::launch::submit::{Queue, Submit};
+use crate::launch::submit::{Queue, Submit, to_stream};
 use crate::{Element, Result};
 
-/// One run of a [`Sequence`](crate::Sequence). Pass it to
-/// [`Kernel::launch`](crate::Kernel::launch) in place of a stream.
+/// One run of a [`Sequence`](crate::Sequence). It can be passed to
+/// [`Kernel::launch`](crate::Kernel::launch) in place of the stream, which a
+/// [scope](crate::Sequence::scope) does not need.
 ///
 /// A launch joins the graph if its pointers are our device buffers, [held](Self::hold) cudarc
-/// slices, scratch space, or host inputs of up to 256 KiB in all, and it has no attribute but a
-/// cluster. Any other launch [flushes](Self::flush) and then goes to the stream by itself, with the
-/// same result.
+/// slices, scratch space, or host inputs of up to 256 KiB in all, and it is not cooperative and has
+/// no priority. Any other launch [flushes](Self::flush) and then goes to the stream by itself, with
+/// the same result. Outside a scope, so does a launch with a programmatic dependency.
 pub struct Run<'run, 'env> {
-    recording: RefCell<&'run mut Recording>,
-    /// Invariant, so that what is borrowed for `'env` comes from outside the closure.
-    _held: PhantomData<&'env mut &'env ()>,
+    recorder: &'run Recorder,
+    is_scope: bool,
+    /// Invariant, so that what is borrowed for `'env` comes from outside the closure. The steps
+    /// come from one thread.
+    _held: PhantomData<(&'env mut &'env (), Cell<()>)>,
 }
 
 impl<'run, 'env> Run<'run, 'env> {
-    pub(super) fn begin(recording: &'run mut Recording) -> Result<Self> {
-        recording.begin()?;
-        Ok(Self { recording: RefCell::new(recording), _held: PhantomData })
+    pub(super) fn begin(recorder: &'run Arc<Recorder>, is_scope: bool) -> Result<Self> {
+        let on = recorder.enter()?;
+        on.refuse_capture("the run of a `Sequence`")?;
+        recorder.begin_run(on, is_scope);
+        Ok(Self { recorder, is_scope, _held: PhantomData })
     }
 
-    /// Queues the launches so far as one graph. Work that is queued on the stream after this, such
-    /// as a cuBLAS call, runs between them and the launches that follow.
+    /// Queues the steps so far as one graph. A scope needs this only before work that it
+    /// [cannot see](crate::Sequence::scope#what-a-scope-cannot-see).
     ///
     /// # Errors
     ///
-    /// If a kernel has faulted, or the driver fails. The launches so far are then dropped.
+    /// If a kernel has faulted, or the driver fails. The steps so far are then dropped.
     pub fn flush(&self) -> Result<()> {
-        self.recording.borrow_mut().flush()
+        self.recorder.flush()
     }
 
     /// Borrows one of cudarc's slices until the run ends, so that launches which read it can join
     /// the graph. Without the borrow it might be freed before the graph is queued.
     pub fn hold<T: Element>(&self, slice: &'env CudaSlice<T>) {
-        self.keep(Source::cudarc(CudarcSlice::shared(&slice.as_view()), Direction::In));
+        self.keep(CudarcSlice::shared(&slice.as_view()), Direction::In);
     }
 
-    /// [`hold`](Self::hold) for a slice that launches write. Use the view in its place.
+    /// [`hold`](Self::hold) for a slice that launches write. Use the view in its place, and
+    /// [flush](Self::flush) before you give it to cudarc itself.
     #[must_use = "launches take this view in place of the slice"]
     pub fn hold_mut<T: Element>(&self, slice: &'env mut CudaSlice<T>) -> CudaViewMut<'env, T> {
         let view = slice.as_view_mut();
         // SAFETY: the twin is used only to order the stream, not to reach the elements.
         let twin = unsafe { duplicate(&view) };
-        self.keep(Source::cudarc(CudarcSlice::exclusive(twin), Direction::InOut));
+        self.keep(CudarcSlice::exclusive(twin), Direction::InOut);
         view
     }
 
-    fn keep(&self, slice: Source<'env>) {
-        // SAFETY: `'env` outlasts the run, whose drop makes the recording forget the slice.
-        self.recording.borrow_mut().hold(unsafe { slice.erase() });
+    fn keep(&self, slice: CudarcSlice<'env>, direction: Direction) {
+        // A slice of another context is refused by the launch that uses it, which can name the
+        // field.
+        let stream = &self.recorder.stream;
+        if slice.context().cu_ctx() == stream.context().cu_ctx()
+            && let Ok(mut state) = self.recorder.state()
+        {
+            let (identity, (start, unused_guard)) =
+                (slice.identity(), slice.device_ptr(stream, false));
+            std::mem::forget(unused_guard);
+            // SAFETY: `'env` outlasts the run, whose drop makes the sequence forget the slice.
+            state.memory.hold(identity, unsafe { Source::cudarc(slice, direction).erase() }, start);
+        }
     }
 }
 
@@ -68,13 +85,21 @@ impl Queue for Run<'_, '_> {}
 impl Submit for Run<'_, '_> {
     #[inline]
     fn submit(&self, call: &mut Call<'_>) -> Result<()> {
-        self.recording.borrow_mut().add(call)
+        if self.is_scope {
+            return to_stream(call, &self.recorder.stream);
+        }
+        call.memory.context().require(self.recorder.stream.context(), "the sequence")?;
+        self.recorder.launch(call, self.recorder.enter()?, false)
     }
 }
 
 impl Drop for Run<'_, '_> {
     fn drop(&mut self) {
-        self.recording.get_mut().end_run();
+        // Calls made one by one would have been queued before the panic.
+        if self.is_scope {
+            _ = self.recorder.flush();
+        }
+        self.recorder.end_run();
     }
 }
 

@@ -8,8 +8,17 @@ pub struct SequenceStats {
     pub graphs_built: u64,
     /// Graphs launched.
     pub graphs_launched: u64,
-    /// Kernel nodes whose arguments or geometry were updated.
+    /// Nodes whose arguments or geometry were updated.
     pub nodes_updated: u64,
     /// Launches that could not join a graph. [`Run`](crate::Run) says which those are.
     pub direct_launches: u64,
+    /// Steps that could have joined a graph, and were queued one by one because their list had not
+    /// repeated yet.
+    pub plain_launches: u64,
+    /// Library calls that were captured, since their arguments were new.
+    pub library_captures: u64,
+    /// Library calls that could not join a graph, and ran in order by themselves.
+    pub direct_library_calls: u64,
+    /// Why the last of those could not. A warning in the log says it too, once for each call site.
+    pub direct_library_reason: Option<&'static str>,
 }

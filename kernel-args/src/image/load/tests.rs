@@ -82,6 +82,21 @@ fn suffixes_limit_the_gpus_that_run_ptx() {
 }
 
 #[test]
+fn ptx_for_sm_101_runs_on_the_same_gpu_under_its_new_name() {
+    for target in ["sm_101", "sm_101f", "sm_101a"] {
+        assert!(prepare(&ptx("8.8", target), gpu(110)).is_ok(), "{target}");
+    }
+    assert!(prepare(&ptx("8.8", "sm_101a"), gpu(120)).is_err());
+}
+
+#[test]
+fn tegra_runs_no_cubin_but_its_own_and_lends_none() {
+    let suits = |code, sm| gpu(sm).suits(Arch { sm: code, suffix: Suffix::None, isa: None });
+    assert!(suits(87, 87) && suits(86, 89));
+    assert!(!suits(87, 89) && !suits(80, 87) && !suits(72, 75) && !suits(101, 103));
+}
+
+#[test]
 fn the_closest_cubin_is_chosen_and_then_ptx() {
     let image = Image::parse(&fixture("concat.fatbin")).unwrap();
     let chosen = |sm| image.signature_for("pair", gpu(sm)).map(|s| s.arch.to_string());

@@ -44,13 +44,18 @@ impl<'a> CudarcSlice<'a> {
 
     /// The stream that the slice was allocated on.
     #[inline]
-    pub fn home(&self) -> &'a CudaStream {
-        let home: &CudaStream = match self {
+    pub fn home(&self) -> &'a Arc<CudaStream> {
+        let home = match self {
             Self::Shared(view) => view.stream(),
             Self::Exclusive(view) => view.stream(),
         };
         // SAFETY: a view only borrows the stream from its slice, for `'a`.
         unsafe { &*std::ptr::from_ref(home) }
+    }
+
+    /// Equal for all views of one slice, while that is borrowed: each refers to its slice's field.
+    pub fn identity(&self) -> usize {
+        std::ptr::from_ref(self.home()).addr()
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 mod cudarc_slice;
 mod encoding;
+mod for_cudarc;
 mod pointer;
 mod source;
 mod tensor_map;

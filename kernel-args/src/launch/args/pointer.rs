@@ -33,7 +33,7 @@ pub struct InOut<'a, T>(pub(super) Source<'static>, PhantomData<&'a mut [T]>);
 
 /// A `T*` parameter: device memory that lives for one launch.
 #[derive(Clone)]
-pub struct Scratch<T>(Source<'static>, PhantomData<T>);
+pub struct Scratch<T>(pub(super) Source<'static>, PhantomData<T>);
 
 impl<T: Element> Scratch<T> {
     /// Room for `len` elements, which hold whatever the memory held before.

@@ -1,8 +1,9 @@
 //! Where a pointer argument's memory is, with its element type and lifetime erased.
 
 use std::mem;
+use std::sync::Arc;
 
-use cudarc::driver::CudaContext;
+use cudarc::driver::{CudaContext, CudaStream};
 
 use super::cudarc_slice::CudarcSlice;
 use crate::driver::HostPtr;
@@ -32,6 +33,11 @@ impl Direction {
 pub(crate) enum Place<'a> {
     Ours(Region<'a>),
     Cudarc(CudarcSlice<'a>),
+    /// Memory that is ready in the order of `stream`, and that someone else keeps track of.
+    Address {
+        address: u64,
+        stream: &'a Arc<CudaStream>,
+    },
     /// `dense` elements have no padding, so that their bytes can be compared.
     Host {
         start: HostPtr,
@@ -100,6 +106,7 @@ impl<'a> Source<'a> {
         match &self.place {
             Place::Ours(region) => Some(region.allocation.pool.context.cudarc()),
             Place::Cudarc(slice) => Some(slice.context()),
+            Place::Address { stream, .. } => Some(stream.context()),
             _ => None,
         }
     }

@@ -32,7 +32,7 @@ impl Resolved<'_, '_> {
         mut arena: Option<&mut Arena>,
         later: Option<&mut Vec<Span>>,
     ) -> Result<()> {
-        let (on, transfers) = (*self.on, &self.call.kernel.memory.transfers);
+        let (on, transfers) = (*self.on, &self.call.memory.transfers);
         arena.iter_mut().try_for_each(|arena| arena.send(on))?;
         // SAFETY: the device memory outlives the work, and the sources borrow the host ranges.
         unsafe {
@@ -46,6 +46,20 @@ impl Resolved<'_, '_> {
                 None => self.download(arena),
             }
         }
+    }
+
+    /// Fills the temporary memory of a captured call with its host inputs, as they are now.
+    ///
+    /// # Safety
+    ///
+    /// That memory was just allocated, under the capture.
+    pub unsafe fn snapshot_inputs(&self) -> Result<()> {
+        let spans = Spans::from_iter(self.spans(Route::Temporary, Way::Up).map(|(_, span)| span));
+        if spans.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the sources borrow the host ranges, and the device ranges are new.
+        unsafe { self.call.memory.upload_beside_capture(self.on, &spans) }
     }
 
     /// The host arguments on `route` that travel this way.
@@ -98,7 +112,7 @@ impl Resolved<'_, '_> {
         let ordinary = unsafe { self.copy_pinned(Way::Down) }?;
         arena.as_mut().zip(first_small).map(|(arena, first)| arena.fetch(on, first)).transpose()?;
         // SAFETY: as above.
-        unsafe { self.call.kernel.memory.transfers.copy(Way::Down, on, &relaxed, &ordinary) }?;
+        unsafe { self.call.memory.transfers.copy(Way::Down, on, &relaxed, &ordinary) }?;
         if first_small.is_some() || ordinary.len() < large {
             on.synchronize(&relaxed)?;
         }

@@ -50,7 +50,7 @@ impl Needs {
                 && (in_arena == InArena::All
                     || (in_arena == InArena::Inputs && source.direction == Direction::In));
             routes.push(if let Some(context) = source.context() {
-                call.kernel.memory.context().require(context, "the buffer").map_err(blame)?;
+                call.memory.context().require(context, "the buffer").map_err(blame)?;
                 Route::InPlace
             } else if padded == 0 {
                 Route::InPlace

@@ -10,13 +10,20 @@ use crate::Result;
 use crate::driver::{Capture, UserStream};
 use crate::launch::args::{Direction, Place, Source};
 use crate::launch::call::{Call, Pointer};
-use crate::memory::{Arena, DEVICE_ALIGN, Region, Waiter};
+use crate::memory::{Access, Arena, DEVICE_ALIGN, Region, Waiter};
 
 /// A pointer argument, and where on the device it is.
 pub(crate) struct Argument<'a> {
     pub source: &'a Source<'a>,
     pub address: u64,
     pub(super) route: Route,
+}
+
+impl Argument<'_> {
+    pub fn access(&self) -> Access {
+        let (start, end) = (self.address, self.address + self.source.bytes as u64);
+        Access { start, end, writes: self.source.direction.writes(), unsplit: false }
+    }
 }
 
 pub(crate) struct Resolved<'r, 'c> {
@@ -55,6 +62,7 @@ impl<'r, 'c> Resolved<'r, 'c> {
         for (&Pointer { source, .. }, &route) in pointers.iter().zip(&needs.routes) {
             let address = match &source.place {
                 Place::Ours(region) => region.address,
+                Place::Address { address, .. } => *address,
                 Place::Cudarc(slice) => this.slices.add(slice, source.direction.writes())?,
                 _ if route == Route::Temporary => {
                     let next = if source.is_zeroed() { &mut next_zeroed } else { &mut next_other };
@@ -88,12 +96,7 @@ impl<'r, 'c> Resolved<'r, 'c> {
     #[inline(always)]
     pub unsafe fn launch(&mut self, capture: Option<Capture>) -> Result<()> {
         let (call, on, Range { start, end }) = (&*self.call, self.on, self.zeroed.clone());
-        for pointer in call.pointers {
-            if let Some((region, writes)) = pointer.source.region() {
-                let ordered = region.wait(Waiter::on(*on, capture), writes);
-                ordered.map_err(|error| call.blame(pointer, error))?;
-            }
-        }
+        call.wait(Waiter::on(*on, capture))?;
         // SAFETY: the zeroed range is in the temporary memory, and all else is ordered.
         let mut queued = self.slices.around(|| unsafe {
             on.zero(start, (end - start) as usize)?;
@@ -102,7 +105,7 @@ impl<'r, 'c> Resolved<'r, 'c> {
         for (region, writes) in self.regions() {
             region.stamp(on, capture, writes);
             // The caller sees to the timelines of the kernel's own runtime.
-            if !std::ptr::eq(region.memory, &*call.kernel.memory) {
+            if !std::ptr::eq(region.memory, call.memory) {
                 queued = queued.and(region.memory.pool.timelines.after_launch(on));
             }
         }

@@ -1,6 +1,8 @@
 //! Orders the uses of cudarc's slices: with cudarc's own events where it records them, and by hand
 //! where it means to and does not.
 
+use std::sync::Arc;
+
 use cudarc::driver::{CudaStream, SyncOnDrop};
 use smallvec::SmallVec;
 
@@ -16,7 +18,7 @@ pub(crate) struct SliceUses<'a> {
     /// cudarc waits as it makes a guard, and records as the guard drops.
     guards: SmallVec<[SyncOnDrop<'a>; 32]>,
     /// The own streams of the slices that need ordering by hand.
-    homes: SmallVec<[&'a CudaStream; 32]>,
+    homes: SmallVec<[&'a Arc<CudaStream>; 32]>,
     /// A slice whose own stream is the per-thread one may have been on any thread's. So each of our
     /// uses waits for one of the slice's events, and records it again.
     chained: SmallVec<[RawEvent; 32]>,

@@ -1,28 +1,34 @@
 //! Launches inside the user's stream capture.
 
 use crate::driver::{Capture, UserStream};
-use crate::launch::call::Call;
+use crate::launch::args::{Direction, Place};
+use crate::launch::call::{Call, Callee};
 use crate::launch::resolve::{InArena, Needs, Resolved};
-use crate::memory::{DeviceAllocation, Waiter};
+use crate::memory::{DeviceAllocation, SMALL_BYTES};
 use crate::{Error, ErrorKind, Result};
 
+/// The graph keeps the kernel and all memory of ours, and gets no allocation node.
 #[cold]
 pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>, capture: Capture) -> Result<()> {
-    let (kernel, needs) = (call.kernel, Needs::of(call, InArena::None)?);
-    if let Some(pointer) = call.pointers.iter().find(|pointer| pointer.source.is_on_host()) {
-        let message = "host memory cannot be an argument of a captured launch: upload it to a \
-                       device buffer before the capture begins, or use a `Sequence`";
-        return Err(call.blame(pointer, Error::new(ErrorKind::Capture, message)));
+    let (needs, mut input_bytes) = (Needs::of(call, InArena::None)?, 0);
+    for pointer in call.pointers.iter().filter(|pointer| pointer.source.is_on_host()) {
+        input_bytes += pointer.source.bytes;
+        let is_input = matches!(pointer.source.place, Place::Host { .. })
+            && pointer.source.direction == Direction::In;
+        if !is_input || input_bytes > SMALL_BYTES {
+            let message = "of host memory, a captured launch takes only slices of up to 256 KiB \
+                           that it reads: use a device buffer, or a `Sequence`";
+            return Err(call.blame(pointer, Error::new(ErrorKind::Capture, message)));
+        }
     }
-    let pool = &kernel.memory.pool;
-    let scratch = DeviceAllocation::new(pool, on, needs.temporary_bytes)?;
-    let (tracker, address) = (&scratch.tracker, scratch.address);
-    tracker.wait(Waiter::Capture(*on, capture), tracker.all)?;
-    Resolved::with(call, &needs, (on, Some(capture)), (None, address), |resolved, _| {
+    let kernel =
+        if let Callee::Kernel(kernel, _) = call.callee { Some(kernel.clone()) } else { None };
+    let temporary = DeviceAllocation::new(&call.memory.pool, on, needs.temporary_bytes)?;
+    Resolved::with(call, &needs, (on, Some(capture)), (None, temporary.address), |resolved, _| {
         let buffers =
             Vec::from_iter(resolved.regions().map(|(region, _)| region.allocation.clone()));
-        on.keep_for(capture, Box::new((kernel.clone(), buffers, scratch)))?;
-        // SAFETY: the graph keeps the buffers and the scratch space.
-        unsafe { resolved.launch(Some(capture)) }
+        on.keep_for(capture, Box::new((kernel, buffers, temporary)))?;
+        // SAFETY: the temporary memory is new, and the graph keeps it and the buffers.
+        unsafe { resolved.snapshot_inputs().and_then(|()| resolved.launch(Some(capture))) }
     })
 }

@@ -15,7 +15,7 @@ pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
     for pointer in call.pointers {
         let address = match &pointer.source.place {
             _ if pointer.encoding.is_some() => return Ok(false),
-            Place::Ours(region) if region.is_only_on(&call.kernel.memory, key) => region.address,
+            Place::Ours(region) if region.is_only_on(call.memory, key) => region.address,
             Place::Cudarc(slice) if slice.needs_no_order(on) => slice.untracked_address(),
             _ => {
                 let Some(table) = pointer.source.table(LARGEST_CACHED) else { return Ok(false) };
@@ -25,24 +25,25 @@ pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
         };
         call.set_address(pointer, address)?;
     }
-    if room == 0 {
+    let queued = match room {
         // SAFETY: every pointer has its address, and is ordered by being on this stream.
-        unsafe { call.launch(*on) }?;
-    } else if !with_tables(call, on, room)? {
-        return Ok(false);
-    }
+        0 => unsafe { call.launch(*on) }.map(|()| true),
+        _ => with_tables(call, on, room),
+    };
+    // A library that fails may have queued some of its work.
     let stamp = now();
     for pointer in call.pointers {
         if let Place::Ours(region) = &pointer.source.place {
             region.allocation.tracker.stamp_sole(pointer.source.direction.writes(), stamp);
         }
     }
-    call.kernel.memory.pool.timelines.after_launch(on).map(|()| true)
+    let recorded = call.memory.pool.timelines.after_launch(on);
+    queued.and_then(|launched| recorded.map(|()| launched))
 }
 
 #[inline(never)]
 fn with_tables(call: &mut Call<'_>, on: UserStream<'_>, room: usize) -> Result<bool> {
-    let arenas = &call.kernel.memory.arenas;
+    let arenas = &call.memory.arenas;
     let arena = if room <= SMALL_BYTES { arenas.take(on, room)? } else { None };
     let Some(mut arena) = arena else { return Ok(false) };
     for pointer in call.pointers {

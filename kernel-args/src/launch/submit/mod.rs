@@ -8,4 +8,4 @@ mod stream;
 pub use queue::Queue;
 
 pub(crate) use queue::Submit;
-pub(crate) use stream::{to_stream, to_stream_async};
+pub(crate) use stream::{LAUNCH_SCOPES, LaunchScope, by_itself, to_stream, to_stream_async};

@@ -6,15 +6,35 @@ use cudarc::driver::CudaStream;
 
 use super::{capture, fast};
 use crate::Result;
-use crate::driver::{Event, UserStream};
+use crate::driver::{Capture, Event, UserStream};
 use crate::launch::call::Call;
 use crate::launch::resolve::{InArena, Needs, Outputs, Resolved};
-use crate::memory::{DeviceAllocation, Waiter};
+use crate::memory::{DeviceAllocation, MEMORY_SCOPES, Scopes, Waiter};
 
-/// Queues the call, and waits for its host outputs.
+/// A sequence's scope, which takes over the launches on its stream.
+pub(crate) trait LaunchScope {
+    fn launch(&self, call: &mut Call<'_>, on: UserStream<'_>) -> Result<()>;
+}
+
+thread_local!(pub(crate) static LAUNCH_SCOPES: Scopes<dyn LaunchScope> = const { Scopes::new() });
+
+/// Queues the call and waits for its host outputs, unless a scope takes it.
 pub(crate) fn to_stream(call: &mut Call<'_>, stream: &Arc<CudaStream>) -> Result<()> {
-    let on = call.kernel.function.context.enter_stream(stream)?;
-    match on.capture()? {
+    let on = call.memory.context().enter_stream(stream)?;
+    match (on.capture()?, Scopes::find(&LAUNCH_SCOPES, on)) {
+        (None, Some(scope)) => scope.launch(call, on),
+        (capture, _) => queue(call, on, capture),
+    }
+}
+
+/// [`to_stream`] for a call that no scope is to take.
+pub(crate) fn by_itself(call: &mut Call<'_>, on: UserStream<'_>) -> Result<()> {
+    queue(call, on, on.capture()?)
+}
+
+#[inline(always)]
+fn queue(call: &mut Call<'_>, on: UserStream<'_>, capture: Option<Capture>) -> Result<()> {
+    match capture {
         Some(capture) => capture::launch(call, on, capture),
         None if fast::launch(call, on)? => Ok(()),
         None => launch(call, on, true).map(drop),
@@ -26,8 +46,9 @@ pub(crate) fn to_stream_async(
     call: &mut Call<'_>,
     stream: &Arc<CudaStream>,
 ) -> Result<(Event, Option<Outputs>)> {
-    let on = call.kernel.function.context.enter_stream(stream)?;
+    let on = call.memory.context().enter_stream(stream)?;
     on.refuse_capture("`launch_async`")?;
+    Scopes::find(&MEMORY_SCOPES, on).map(|scope| scope.flush()).transpose()?;
     let outputs = launch(call, on, false)?;
     Ok((on.record_event()?, outputs))
 }
@@ -38,7 +59,7 @@ fn launch(call: &mut Call<'_>, on: UserStream<'_>, waits: bool) -> Result<Option
     if needs.arena_bytes > 0 || needs.temporary_bytes > 0 {
         return launch_with_memory(call, on, needs, waits);
     }
-    let timelines = &call.kernel.memory.pool.timelines;
+    let timelines = &call.memory.pool.timelines;
     // SAFETY: the call has neither an arena nor temporary memory.
     let queued =
         Resolved::with(call, &needs, (on, None), (None, 0), |it, _| unsafe { it.launch(None) });
@@ -52,7 +73,7 @@ fn launch_with_memory(
     mut needs: Needs,
     waits: bool,
 ) -> Result<Option<Outputs>> {
-    let memory = &*call.kernel.memory;
+    let memory = call.memory;
     let (pool, timelines, mut arena) = (&memory.pool, &memory.pool.timelines, None);
     if needs.arena_bytes > 0 {
         arena = memory.arenas.take(on, needs.arena_bytes)?;

@@ -21,7 +21,19 @@ impl DeviceAllocation {
     /// Every use of it must be ordered through its tracker, the first one too.
     #[inline]
     pub fn new(pool: &Arc<Pool>, on: UserStream<'_>, bytes: usize) -> Result<Self> {
-        Ok(Self { placed: Some(pool.take(on, bytes)?), pool: pool.clone() })
+        Self::rotating(pool, on, bytes, None)
+    }
+
+    /// With `since`, a [count of drops](Pool::drops), this takes turns among a few blocks that were
+    /// dropped after that. Reusing one at once would tie independent steps to each other.
+    #[inline]
+    pub fn rotating(
+        pool: &Arc<Pool>,
+        on: UserStream<'_>,
+        bytes: usize,
+        since: Option<u64>,
+    ) -> Result<Self> {
+        Ok(Self { placed: Some(pool.take(on, bytes, since)?), pool: pool.clone() })
     }
 
     #[inline]

@@ -9,11 +9,13 @@ use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDro
 
 use super::allocation::DeviceAllocation;
 use super::block::Block;
+use super::operations::MEMORY_SCOPES;
 use super::region::Region;
 use crate::memory::resources::Memory;
+use crate::memory::scopes::Scopes;
 use crate::memory::sizes::bytes_of;
 use crate::memory::transfer::Way;
-use crate::{DeviceAddr, Element, Result};
+use crate::{DeviceAddr, Element, ErrorKind, Result};
 
 /// Device memory from a runtime's pool. Make one with [`Runtime::zeros`](crate::Runtime::zeros) or
 /// [`Runtime::upload`](crate::Runtime::upload).
@@ -49,7 +51,16 @@ impl<T: Element> DeviceBuffer<T> {
         len: usize,
     ) -> Result<Self> {
         let (bytes, on) = (bytes_of::<T>(len)?, memory.context().enter_stream(stream)?);
-        let allocation = Arc::new(DeviceAllocation::new(&memory.pool, on, bytes)?);
+        let scope = Scopes::find(&MEMORY_SCOPES, on);
+        let rotation = scope.as_ref().and_then(|scope| scope.rotation());
+        let allocate = || DeviceAllocation::rotating(&memory.pool, on, bytes, rotation);
+        let allocation = Arc::new(allocate().or_else(|error| match scope {
+            // Dropped memory cannot be freed before the steps that use it are queued.
+            Some(scope) if error.kind() == ErrorKind::OutOfMemory => {
+                scope.flush().and_then(|()| allocate())
+            }
+            _ => Err(error),
+        })?);
         Ok(Self { memory: memory.clone(), allocation, _elements: PhantomData })
     }
 
@@ -108,7 +119,7 @@ macro_rules! readable {
             /// If the lengths differ, the stream is capturing, or the driver fails.
             pub fn download(&self, stream: &Arc<CudaStream>, to: &mut [T]) -> Result<()> {
                 // SAFETY: it is an exclusive slice.
-                unsafe { self.region().copy(Way::Down, stream, &raw mut *to) }
+                unsafe { self.region().transfer(Way::Down, stream, &raw mut *to) }
             }
 
             /// [Downloads](Self::download) the elements into a new vector.
@@ -121,7 +132,7 @@ macro_rules! readable {
                 let room = std::ptr::slice_from_raw_parts(elements.as_mut_ptr(), self.len());
                 // SAFETY: there is room for all elements, and a download that succeeds writes each.
                 unsafe {
-                    self.region().copy(Way::Down, stream, room)?;
+                    self.region().transfer(Way::Down, stream, room)?;
                     elements.set_len(self.len());
                 }
                 Ok(elements)
@@ -195,10 +206,24 @@ macro_rules! writable {
             ///
             /// # Errors
             ///
-            /// If the lengths differ, the stream is capturing, or the driver fails.
+            /// If the lengths differ, or the driver fails. Under a capture, if `from` is a
+            /// [`PinnedBuffer`](crate::PinnedBuffer) or has more than 256 KiB.
             pub fn upload(&mut self, stream: &Arc<CudaStream>, from: &[T]) -> Result<()> {
                 // SAFETY: it is a slice.
-                unsafe { self.region().copy(Way::Up, stream, from) }
+                unsafe { self.region().transfer(Way::Up, stream, from) }
+            }
+
+            /// Copies the elements of `from`, in the order of `stream`.
+            ///
+            /// # Errors
+            ///
+            /// If the lengths differ, `from` is of another context, or the driver fails.
+            pub fn copy_from(
+                &mut self,
+                stream: &Arc<CudaStream>,
+                from: DeviceView<'_, T>,
+            ) -> Result<()> {
+                self.region().copy_from::<T>(stream, from.region())
             }
 
             /// Sets every byte to zero, in the order of `stream`.

@@ -79,6 +79,28 @@ impl<B> Cache<B> {
         self.ready.remove(&label).map(|entry| self.dismiss(entry))
     }
 
+    /// Of the first `turns` ready blocks of this size, the one that was dropped longest ago. Those
+    /// from before the arrival `since` count as equally old, so that each run picks alike. `None`
+    /// if there are fewer, and all are recent.
+    pub fn take_in_turn(
+        &mut self,
+        key: StreamKey,
+        bytes: usize,
+        since: u64,
+        turns: usize,
+    ) -> Option<B> {
+        let (mut oldest, mut count) = (None::<&Entry<B>>, 0);
+        for (_, entry) in self.ready.range((key, bytes, 0)..=(key, bytes, u64::MAX)).take(turns) {
+            count += 1;
+            oldest = oldest.filter(|oldest| oldest.arrival < entry.arrival).or(Some(entry));
+            if entry.arrival < since {
+                break;
+            }
+        }
+        let label = oldest.filter(|oldest| oldest.arrival < since || count == turns)?.label;
+        self.ready.remove(&label).map(|entry| self.dismiss(entry))
+    }
+
     pub fn take_largest_ready(&mut self, key: StreamKey) -> Option<B> {
         let (&(_, bytes, _), _) =
             self.ready.range((key, 0, 0)..=(key, usize::MAX, u64::MAX)).next_back()?;
@@ -144,6 +166,20 @@ mod tests {
         }
         assert_eq!([(); 3].map(|()| cache.take_ready(A, 8)), [Some(1), Some(3), None]);
         assert_eq!((cache.take_largest_ready(A), cache.bytes), (Some(2), 8));
+    }
+
+    #[test]
+    fn blocks_take_the_same_turns_in_every_run() {
+        let (mut cache, mut serials) = (Cache::new(), 0..);
+        for _ in 0..3 {
+            let since = cache.arrivals;
+            let taken = [(); 8].map(|()| {
+                let block = cache.take_in_turn(A, 8, since, 3).or_else(|| serials.next()).unwrap();
+                cache.put_ready((A, 8, block), block);
+                block
+            });
+            assert_eq!(taken, [0, 1, 2, 0, 1, 2, 0, 1]);
+        }
     }
 
     #[test]

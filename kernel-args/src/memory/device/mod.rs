@@ -8,6 +8,7 @@ mod allocation;
 mod block;
 mod buffer;
 mod cache;
+mod operations;
 mod pool;
 mod region;
 mod sweep;
@@ -16,5 +17,7 @@ pub use buffer::{DeviceBuffer, DeviceView, DeviceViewMut};
 pub use pool::AllocationMode;
 
 pub(crate) use allocation::DeviceAllocation;
+pub(crate) use block::Block;
+pub(crate) use operations::{MEMORY_SCOPES, MemoryScope};
 pub(crate) use pool::Pool;
 pub(crate) use region::Region;

@@ -1,5 +1,6 @@
 //! Hands out blocks: from the cache where it can, and else from the driver.
 
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -24,6 +25,9 @@ pub enum AllocationMode {
 
 /// One allocation looks at this many finished blocks at most, however many there are.
 const MOST_INSPECTED: usize = 8;
+
+/// How many dropped blocks of one size take turns in a parallel scope. Large ones get the fewest.
+const TURNS: RangeInclusive<usize> = 4..=16;
 
 pub(crate) struct Pool {
     pub context: Arc<Context>,
@@ -99,6 +103,11 @@ impl Pool {
         self.ordered.as_ref().map_or(Ok(self.used()), MemoryPool::reserved)
     }
 
+    /// A count that grows with every drop.
+    pub fn drops(&self) -> u64 {
+        lock(&self.cache).arrivals
+    }
+
     /// Fewer bytes than this are not worth making anything wait for.
     pub(super) fn slack(&self) -> usize {
         self.context.limits.memory / 1024
@@ -106,11 +115,24 @@ impl Pool {
 
     /// A block for use in the order of the stream, or in its capture.
     #[inline]
-    pub(super) fn take(self: &Arc<Self>, on: UserStream<'_>, bytes: usize) -> Result<Placed> {
+    pub(super) fn take(
+        self: &Arc<Self>,
+        on: UserStream<'_>,
+        bytes: usize,
+        since: Option<u64>,
+    ) -> Result<Placed> {
         // A graph may be replayed on any stream, so it gets a block that has no earlier uses.
-        let capturing = on.is_capturing()?;
-        let ready = (!capturing).then(|| lock(&self.cache).take_ready(on.key(), bytes)).flatten();
-        ready.map_or_else(|| self.take_other(on, capturing, bytes), Ok)
+        if on.is_capturing()? {
+            return self.take_other(on, true, bytes);
+        }
+        let ready = match since {
+            None => lock(&self.cache).take_ready(on.key(), bytes),
+            Some(since) => {
+                let turns = (self.slack() / 4 / bytes.max(1)).clamp(*TURNS.start(), *TURNS.end());
+                lock(&self.cache).take_in_turn(on.key(), bytes, since, turns)
+            }
+        };
+        ready.map_or_else(|| self.take_other(on, false, bytes), Ok)
     }
 
     #[inline(never)]

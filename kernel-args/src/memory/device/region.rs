@@ -6,10 +6,9 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::allocation::DeviceAllocation;
-use crate::driver::{Capture, HostPtr, StreamKey, UserStream};
+use crate::driver::{Capture, StreamKey, UserStream};
 use crate::memory::resources::Memory;
 use crate::memory::tracking::{Access, Waiter};
-use crate::memory::transfer::{Span, Way};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy)]
@@ -72,55 +71,5 @@ impl<'a> Region<'a> {
 
     pub(crate) fn for_cudarc(self, stream: &'a CudaStream, writes: bool) -> (u64, SyncOnDrop<'a>) {
         (self.address, self.allocation.for_cudarc(stream, self.access(writes)))
-    }
-
-    /// Orders what `queue` queues on the range, keeps the memory for it, and puts an event behind
-    /// it: a stream that wants the range later then waits for no more than that.
-    fn work(
-        self,
-        on: UserStream<'_>,
-        writes: bool,
-        queue: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let capture = on.capture()?;
-        if self.bytes == 0 {
-            return Ok(());
-        }
-        self.wait(Waiter::on(*on, capture), writes)?;
-        capture
-            .map(|capture| on.keep_for(capture, Box::new(self.allocation.clone())))
-            .transpose()?;
-        let queued = queue();
-        self.stamp(on, capture, writes);
-        queued.and(self.memory.pool.timelines.record(on))
-    }
-
-    pub(super) fn zero(self, stream: &Arc<CudaStream>) -> Result<()> {
-        let on = self.memory.context().enter_stream(stream)?;
-        // SAFETY: the range is inside the allocation, which outlives the work.
-        self.work(on, true, || unsafe { on.zero(self.address, self.bytes) })
-    }
-
-    /// # Safety
-    ///
-    /// `host` is valid for reading, or for a download is borrowed exclusively and valid for writing.
-    pub(super) unsafe fn copy<T>(
-        self,
-        way: Way,
-        stream: &Arc<CudaStream>,
-        host: *const [T],
-    ) -> Result<()> {
-        let (len, required) = (host.len(), self.bytes / size_of::<T>());
-        if len != required {
-            let message =
-                format!("the host slice has {len} elements, and the device buffer {required}");
-            return Err(Error::new(ErrorKind::InvalidValue, message));
-        }
-        let on = self.memory.context().enter_stream(stream)?;
-        on.refuse_capture("a copy between a host slice and the device")?;
-        let span =
-            Span { host: HostPtr::new(host.cast::<T>()), device: self.address, bytes: self.bytes };
-        // SAFETY: the span is the slice and as much of the allocation, which outlives the work.
-        self.work(on, way == Way::Up, || unsafe { self.memory.copy(way, on, span) })
     }
 }

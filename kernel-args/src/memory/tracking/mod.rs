@@ -5,7 +5,8 @@
 //! whenever an event is recorded. A stream's [`Timeline`] keeps its recent events with their ticks,
 //! so the first event at or after a stamp is the earliest point known to follow that use. A
 //! [`Tracker`] holds the stamps of one allocation. Work that cudarc queues gets no stamp, as we do
-//! not see when that happens: it ends with an event of its own, in [`StreamEvents`].
+//! not see when that happens: it ends with an event of its own, in [`StreamEvents`]. Work that a
+//! sequence has recorded and not queued leaves a *mark*, and a use that conflicts has it queued.
 //!
 //! The invariant: before a use is queued, its stream waits for every earlier use that conflicts
 //! with it, and memory is freed or handed on only behind all its uses. While a program keeps to one
@@ -21,6 +22,6 @@ mod waiter;
 
 pub(super) use stream_events::StreamEvents;
 pub(crate) use timeline::{Timeline, Timelines, now};
-pub(crate) use tracker::Tracker;
+pub(crate) use tracker::{Tracker, Unqueued};
 pub(crate) use uses::Access;
 pub(crate) use waiter::Waiter;

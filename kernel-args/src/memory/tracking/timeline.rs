@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use crate::Result;
 use crate::driver::deferred::Progress;
 use crate::driver::{
-    ContextId, Current, Deferred, Event, Relaxed, Stream, StreamKey, UserStream, lock,
+    ContextId, Current, Deferred, Event, Relaxed, Stream, StreamKey, UserStream, lock, thread_id,
 };
 
 /// How many launches record an event after the last sign that streams share buffers.
@@ -43,6 +43,9 @@ pub(crate) struct Timeline {
     done: AtomicU64,
     /// Never held across a driver call, which can block when a stream's queue is full.
     recent: Mutex<Recent>,
+    /// Held during a capture of our own, by the thread with this id.
+    capture: Mutex<()>,
+    capturer: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -113,7 +116,22 @@ impl Timeline {
         let first = recent.points.get(recent.points.partition_point(|point| point.tick < stamp));
         let first = first.cloned();
         drop(recent);
-        if first.is_some() { Ok(first) } else { self.record(current) }
+        if first.is_some() {
+            return Ok(first);
+        }
+        let is_capturer = self.capturer.load(Ordering::Relaxed) == thread_id();
+        let _after_capture = (!is_capturer).then(|| lock(&self.capture));
+        self.record(current)
+    }
+
+    /// Calls `capture`, which captures the stream for a moment and does not unwind. The user does
+    /// not know of that, so other threads wait for its end where they would be refused.
+    pub fn capturing<R>(&self, capture: impl FnOnce() -> R) -> R {
+        let _capture = lock(&self.capture);
+        self.capturer.store(thread_id(), Ordering::Relaxed);
+        let captured = capture();
+        self.capturer.store(0, Ordering::Relaxed);
+        captured
     }
 
     #[inline]
@@ -164,8 +182,8 @@ impl Timelines {
                 self.expect_sharing();
             }
             let cudarc = Deferred::new(ContextId::of(on.cudarc.context()), on.cudarc.clone());
-            let (done, recent) = Default::default();
-            let timeline = Arc::new(Timeline { key, cudarc, done, recent });
+            let (done, recent, capture, capturer) = Default::default();
+            let timeline = Arc::new(Timeline { key, cudarc, done, recent, capture, capturer });
             all.insert(key, Arc::downgrade(&timeline));
             timeline
         })

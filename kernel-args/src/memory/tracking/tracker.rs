@@ -22,7 +22,8 @@ type Stamps = SmallVec<[(Arc<Timeline>, u64); 4]>;
 /// One stream is the *owner*: that of the allocation, or of the last write to all of it. While no
 /// other has a use, the owner's uses take no lock and only move two stamps.
 pub(crate) struct Tracker {
-    /// The owner's key while it is the only stream, or else 0.
+    /// The owner's key while it is the only stream, or the address of a scope on that stream while
+    /// that has the only mark. Otherwise 0.
     sole: AtomicUsize,
     /// The stamps of the owner's uses from such times, which count for the whole allocation.
     last_write: AtomicU64,
@@ -38,6 +39,23 @@ pub(crate) struct Tracker {
 struct State {
     owner: Arc<Timeline>,
     uses: Uses<Arc<Timeline>>,
+    marks: SmallVec<[Mark; 1]>,
+}
+
+/// A sequence's scope, which has steps that are recorded and not yet queued.
+pub(crate) trait Unqueued: Send + Sync {
+    /// Queues them, and [takes back](Tracker::unmark) their marks.
+    fn flush(&self) -> Result<()>;
+}
+
+struct Mark {
+    scope: Arc<dyn Unqueued>,
+    stream: StreamKey,
+    access: Access,
+}
+
+fn address_of(scope: &dyn Unqueued) -> usize {
+    std::ptr::from_ref(scope).cast::<()>().addr()
 }
 
 /// Moves a stamp forwards. It seldom has to, so this mostly only reads.
@@ -60,7 +78,7 @@ impl Tracker {
             sole: AtomicUsize::new(owner.key.0),
             last_write: AtomicU64::new(now()),
             last_use: AtomicU64::new(now()),
-            state: Mutex::new(State { owner, uses: Uses(SmallVec::new()) }),
+            state: Mutex::new(State { owner, uses: Uses(SmallVec::new()), marks: SmallVec::new() }),
             events: StreamEvents::default(),
             timelines: timelines.clone(),
             all: Access {
@@ -84,7 +102,49 @@ impl Tracker {
     }
 
     pub fn is_in_sequence(&self) -> bool {
-        false
+        !lock(&self.state).marks.is_empty()
+    }
+
+    /// Notes all that a scope's steps do to the allocation. They have [waited](Self::wait).
+    pub fn mark(&self, scope: &Arc<dyn Unqueued>, stream: StreamKey, access: Access) {
+        let mut state = lock(&self.state);
+        match state.marks.iter_mut().find(|mark| Arc::ptr_eq(&mark.scope, scope)) {
+            Some(mark) => mark.access = access,
+            None => state.marks.push(Mark { scope: scope.clone(), stream, access }),
+        }
+        self.publish(&state);
+    }
+
+    /// Stamps a sequence's use if it was `queued`, and then takes back the mark of its `scope`.
+    pub fn unmark(&self, scope: Option<&dyn Unqueued>, queued: Option<(UserStream<'_>, Access)>) {
+        let mut state = lock(&self.state);
+        match queued {
+            Some((on, access)) if self.has_only(&state, on.key()) => {
+                self.stamp_sole(access.writes, now())
+            }
+            Some((on, access)) => {
+                drop(state);
+                self.stamp(on, None, access);
+                state = lock(&self.state);
+            }
+            None => {}
+        }
+        state.marks.retain(|mark| Some(address_of(&*mark.scope)) != scope.map(address_of));
+        self.publish(&state);
+    }
+
+    /// Whether this is the owner, and no other stream has a use.
+    fn has_only(&self, state: &State, key: StreamKey) -> bool {
+        state.owner.key == key && state.uses.0.is_empty() && self.events.is_clear()
+    }
+
+    fn publish(&self, state: &State) {
+        let sole = match &state.marks[..] {
+            [] if self.has_only(state, state.owner.key) => state.owner.key.0,
+            [mark] if self.has_only(state, mark.stream) => address_of(&*mark.scope),
+            _ => 0,
+        };
+        self.sole.store(sole, Ordering::Release);
     }
 
     /// Whether no other stream has a use that may still be running.
@@ -96,14 +156,24 @@ impl Tracker {
     /// Call this before queueing a use.
     #[inline]
     pub fn wait(&self, waiter: Waiter<'_>, access: Access) -> Result<()> {
-        match waiter.key() {
-            Some(key) if self.is_sole(key) => Ok(()),
-            _ => self.wait_for_others(waiter, access),
-        }
+        let sole = Some(self.sole.load(Ordering::Acquire));
+        let is_sole = sole == waiter.key().map(|key| key.0) || sole == waiter.scope();
+        if is_sole { Ok(()) } else { self.wait_for_others(waiter, access) }
     }
 
     #[inline(never)]
     fn wait_for_others(&self, waiter: Waiter<'_>, access: Access) -> Result<()> {
+        let conflicts = |mark: &&Mark| {
+            mark.access.conflicts(access) && Some(address_of(&*mark.scope)) != waiter.scope()
+        };
+        let scopes: SmallVec<[_; 1]> = lock(&self.state)
+            .marks
+            .iter()
+            .filter(conflicts)
+            .map(|mark| mark.scope.clone())
+            .collect();
+        scopes.iter().try_for_each(|scope| scope.flush())?;
+
         let stamps = self.stamps(waiter.key(), access);
         if !stamps.is_empty() {
             let own = waiter.key().and_then(|key| self.timelines.find(key));
@@ -172,7 +242,9 @@ impl Tracker {
     fn add(&self, current: Current<'_>, stream: Arc<Timeline>, access: Access, stamp: u64) {
         let (key, mut state) = (stream.key, lock(&self.state));
         let before = state.uses.0.len();
-        if access.replaces(self.all) {
+        if stamp != REPLAYED && self.has_only(&state, key) {
+            self.stamp_sole(access.writes, stamp);
+        } else if access.replaces(self.all) {
             state.uses.0.retain(|old| old.key == key && old.stamp == REPLAYED);
             state.owner = stream;
             self.last_write.store(stamp, Ordering::Relaxed);
@@ -182,8 +254,7 @@ impl Tracker {
             state.uses.0.retain(|old| !old.stream.is_known_done(old.stamp));
             state.uses.add(Use { key, stream, access, stamp });
         }
-        let is_sole = state.uses.0.is_empty() && self.events.is_clear();
-        self.sole.store(if is_sole { state.owner.key.0 } else { 0 }, Ordering::Release);
+        self.publish(&state);
         // Short-lived streams come and go. The next use forgets those that are found done.
         if state.uses.0.len() > before.max(MANY_USES) {
             let uses = state.uses.0.clone();
@@ -218,8 +289,7 @@ impl Tracker {
             (Some(known), None) if !needs_event => self.add(current, known, access, OPEN),
             (_, None) => {
                 let guard = self.events.guard(stream, access.writes)?;
-                let _state = lock(&self.state);
-                self.sole.store(0, Ordering::Release);
+                self.publish(&lock(&self.state));
                 return Ok(guard);
             }
         }
@@ -249,6 +319,9 @@ impl Tracker {
         relaxed: &Relaxed,
         busy: &mut Vec<(StreamKey, u64)>,
     ) -> Progress {
+        if self.is_in_sequence() {
+            return Progress::Later;
+        }
         for (stream, stamp) in self.stamps(None, self.all) {
             if busy.iter().any(|&(key, since)| key == stream.key && since <= stamp) {
                 return Progress::Waiting;

@@ -10,6 +10,8 @@ pub(crate) enum Waiter<'a> {
     Stream(Stream<'a>),
     /// A capture may not wait for outside events, so the host does that in its place.
     Capture(Stream<'a>, Capture),
+    /// A step for the stream, of the scope at this address, whose own marks it need not heed.
+    Step(Stream<'a>, usize),
     Host(Current<'a>),
 }
 
@@ -23,21 +25,30 @@ impl<'a> Waiter<'a> {
     #[inline]
     pub(super) fn key(self) -> Option<StreamKey> {
         match self {
-            Self::Stream(stream) | Self::Capture(stream, _) => Some(stream.key()),
+            Self::Stream(stream) | Self::Capture(stream, _) | Self::Step(stream, _) => {
+                Some(stream.key())
+            }
             Self::Host(_) => None,
         }
     }
 
+    #[inline]
+    pub(super) fn scope(self) -> Option<usize> {
+        if let Self::Step(_, scope) = self { Some(scope) } else { None }
+    }
+
     pub(super) fn current(self) -> Current<'a> {
         match self {
-            Self::Stream(stream) | Self::Capture(stream, _) => stream.current,
+            Self::Stream(stream) | Self::Capture(stream, _) | Self::Step(stream, _) => {
+                stream.current
+            }
             Self::Host(current) => current,
         }
     }
 
     pub(super) fn wait_event(self, event: &RawEvent, relaxed: &Relaxed) -> Result<()> {
         match self {
-            Self::Stream(stream) => stream.wait_event(event),
+            Self::Stream(stream) | Self::Step(stream, _) => stream.wait_event(event),
             _ => event.synchronize(relaxed).map_err(|error| self.current().latch(error)),
         }
     }

@@ -1,0 +1,70 @@
+//! Pointer arguments as cudarc's libraries take them, for the closure of a library call.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
+
+use super::pointer::{In, InOut, Out, Scratch};
+use super::source::{Place, Source};
+use crate::Element;
+
+impl Source<'_> {
+    fn stream(&self) -> &Arc<CudaStream> {
+        match &self.place {
+            Place::Address { stream, .. } => stream,
+            Place::Ours(region) => &region.allocation.home().cudarc,
+            Place::Cudarc(slice) => slice.home(),
+            _ => not_on_device(),
+        }
+    }
+
+    fn device_ptr<'s>(&'s self, stream: &'s CudaStream, writes: bool) -> (u64, SyncOnDrop<'s>) {
+        match &self.place {
+            Place::Address { address, .. } => (*address, SyncOnDrop::Sync(None)),
+            Place::Ours(region) => region.for_cudarc(stream, writes),
+            Place::Cudarc(slice) => slice.device_ptr(stream, writes),
+            _ => not_on_device(),
+        }
+    }
+}
+
+fn not_on_device() -> ! {
+    panic!("host data and scratch space have a device address only inside `library_call`")
+}
+
+macro_rules! readable {
+    ($($ty:ty),*) => {$(
+        impl<T: Element> DeviceSlice<T> for $ty {
+            fn len(&self) -> usize {
+                self.0.bytes / size_of::<T>()
+            }
+
+            fn stream(&self) -> &Arc<CudaStream> {
+                self.0.stream()
+            }
+        }
+
+        /// Outside a [library call](crate::Runtime::library_call), this panics unless the argument
+        /// was made from device memory.
+        impl<T: Element> DevicePtr<T> for $ty {
+            fn device_ptr<'s>(&'s self, stream: &'s CudaStream) -> (u64, SyncOnDrop<'s>) {
+                self.0.device_ptr(stream, false)
+            }
+        }
+    )*};
+}
+
+macro_rules! writable {
+    ($($ty:ty),*) => {$(
+        readable!($ty);
+
+        impl<T: Element> DevicePtrMut<T> for $ty {
+            fn device_ptr_mut<'s>(&'s mut self, stream: &'s CudaStream) -> (u64, SyncOnDrop<'s>) {
+                self.0.device_ptr(stream, true)
+            }
+        }
+    )*};
+}
+
+readable!(In<'_, T>);
+writable!(Out<'_, T>, InOut<'_, T>, Scratch<T>);

@@ -1,0 +1,88 @@
+//! A call into a library such as cuBLAS, made like a launch.
+
+use std::any::TypeId;
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+use smallvec::SmallVec;
+
+use super::args::{Place, Source};
+use super::call::{Call, Callee, LibraryCall, Pointer, Site};
+use super::submit::{LAUNCH_SCOPES, to_stream};
+use crate::memory::{MEMORY_SCOPES, Memory, Scopes};
+use crate::{Error, ErrorKind, KernelArgs, Result};
+
+/// # Safety
+///
+/// As for `Runtime::library_call`.
+pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
+    memory: &Arc<Memory>,
+    stream: &Arc<CudaStream>,
+    (closure, location): (TypeId, &'static Location<'static>),
+    mut args: A,
+    mut queue: impl FnMut(&mut A) -> Result<(), E>,
+) -> Result<()> {
+    let blame = |error: Error| error.about(format_args!("library call `{}`", A::LAYOUT.name()));
+    let on = memory.context().enter_stream(stream).map_err(blame)?;
+    let mut params = SmallVec::<[u8; 256]>::from_elem(0, A::LAYOUT.size());
+    args.__write(&mut params);
+    // The closure needs the struct, so the call gets copies of its sources.
+    let (mut sources, mut has_map) = (SmallVec::<[(usize, Source<'static>); 8]>::new(), false);
+    args.__pointers(&mut |offset, value| match value.downcast_ref::<Source<'static>>() {
+        Some(source) => sources.push((offset, source.clone())),
+        None => has_map = true,
+    });
+    if has_map {
+        return Err(blame(Error::new(
+            ErrorKind::InvalidValue,
+            "only a kernel can take a tensor map",
+        )));
+    }
+    // A library can ask for the lengths, so they tell calls apart too.
+    sources.iter().for_each(|(_, source)| params.extend_from_slice(&source.bytes.to_ne_bytes()));
+    let pointers: SmallVec<[_; 8]> =
+        sources.iter().map(|(offset, source)| Pointer::new(*offset, source)).collect();
+
+    let mut panic = None;
+    let mut run = |params: &[u8]| {
+        args.__pointers(&mut |offset, value| {
+            if let (Some(source), Some(bytes)) =
+                (value.downcast_mut::<Source<'static>>(), params[offset..].first_chunk())
+            {
+                let address = u64::from_ne_bytes(*bytes);
+                let placed = Source { place: Place::Address { address, stream }, ..*source };
+                // SAFETY: the struct is dropped in this function, and the closure keeps no field.
+                *source = unsafe { placed.erase() };
+            }
+        });
+        // What the closure queues is the library's work, also where it comes through us.
+        let unrecorded = || {
+            Scopes::within(&LAUNCH_SCOPES, on, None, || {
+                Scopes::within(&MEMORY_SCOPES, on, None, || queue(&mut args))
+            })
+        };
+        // A panic waits until the capture has ended and the buffers know of the work.
+        let queued = match panic {
+            None => catch_unwind(AssertUnwindSafe(unrecorded)).map_err(|it| panic = Some(it)).ok(),
+            Some(_) => None,
+        };
+        let message =
+            queued.map_or(Err("it panicked".into()), |it| it.map_err(|error| error.to_string()));
+        memory.context().enter().and(message.map_err(|it| Error::new(ErrorKind::Library, it)))
+    };
+    let run = RefCell::new(&mut run);
+    let (site, queue) = (Site { closure, location }, &|params: &[u8]| run.borrow_mut()(params));
+    let library = LibraryCall { site, layout: A::LAYOUT, queue };
+    // SAFETY: the library touches only what the pointers say, in the order of the stream.
+    let queued = to_stream(
+        &mut unsafe { Call::new(memory, Callee::Library(&library), &mut params, &pointers) },
+        stream,
+    );
+    if let Some(panic) = panic {
+        resume_unwind(panic);
+    }
+    queued.map_err(blame)
+}
