@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use kernel_args::cudarc::driver::CudaStream;
 use kernel_args::{
-    DeviceBuffer, In, InOut, Kernel, KernelArgs, Launch, Out, Queue, Result, Runtime, Sequence,
+    DeviceBuffer, In, InOut, Kernel, KernelArgs, Launch, Out, Result, Runtime, Sequence,
 };
 
 const N: usize = 2048;
@@ -49,7 +49,7 @@ impl Solver {
         })
     }
 
-    fn iterate(&mut self, on: &impl Queue) -> Result<()> {
+    fn iterate(&mut self, on: &Arc<CudaStream>) -> Result<()> {
         let (n, all, one_block) = (N as i32, Launch::linear(N), Launch::new([1], [256]));
         for _ in 0..ITERATIONS_PER_RUN {
             let ([x, r, p, q], [rr, next, pq]) = (&mut self.vectors, &mut self.scalars);
@@ -107,7 +107,7 @@ fn main() -> Result<()> {
         Ok(())
     };
     time("launch by launch", &mut || one_by_one.iterate(&stream))?;
-    time("as a sequence", &mut || sequence.run(|run| replayed.iterate(run)))?;
+    time("as a sequence", &mut || sequence.scope(|_| replayed.iterate(&stream)))?;
 
     let x = replayed.vectors[0].to_vec(&stream)?;
     assert!(x == one_by_one.vectors[0].to_vec(&stream)?, "the two ways differ");

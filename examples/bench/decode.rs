@@ -4,9 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaFunction, CudaSlice, CudaStream, LaunchConfig, PushKernelArg, result};
+use cudarc::driver::{
+    CudaFunction, CudaSlice, CudaStream, LaunchConfig, PushKernelArg, result, sys,
+};
 use cudarc::nvrtc::Ptx;
-use kernel_args::PinnedBuffer;
+use kernel_args::{PinnedBuffer, Sequence};
 
 use crate::blas::Blas;
 use crate::floor::{self, param};
@@ -155,4 +157,49 @@ pub fn eager(rig: &Rig) -> Result<Times> {
             bare.step()
         }),
     )
+}
+
+/// A graph of one token that is never updated. Its kernels find their input in device memory.
+fn freeze<'a>(
+    rig: &'a Rig,
+    bare: &mut Model<Bare>,
+) -> Result<impl FnMut(&mut Model<Bare>) -> Result<()> + use<'a>> {
+    let (mut host, device) =
+        (rig.runtime.host_allocator().zeros(2)?, rig.stream.alloc_zeros::<i32>(2)?);
+    let weights = bare.backend.used.get();
+    bare.backend.step = floor::address(&device);
+    // cuBLAS loads its kernels in their first call, which is kept out of the capture.
+    bare.step()?;
+    bare.backend.used.set(weights);
+    rig.stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+    let captured = bare.step();
+    // cudarc has no way to pass no flag, and this one does nothing without allocation nodes.
+    let flags = sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    let graph = rig.stream.end_capture(flags);
+    let graph = captured.and(Ok(graph?))?.ok_or("the capture gave no graph")?;
+    Ok(move |bare: &mut Model<Bare>| {
+        host.copy_from_slice(&bare.input());
+        floor::upload(rig, floor::address(&device), &host)?;
+        Ok(graph.launch()?)
+    })
+}
+
+fn in_sequence(rig: &Rig, blas: impl Fn() -> Result<Option<Blas>>) -> Result<Times> {
+    let mut bare = Model::new(Bare::new(rig, blas()?)?)?;
+    let replay = freeze(rig, &mut bare)?;
+    let mut sequence = unsafe { Sequence::new(&rig.runtime, &rig.stream).parallel() };
+    let ours = Model::new(Ours::new(&rig.runtime, &rig.stream, blas()?)?)?;
+    race(
+        (ours, |ours| sequence.scope(|_| ours.step())),
+        Model::new(Cudarc::new(rig, blas()?)?)?,
+        (bare, replay),
+    )
+}
+
+pub fn with_cublas(rig: &Rig) -> Result<Times> {
+    in_sequence(rig, || Blas::new(&rig.stream).map(Some))
+}
+
+pub fn with_own_kernel(rig: &Rig) -> Result<Times> {
+    in_sequence(rig, || Ok(None))
 }

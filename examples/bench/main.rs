@@ -3,10 +3,13 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every case launches in bounds and verifies")]
 
+mod branches;
 mod contenders;
 mod decode;
 mod floor;
+mod hand_graph;
 mod launches;
+mod long_runs;
 mod measure;
 mod pipeline;
 mod plot;
@@ -38,6 +41,7 @@ const MIB: usize = 1 << 20;
 const USAGE: &str = "usage: bench [--tsv] [CASE...]   the cases whose names start so, or all
        bench --sweep [BYTES...]  round trips from 64 bytes to 1 GiB, tab-separated
        bench --streams [ROW...]  work on several streams, ours and cudarc's
+       bench --long-runs         a launch in long sequences, and in those that never repeat
        bench --uploads           uploads with 16 MiB of staging
        bench --threads           launches from 1 and from 8 threads
        bench --plot SWEEP...     an SVG of the sweeps in these files";
@@ -77,8 +81,11 @@ const CASES: &[Case] = &[
     case("round_trip_pinned_256m", |rig| round_trips::pinned(rig, 256 * MIB), 0.0, 1.05),
     case("sequence_100", sequences::hundred, 4.5, 1.1),
     case("pipeline", pipeline::two_stages, 1.0 / 1.03, ANY),
+    case("branches", branches::ninety_six, 4.0, 1.15),
+    case("decode_own", |_| decode::with_own_kernel(&Rig::untracked()?), 0.0, 0.95),
     // These come last, since cuBLAS keeps the context alive.
     case("decode_eager", |_| decode::eager(&Rig::untracked()?), 0.0, 1.1),
+    case("decode_cublas", |_| decode::with_cublas(&Rig::untracked()?), 0.0, 1.0),
 ];
 
 /// Runs one case, and prints its error or its panic in place of ending the program.
@@ -150,6 +157,7 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["--plot", files @ ..] => plot::print(files),
         ["--sweep", sizes @ ..] => round_trips::sweep(&Rig::new()?, sizes),
         ["--streams", names @ ..] => streams::print(names),
+        ["--long-runs"] => long_runs::print(&Rig::new()?),
         ["--uploads"] => round_trips::uploads(),
         ["--threads"] => scaling::print(&Rig::new()?),
         ["--tsv", names @ ..] => cases(true, names),

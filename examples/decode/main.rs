@@ -1,4 +1,7 @@
 //! Decodes tokens with a small transformer that calls cuBLAS and allocates the output of every op.
+//!
+//! The same model code runs launch by launch, and as CUDA graphs that take new arguments for each
+//! token. `model.rs` has the ops of a token, and `ours.rs` launches them.
 
 mod blas;
 mod model;
@@ -7,7 +10,7 @@ mod ours;
 use std::time::Instant;
 
 use blas::Blas;
-use kernel_args::Runtime;
+use kernel_args::{Runtime, Sequence};
 use model::Model;
 use ours::Ours;
 
@@ -37,6 +40,13 @@ fn main() -> Result<()> {
     let stream = runtime.context().new_stream()?;
     let model = || Model::new(Ours::new(&runtime, &stream, Some(Blas::new(&stream)?))?);
 
-    decode("launch by launch", model()?, Model::step)?;
+    let plain = decode("launch by launch", model()?, Model::step)?;
+
+    // SAFETY: each op touches only its arguments, and writes only those that say so.
+    let mut sequence = unsafe { Sequence::new(&runtime, &stream).parallel() };
+    let graphs = decode("in a sequence", model()?, |model| sequence.scope(|_| model.step()))?;
+
+    println!("{:?}", sequence.stats());
+    assert_eq!(graphs, plain, "the tokens differ");
     Ok(())
 }

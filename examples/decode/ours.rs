@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 use half::f16;
-use kernel_args::{DeviceBuffer, In, InOut, Kernel, KernelArgs, Launch, Runtime};
+use kernel_args::{DeviceBuffer, In, InOut, Kernel, KernelArgs, Launch, Out, Runtime};
 
 use crate::Result;
 use crate::blas::Blas;
@@ -22,6 +22,16 @@ struct Args<'a> {
     position: i32,
     /// Only a frozen graph needs its position and its token in device memory.
     step: Option<In<'a, i32>>,
+}
+
+/// What a call of cuBLAS depends on. A sequence captures it again only when one of these changes.
+#[derive(KernelArgs)]
+struct Gemv<'a> {
+    rows: i32,
+    columns: i32,
+    a: In<'a, f16>,
+    x: In<'a, f16>,
+    y: Out<'a, f16>,
 }
 
 pub struct Ours {
@@ -57,8 +67,16 @@ impl Backend for Ours {
     ) -> Result<()> {
         let Call { op, n, m, position } = call;
         if let (Op::Gemv, Some(blas)) = (op, &self.blas) {
-            // SAFETY: the caller vouches for the sizes.
-            return Ok(unsafe { blas.gemv([n, m], inputs[0], inputs[1], out) }?);
+            let (a, x, y) = (inputs[0].into(), inputs[1].into(), out.into());
+            // SAFETY: the caller vouches for the sizes. cuBLAS queues its work on this stream, and
+            // touches only these arguments and its workspace.
+            return Ok(unsafe {
+                self.runtime.library_call(
+                    &self.stream,
+                    Gemv { rows: n, columns: m, a, x, y },
+                    |g| blas.gemv([g.rows, g.columns], &g.a, &g.x, &mut g.y),
+                )
+            }?);
         }
         let input = |index: usize| inputs.get(index).map(|&tensor| tensor.into());
         let (a, b, c) = (input(0), input(1), input(2));

@@ -1,0 +1,77 @@
+//! The time of a launch in a sequence that grows, or that never repeats, against plain launches.
+
+use kernel_args::{Kernel, Launch, Sequence};
+use support::kernels::{SAXPY, Saxpy};
+
+use crate::Result;
+use crate::launches::{N, ONES};
+use crate::measure::{Contender, Plan, verify};
+use crate::rig::Rig;
+
+/// Prints the time of one launch, and returns how many each contender made.
+fn row(rig: &Rig, name: &str, launches: usize, mut both: [Contender<'_>; 2]) -> Result<usize> {
+    // A list of kernels becomes a graph only once it has repeated.
+    both.iter_mut().try_for_each(|contender| contender())?;
+    let plan = Plan { timed_end: &|| rig.sync(), ..Plan::default() };
+    let (medians, calls) = plan.race(&mut both)?;
+    let [sequence, plain] = [0, 1].map(|index| medians[index] / launches as f64);
+    println!("{name}\t{launches}\t{sequence:.0}\t{plain:.0}");
+    Ok((calls + 1) * launches)
+}
+
+/// `choose` gives the kernel of each launch.
+fn on_buffers<'a>(
+    rig: &Rig,
+    name: &str,
+    launches: usize,
+    choose: impl FnMut(usize) -> &'a Kernel<Saxpy<'static>> + Clone,
+) -> Result<()> {
+    let (stream, x) = (&rig.stream, &rig.runtime.upload(&rig.stream, &ONES)?);
+    let mut ys = [rig.runtime.zeros(stream, N)?, rig.runtime.zeros(stream, N)?];
+    let [mut inside, mut plain] = ys.each_mut().map(|y| {
+        let mut choose = choose.clone();
+        move || {
+            (0..launches).try_for_each(|launch| {
+                let args = Saxpy::new(N, 1.0, x, &mut *y);
+                Ok(unsafe { choose(launch).launch(stream, Launch::linear(N), args) }?)
+            })
+        }
+    });
+    let mut sequence = Sequence::new(&rig.runtime, stream);
+    let total = row(rig, name, launches, [&mut || sequence.scope(|_| inside()), &mut plain])?;
+    drop((inside, plain));
+    ys.iter().try_for_each(|y| verify(&y.to_vec(stream)?, |_| total as f32))
+}
+
+fn on_held_slices(rig: &Rig, launches: usize) -> Result<()> {
+    let stream = &rig.stream;
+    let xs = (0..launches).map(|_| Ok(stream.clone_htod(&ONES)?)).collect::<Result<Vec<_>>>()?;
+    let [mut y, mut plain_y] = [rig.runtime.zeros(stream, N)?, rig.runtime.zeros(stream, N)?];
+    let mut sequence = Sequence::new(&rig.runtime, stream);
+    let inside = &mut || {
+        sequence.scope(|run| {
+            xs.iter().try_for_each(|x| {
+                run.hold(x);
+                rig.our_saxpy(stream, N, 1.0, x, &mut y)
+            })
+        })
+    };
+    let plain = &mut || xs.iter().try_for_each(|x| rig.our_saxpy(stream, N, 1.0, x, &mut plain_y));
+    let total = row(rig, "held_slices", launches, [inside, plain])?;
+    [y, plain_y].iter().try_for_each(|y| verify(&y.to_vec(stream)?, |_| total as f32))
+}
+
+pub fn print(rig: &Rig) -> Result<()> {
+    let module = rig.runtime.load(SAXPY)?;
+    let kernels = (0..10_000).map(|_| Ok(module.kernel::<Saxpy>("saxpy")?));
+    let kernels = &kernels.collect::<Result<Vec<_>>>()?;
+    println!("run\tlaunches\tsequence_ns\tplain_ns");
+    for launches in [100, 10_000] {
+        on_buffers(rig, "one_kernel", launches, |_| &rig.ours)?;
+        on_buffers(rig, "many_kernels", launches, |launch| &kernels[launch])?;
+        on_held_slices(rig, launches)?;
+    }
+    // These two are of different modules, so that they are different functions.
+    let (two, mut random) = ([&rig.ours, &kernels[0]], fastrand::Rng::with_seed(0));
+    on_buffers(rig, "never_repeats", 100, move |_| two[random.usize(..2)])
+}
