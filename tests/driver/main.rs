@@ -47,6 +47,7 @@ mod host_allocator;
 mod old_drivers;
 mod pinned_frees;
 mod reuse;
+mod scopes;
 mod sequences;
 mod staging;
 mod statuses;

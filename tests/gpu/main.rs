@@ -29,10 +29,12 @@ mod scenarios;
 
 mod arguments;
 mod attributes;
+mod cublas;
 mod drops;
 mod faults;
 mod host_memory;
 mod load;
+mod overlap;
 mod pending;
 mod pools;
 mod sequences;

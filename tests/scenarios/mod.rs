@@ -5,13 +5,18 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each launch is of a test kernel, in bounds")]
 
+pub mod library;
 pub mod rig;
 
 mod capture;
+mod captured_memory;
+mod library_calls;
 mod model;
+mod scopes;
 mod stalls;
 mod streams;
 
 use kernel_args::*;
+use library::*;
 use rig::*;
 use support::kernels::*;

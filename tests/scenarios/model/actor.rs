@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
-use super::sequences::Loop;
+use super::sequences::{Loop, Scope};
 use super::world::{BareMix, DEVICE_BUFFERS, Outcome, Slot, Tracking, World, compare};
 use crate::scenarios::*;
 
@@ -14,33 +14,38 @@ pub struct Actor<'a> {
     pub plan: Rng,
     /// Chooses the data and the delays.
     pub values: Rng,
+    pub scope: Option<Scope>,
 }
 
 impl<'a> Actor<'a> {
     pub fn new(world: &'a World<'a>, seed: u64) -> Self {
-        Self { world, plan: Rng::with_seed(seed), values: Rng::with_seed(!seed) }
+        Self { world, plan: Rng::with_seed(seed), values: Rng::with_seed(!seed), scope: None }
     }
 
     pub fn act(&mut self, steps: usize) -> Outcome {
         let mut repeated = Loop::new(self);
         for step in 0..steps {
-            let outcome = if self.plan.u8(..12) == 0 { repeated.run(self) } else { self.step() };
+            let outcome = if self.plan.u8(..8) == 0 { repeated.run(self) } else { self.step() };
             outcome.map_err(|wrong| format!("step {step}: {wrong}"))?;
         }
+        self.world.stats.lock().unwrap().push(repeated.sequence.stats());
         Ok(())
     }
 
     pub fn step(&mut self) -> Outcome {
-        match self.plan.u8(..24) {
-            0..=7 => self.launch(),
-            8 | 9 => self.halves(),
-            10 => self.scratch(),
-            11 | 12 => self.temporary(),
+        // Most steps in a scope are of the kinds that join its graph.
+        let kinds = if self.scope.is_some() && self.plan.u8(..4) > 0 { 21 } else { 28 };
+        match self.plan.u8(..kinds) {
+            0..=6 => self.launch(),
+            7 | 8 => self.halves(),
+            9 => self.scratch(),
+            10..=12 => self.temporary(),
             13 => self.replace(),
-            14..=16 => self.overwrite(),
-            17 => return self.host_arguments(),
-            18..=20 => return self.pinned(),
-            21 => self.cudarc_copy(),
+            14..=17 => self.overwrite(),
+            18..=20 => self.library_call(),
+            21 => return self.host_arguments(),
+            22..=24 => return self.pinned(),
+            25 => self.cudarc_copy(),
             _ => {
                 let (on, range, [x, _]) = (self.stream(), self.range(), self.pair());
                 return self.world.device[x].read().unwrap().check(&on, range);
@@ -50,6 +55,9 @@ impl<'a> Actor<'a> {
     }
 
     pub fn stream(&mut self) -> Stream {
+        if let Some(scope) = self.scope.as_ref().filter(|_| self.plan.u8(..16) > 0) {
+            return scope.stream.clone();
+        }
         let (context, which) = (self.world.rig.context(), self.plan.usize(..2));
         match self.plan.u8(..16) {
             0..=5 => self.world.created[which].clone(),
@@ -96,7 +104,7 @@ impl<'a> Actor<'a> {
     }
 
     /// A launch from a range of one buffer to a range of another.
-    fn launch(&mut self) {
+    pub fn launch(&mut self) {
         let (on, to) = (self.stream(), self.range());
         let (n, start) = (to.len(), self.plan.usize(..=self.world.len - to.len()));
         let (x, mut y) = self.world.lock(self.pair());
@@ -177,7 +185,7 @@ impl<'a> Actor<'a> {
             _ => {
                 data.copy_from_slice(&x.expected[range.clone()]);
                 let from = x.buffer.slice(range.clone()).unwrap();
-                self.world.rig.copy(&on, range.len(), from, to).unwrap();
+                to.copy_from(&on, from).unwrap();
             }
         }
         y.expected[range].copy_from_slice(&data);
@@ -235,6 +243,22 @@ impl<'a> Actor<'a> {
             _ => return compare("a pinned buffer", pinned, expected),
         }
         Ok(())
+    }
+
+    fn library_call(&mut self) {
+        if self.scope.as_ref().is_some_and(|scope| !scope.may_capture) {
+            return self.launch();
+        }
+        let (on, range) = (self.stream(), self.range());
+        let (x, mut y) = self.world.lock(self.pair());
+        // Few enough values that some calls repeat.
+        let (k, library) = (self.values.u32(..2), &self.world.library);
+        let to = y.buffer.slice_mut(range.clone()).unwrap();
+        let args = LibraryMix::new(range.len(), k, &x.buffer, to);
+        let allocates = self.plan.u8(..8) == 0 && self.world.rig.allocation_mode() == MODES[0];
+        if allocates { library.mix_with_allocation(&on, args) } else { library.mix(&on, args) }
+            .unwrap();
+        Mix::model(k, &x.expected, &mut y.expected[range]);
     }
 
     fn cudarc_copy(&mut self) {

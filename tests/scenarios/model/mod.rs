@@ -18,7 +18,8 @@ scenarios!(random_work_agrees_with_the_model, random_work_on_bare_addresses_does
 
 const THREADS: u64 = 3;
 
-/// Threads end between rounds, and leave work on their per-thread streams.
+/// Threads end between rounds, and leave work on their per-thread streams. Every other round has
+/// one thread, whose sequences no other interrupts.
 fn run(world: &World<'_>, seed: u64, rounds: u64, steps: usize) -> Outcome {
     for round in 0..rounds {
         let act = |thread| {
@@ -26,7 +27,8 @@ fn run(world: &World<'_>, seed: u64, rounds: u64, steps: usize) -> Outcome {
             actor.act(steps).map_err(|wrong| format!("seed {seed}, round {round}: {wrong}"))
         };
         let outcomes: Vec<_> = thread::scope(|scope| {
-            let threads: Vec<_> = (0..THREADS).map(|n| scope.spawn(move || act(n))).collect();
+            let count = if round % 2 == 0 { THREADS } else { 1 };
+            let threads: Vec<_> = (0..count).map(|n| scope.spawn(move || act(n))).collect();
             threads.into_iter().map(|thread| thread.join().unwrap()).collect()
         });
         outcomes.into_iter().collect::<Outcome>()?;
@@ -40,14 +42,28 @@ fn seeds() -> std::ops::Range<u64> {
 }
 
 fn random_work_agrees_with_the_model(rig: &Rig) {
+    let mut reached = [0; 4];
     for seed in seeds() {
-        run(&World::new(rig, 48, Tracking::On), seed, 2, 100).unwrap();
+        let world = World::new(rig, 48, Tracking::On);
+        run(&world, seed, 4, 40).unwrap();
+        for stats in &*world.stats.lock().unwrap() {
+            let SequenceStats {
+                graphs_launched,
+                nodes_updated,
+                library_captures,
+                plain_launches,
+                ..
+            } = *stats;
+            let counts = [graphs_launched, nodes_updated, library_captures, plain_launches];
+            reached.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+        }
     }
+    assert!(!reached.contains(&0), "the sequences missed a path: {reached:?}");
     // Host arguments of this size take the route for large ones.
-    run(&World::new(rig, 70_000, Tracking::On), 0, 1, 12).unwrap();
+    run(&World::new(rig, 70_000, Tracking::On), 0, 1, 4).unwrap();
 }
 
 fn random_work_on_bare_addresses_does_not(rig: &Rig) {
-    let fails = |seed| run(&World::new(rig, 48, Tracking::Off), seed, 2, 100).is_err();
+    let fails = |seed| run(&World::new(rig, 48, Tracking::Off), seed, 2, 60).is_err();
     assert!(seeds().any(fails), "the model does not notice missing waits");
 }

@@ -1,20 +1,92 @@
 //! A thread's sequence, whose runs come between its other steps.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use fastrand::Rng;
+
 use super::actor::Actor;
 use super::world::{Outcome, Slot};
 use crate::scenarios::*;
 
-pub struct Loop {
-    sequence: Sequence,
+/// What the steps in a scope need to know of it.
+#[derive(Clone)]
+pub struct Scope {
+    pub stream: Stream,
+    /// Whether no other thread uses the stream, so that a library call can be captured on it.
+    pub may_capture: bool,
 }
+
+pub struct Loop {
+    pub sequence: Sequence,
+    scope: Scope,
+    /// Seeds of the lists of steps that it repeats.
+    programs: [u64; 2],
+}
+
+/// What a scope panics with on purpose.
+struct Planned;
 
 impl Loop {
     pub fn new(actor: &mut Actor<'_>) -> Self {
-        Self { sequence: Sequence::new(actor.world.rig, &actor.stream()) }
+        let (rig, may_capture) = (actor.world.rig, actor.plan.u8(..4) > 0);
+        let stream = if may_capture { rig.new_stream() } else { actor.stream() };
+        let mut sequence = Sequence::new(rig, &stream);
+        if actor.plan.bool() {
+            sequence = unsafe { sequence.parallel() };
+        }
+        let programs = [(); 2].map(|()| actor.plan.u64(..));
+        Self { sequence, scope: Scope { stream, may_capture }, programs }
+    }
+
+    pub fn run(&mut self, actor: &mut Actor<'_>) -> Outcome {
+        if actor.plan.u8(..6) == 0 {
+            self.deprecated_run(actor);
+            return Ok(());
+        }
+        let program = self.programs[actor.plan.usize(..2)];
+        (0..actor.plan.u8(1..4)).try_for_each(|_| self.scope(actor, program))
+    }
+
+    /// Runs a program with new values. Some runs end early, in an error or in a panic. The steps up
+    /// to there count, as they would one by one.
+    fn scope(&mut self, outer: &mut Actor<'_>, program: u64) -> Outcome {
+        let (world, values, scope) = (outer.world, outer.values.fork(), Some(self.scope.clone()));
+        let mut actor = Actor { world, plan: Rng::with_seed(program), values, scope };
+        // A long run is cut into several graphs.
+        let long = world.len < 1000 && actor.plan.u8(..8) == 0;
+        let steps = if long { 140 } else { actor.plan.usize(1..12) };
+        let (end, panics) = (outer.plan.usize(..6 * steps), outer.plan.bool());
+        let mut outcome = Ok(());
+        let body = || {
+            self.sequence.scope(|_| {
+                for step in 0..steps {
+                    match step == end {
+                        true if panics => resume_unwind(Box::new(Planned)),
+                        true => {
+                            return world
+                                .rig
+                                .zeros::<u32>(&self.scope.stream, usize::MAX)
+                                .map(drop);
+                        }
+                        false if long && step % 8 > 0 => actor.launch(),
+                        false => outcome = outcome.clone().and(actor.step()),
+                    }
+                }
+                Ok(())
+            })
+        };
+        match catch_unwind(AssertUnwindSafe(body)) {
+            Ok(result) if end < steps => assert_refused(result, ErrorKind::InvalidValue, &[]),
+            Ok(result) => result.unwrap(),
+            Err(panic) if panic.is::<Planned>() => {}
+            Err(panic) => resume_unwind(panic),
+        }
+        outcome.map_err(|wrong| format!("in a scope: {wrong}"))
     }
 
     /// `run` queues its launches only as it ends, so the buffers stay locked until then.
-    pub fn run(&mut self, actor: &mut Actor<'_>) -> Outcome {
+    #[allow(deprecated)]
+    fn deprecated_run(&mut self, actor: &mut Actor<'_>) {
         let (world, launches) = (actor.world, actor.plan.usize(1..4));
         let (x, mut y) = world.lock(actor.pair());
         let (Slot { buffer, expected }, host) = (&mut *y, words(world.len, actor.values.u32(..)));
@@ -31,6 +103,5 @@ impl Loop {
             world.rig.add(run, world.len, 5, &mut *buffer)
         });
         all.unwrap();
-        Ok(())
     }
 }

@@ -30,6 +30,9 @@ pub struct World<'a> {
     pub tracking: Tracking,
     pub slow_mix: Kernel<SlowMix<'static>>,
     pub bare_mix: Kernel<BareMix>,
+    pub library: Library,
+    /// Of the sequences that have ended.
+    pub stats: Mutex<Vec<SequenceStats>>,
     pub device: Vec<RwLock<DeviceSlot>>,
     /// Their locks are taken after those of the device buffers.
     pub pinned: Vec<Mutex<Slot<PinnedBuffer<u32>>>>,
@@ -71,6 +74,8 @@ impl<'a> World<'a> {
             tracking,
             slow_mix: rig.kernel::<SlowMix>("slow_mix"),
             bare_mix: rig.kernel::<BareMix>("slow_mix"),
+            library: Library::new(rig),
+            stats: Mutex::default(),
             device: device.collect(),
             pinned: pinned.into(),
             created: [rig.stream.clone(), rig.new_stream()],

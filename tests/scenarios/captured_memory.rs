@@ -1,0 +1,63 @@
+//! Memory that is allocated or staged during the user's own capture belongs to its graph.
+
+use std::ptr::{null, null_mut};
+
+use cudarc::driver::{result, sys};
+
+use super::*;
+
+scenarios!(a_graph_keeps_its_memory_has_no_allocation_nodes_and_gives_it_back);
+
+const N: usize = 1000;
+
+fn made<T>(call: impl FnOnce(*mut *mut T) -> sys::CUresult) -> *mut T {
+    let mut handle = null_mut();
+    call(&mut handle).result().unwrap();
+    handle
+}
+
+fn a_graph_keeps_its_memory_has_no_allocation_nodes_and_gives_it_back(rig: &Rig) {
+    let (on, raw) = (&rig.stream, rig.stream.cu_stream());
+    for mode in CAPTURE_MODES {
+        let mut y = rig.zeros(on, N).unwrap();
+        on.begin_capture(mode).unwrap();
+        let mut temporary = rig.zeros(on, N).unwrap();
+        rig.mix(on, N, 1, &words(N, 1), &mut temporary).unwrap();
+        rig.mix(on, N, 2, &rig.upload(on, &words(N, 2)).unwrap(), &mut temporary).unwrap();
+        rig.mix(on, N, 3, &temporary, &mut y).unwrap();
+        let args = ThroughScratch { s: Scratch::zeroed(MIB), ..ThroughScratch::new(N, 4, &mut y) };
+        unsafe { rig.through_scratch.launch(on, Launch::linear(N), args) }.unwrap();
+        drop(temporary);
+        let graph = unsafe { result::stream::end_capture(raw) }.unwrap();
+
+        // The driver refuses each of these for a graph with an allocation node.
+        let (graphs, executables) = unsafe {
+            let (clone, parent) =
+                (made(|out| sys::cuGraphClone(out, graph)), made(|out| sys::cuGraphCreate(out, 0)));
+            made(|out| sys::cuGraphAddChildGraphNode(out, parent, null(), 0, graph));
+            let instantiate = |graph| made(|out| sys::cuGraphInstantiateWithFlags(out, graph, 0));
+            ([graph, clone, parent], [graph, graph, clone, parent].map(instantiate))
+        };
+        graphs.into_iter().for_each(|graph| unsafe { result::graph::destroy(graph) }.unwrap());
+
+        let temporary = mixed(2, &words(N, 2), &mixed(1, &words(N, 1), &[0; N]));
+        let mut expected = vec![0; N];
+        for executable in executables {
+            // These would get the graph's memory, if it had been given back.
+            rig.trim().unwrap();
+            let mut others = [8, 9].map(|seed| rig.upload(on, &words(N, seed)).unwrap());
+            rig.mix(on, N, 0, &words(N, 7), &mut others[0]).unwrap();
+            unsafe { result::graph::launch(executable, raw) }.unwrap();
+            Mix::model(3 + 4, &temporary, &mut expected);
+            assert_same(&y.to_vec(on).unwrap(), &expected);
+            assert_same(&others[1].to_vec(on).unwrap(), &words(N, 9));
+            unsafe { result::graph::exec_destroy(executable) }.unwrap();
+        }
+        drop(y);
+        // The driver tells of a graph's end on a thread of its own.
+        eventually("the graph's memory is still taken", || {
+            rig.trim().unwrap();
+            (rig.stats().device_used, rig.stats().staging_pinned) == (0, 0)
+        });
+    }
+}
