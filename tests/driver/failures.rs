@@ -9,11 +9,12 @@ use crate::harness::*;
 
 /// Calls whose failure need not be reported: the free is tried again later, a capture mode that
 /// cannot be put back harms no result, and a graph that refuses an update is built anew.
-const ABSORBED: [&str; 4] = [
+const ABSORBED: [&str; 5] = [
     "cuMemFreeAsync",
     "cuThreadExchangeStreamCaptureMode",
     "cuGraphExecKernelNodeSetParams",
     "cuGraphExecMemsetNodeSetParams",
+    "cuGraphExecMemcpyNodeSetParams",
 ];
 
 /// Calls `attempt` with a plan that fails its first driver call, then its second, and so on. It
@@ -167,7 +168,9 @@ fn a_sequence_survives_each_failure_of_building_and_of_updating() {
         sweep_with(driver, prepare, |rig, (sequence, scratch)| {
             let mut y = rig.runtime.zeros(&rig.stream, 2)?;
             for k in [1, 2] {
-                sequence.run(|run| {
+                sequence.scope(|run| {
+                    let mut x = rig.runtime.zeros(&rig.stream, 2)?;
+                    x.copy_from(&rig.stream, rig.runtime.upload(&rig.stream, &[k; 2])?.slice(..)?)?;
                     rig.mix_on(run, 2, k, &[10, 20], &mut y)?;
                     // The second run needs more scratch space than the first.
                     let s = kernel_args::Scratch::zeroed(1000 * k as usize);

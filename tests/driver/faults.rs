@@ -98,7 +98,7 @@ fn after_a_fault(driver: Driver, notice: impl FnOnce(&Rig, &mut PinnedBuffer<u32
         assert_fault(rig.mix(1, 0, &[1], &mut [1]));
         assert_fault(rig.mix(0, 0, &x, &mut y));
         assert_fault(rig.mix_async(1, 0, &x, &mut y));
-        assert_fault(sequence.run(|_| Ok(())));
+        assert_fault(sequence.scope(|_| Ok(())));
         assert_fault(x.to_vec(&rig.stream));
         assert_fault(y.upload(&rig.stream, &[1]));
         assert_fault(y.zero(&rig.stream));

@@ -97,7 +97,7 @@ fn a_stream_or_buffer_of_another_context_is_refused_before_anything_is_queued() 
             assert_error(rig.mix_on(&other.stream, 1, 0, &[1], &mut y), kind, &["the stream"]);
             assert_error(rig.runtime.zeros::<u8>(&other.stream, 1), kind, &["the stream"]);
             let mut sequence = Sequence::new(&rig.runtime, &other.stream);
-            assert_error(sequence.run(|_| Ok(())), kind, &["the stream"]);
+            assert_error(sequence.scope(|_| Ok(())), kind, &["the stream"]);
         });
         assert_eq!(calls.work(), ["cuCtxSetCurrent"]);
     });

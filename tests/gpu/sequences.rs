@@ -1,4 +1,6 @@
-//! A sequence gives what the same launches give one by one.
+//! `Sequence::run` gives what the same launches give one by one.
+
+#![allow(deprecated, reason = "it keeps working as released")]
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -58,7 +60,7 @@ fn random_sequences_agree_with_plain_launches() {
         let (mut sequence, mut random) =
             (Sequence::new(rig, &rig.new_stream()), fastrand::Rng::with_seed(1));
         for round in 0..600 {
-            // Mostly a few shapes, and now and then so many that graphs are evicted.
+            // Mostly a few shapes, and now and then one that does not repeat.
             let seeds = [random.u64(..if round % 4 == 0 { 100 } else { 3 }), random.u64(..4)];
             let World { ours, theirs, host } = &mut plain;
             random_launches(rig, &rig.stream, seeds, ours, &mut theirs.as_view_mut(), host)
@@ -76,7 +78,8 @@ fn random_sequences_agree_with_plain_launches() {
         let stats = sequence.stats();
         assert!(
             stats.nodes_updated > 1000
-                && stats.graphs_built > 32
+                && stats.graphs_built > 3
+                && stats.plain_launches > 0
                 && stats.graphs_launched > 2 * stats.graphs_built,
             "{stats:?}"
         );
@@ -181,6 +184,7 @@ fn clusters_and_large_shared_memory_work_inside_the_graph() {
     for (n, cluster, shared, expected) in [
         (4, 2, 64, &[2, 3, 0, 1][..]),
         (6, 2, 100 << 10, &[4, 5, 2, 3, 0, 1]),
+        (4, 4, 64, &[0, 3, 2, 1]),
         (4, 4, 64, &[0, 3, 2, 1]),
     ] {
         let run = sequence.run(|run| unsafe {

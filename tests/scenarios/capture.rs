@@ -87,15 +87,13 @@ fn what_cannot_be_replayed_is_refused_and_the_capture_goes_on(rig: &Rig) {
     for mode in CAPTURE_MODES {
         let graph = capture(on, mode, || {
             let refused = ErrorKind::Capture;
-            assert_refused(
-                rig.mix(on, 2, 0, &[1, 2], &mut y),
-                refused,
-                &["`mix`", "field `x`", "host memory"],
-            );
+            let large = rig.mix(on, 2, 0, &vec![0; MIB], &mut y);
+            assert_refused(large, refused, &["`mix`", "field `x`", "256 KiB"]);
+            assert_refused(y.upload(on, &pinned), refused, &["`PinnedBuffer`"]);
             assert_refused(rig.mix(on, 2, 0, &pinned, &mut y), refused, &["field `x`"]);
             assert_refused(rig.copy(on, 2, &y, &mut [0; 2]), refused, &["field `y`"]);
             assert_refused(y.to_vec(on), refused, &[]);
-            assert_refused(Sequence::new(rig, on).run(|_| Ok(())), refused, &[]);
+            assert_refused(Sequence::new(rig, on).scope(|_| Ok(())), refused, &[]);
             rig.add(on, 2, 1, &mut y).unwrap();
             assert_refused(y.to_vec(&other), refused, &["capturing now"]);
         });

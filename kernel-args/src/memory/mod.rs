@@ -12,7 +12,7 @@ mod transfer;
 pub use device::{AllocationMode, DeviceBuffer, DeviceView, DeviceViewMut};
 pub use host::{Fallback, HostAllocator, HostAllocatorBuilder, PinnedBuffer};
 
-pub(crate) use device::{Block, DeviceAllocation, MEMORY_SCOPES, MemoryScope, Pool, Region};
+pub(crate) use device::{Block, DeviceAllocation, MEMORY_SCOPES, MemoryScope, Pool, Region, Reuse};
 pub(crate) use host::Copies;
 pub(crate) use resources::Memory;
 pub(crate) use scopes::Scopes;

@@ -9,6 +9,8 @@
 //! recorded, and it leaves a mark on them, by which any conflicting use flushes the part first. So
 //! no one can tell that the step was queued late.
 
+mod calls;
+mod copies;
 mod edges;
 mod graph_cache;
 mod handle;

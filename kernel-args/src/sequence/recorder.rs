@@ -1,4 +1,4 @@
-//! Turns launches and the operations of buffers into steps.
+//! What a sequence shares with the buffers and threads that can flush it.
 //!
 //! Any thread may flush a scope, so its state is behind a lock. Waiting for a buffer can flush
 //! another scope, so that is done before the lock is taken.
@@ -7,31 +7,18 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use cudarc::driver::CudaStream;
-use smallvec::SmallVec;
 
 use super::edges::Touch;
 use super::library_cache::Outcome;
 use super::state::State;
 use super::steps::Step;
-use crate::driver::{Config, ContextId, Deferred, HostPtr, StreamKey, UserStream, lock, thread_id};
-use crate::launch::args::Place;
-use crate::launch::resolve::{InArena, LARGEST_CACHED, Needs, Resolved};
-use crate::launch::submit::{LaunchScope, by_itself};
-use crate::launch::{Call, Callee, LibraryCall};
-use crate::memory::{
-    ARENA_BYTES, Access, DEVICE_ALIGN, DeviceAllocation, Memory, MemoryScope, Region, Unqueued,
-    Waiter,
-};
+use crate::driver::{ContextId, Deferred, StreamKey, UserStream, lock, thread_id};
+use crate::launch::LibraryCall;
+use crate::memory::{ARENA_BYTES, Memory, Reuse, Unqueued, Waiter};
 use crate::{Error, ErrorKind, Result};
 
-/// Library calls may share a workspace, so they all count as writing this.
-const WORKSPACE: Touch = (0, Access { start: 0, end: 1, writes: true, unsplit: true });
-
-const CANNOT_WAIT: &str = "an argument cannot wait for the graph: it is a host output, a large \
-                           host input, or one of cudarc's slices that is not held";
-
 pub(super) struct Recorder {
-    memory: Arc<Memory>,
+    pub memory: Arc<Memory>,
     pub stream: Deferred<Arc<CudaStream>>,
     pub state: Mutex<State>,
     /// The thread that holds the state while a library's code runs, or 0.
@@ -78,7 +65,7 @@ impl Recorder {
 
     /// The state, with `room` in its last arena. `None` if staging has no chunk to give.
     #[inline]
-    fn state_with_room(
+    pub fn state_with_room(
         &self,
         on: UserStream<'_>,
         room: usize,
@@ -122,108 +109,24 @@ impl Recorder {
 
     /// Adds a step, and queues the part if it is full.
     #[inline]
-    fn push(&self, state: &mut State, step: Step, touches: &[Touch]) -> Result<()> {
+    pub fn push(&self, state: &mut State, step: Step, touches: &[Touch]) -> Result<()> {
         state.plan.push(step, touches);
         if state.is_part_full() { self.flush_state(state) } else { Ok(()) }
     }
 
-    fn waiter<'a>(&self, on: UserStream<'a>) -> Waiter<'a> {
+    pub fn waiter<'a>(&self, on: UserStream<'a>) -> Waiter<'a> {
         Waiter::Step(*on, std::ptr::from_ref(self).addr())
     }
 
-    /// Records the call if it can wait for the graph, and else flushes and queues it by itself.
-    #[inline]
-    pub fn launch(&self, call: &mut Call<'_>, on: UserStream<'_>, in_scope: bool) -> Result<()> {
-        let Err(reason) = self.record(call, on, in_scope)? else { return Ok(()) };
-        self.flush()?;
-        let mut state = self.state()?;
-        let State { libraries, stats, .. } = &mut *state;
-        match call.callee {
-            Callee::Kernel(..) => stats.direct_launches += 1,
-            Callee::Library(library) => libraries.note_direct(library, reason, stats),
+    pub fn reuse(&self) -> Reuse {
+        match self.rotation.load(Ordering::Relaxed) {
+            u64::MAX => Reuse::AtOnce,
+            since => Reuse::InTurn { since },
         }
-        state.earlier_steps += 1;
-        drop(state);
-        by_itself(call, on)
     }
 
-    /// The inner error is the reason why the call cannot join.
-    #[inline]
-    fn record(
-        &self,
-        call: &mut Call<'_>,
-        on: UserStream<'_>,
-        in_scope: bool,
-    ) -> Result<Result<(), &'static str>> {
-        let needs = Needs::of(call, InArena::Inputs)?;
-        let has_no_node = matches!(call.callee, Callee::Kernel(_, Config { attributes, .. })
-            if attributes.priority.is_some() || attributes.cooperative || (attributes.programmatic && !in_scope));
-        if has_no_node || (needs.temporary_bytes > 0 && needs.copies(call)) {
-            return Ok(Err(CANNOT_WAIT));
-        }
-        if in_scope {
-            call.wait(self.waiter(on))?;
-        }
-        let scratch = match self.scratch(on, needs.temporary_bytes, in_scope) {
-            // The memory of the steps so far may be all that is missing.
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => return Ok(Err(CANNOT_WAIT)),
-            scratch => scratch?,
-        };
-        let Some(mut state) = self.state_with_room(on, needs.arena_bytes)? else {
-            return Ok(Err(CANNOT_WAIT));
-        };
-        let (state, mut touches) = (&mut *state, SmallVec::<[Touch; 32]>::new());
-        let mut arena = if needs.arena_bytes > 0 { state.memory.arenas.pop() } else { None };
-        let supplied = (arena.as_deref_mut(), scratch.as_ref().map_or(0, |it| it.address));
-        let found = Resolved::with(call, &needs, (on, None), supplied, |resolved, _| {
-            resolved.slices.forget();
-            for argument in resolved.arguments.iter().filter(|it| it.source.bytes > 0) {
-                touches.push(match &argument.source.place {
-                    Place::Ours(region) => state.touch(
-                        region.allocation,
-                        region.access(argument.source.direction.writes()),
-                        on,
-                    ),
-                    Place::Cudarc(slice) => {
-                        match state.memory.touch_held(slice.identity(), argument.access()) {
-                            Some(touch) => touch,
-                            None => return Ok(None),
-                        }
-                    }
-                    _ => continue,
-                });
-            }
-            Ok(Some(resolved.zeroed.clone()))
-        });
-        state.memory.arenas.extend(arena);
-        let Some(zeroed) = found? else { return Ok(Err(CANNOT_WAIT)) };
-        let step = match call.callee {
-            Callee::Kernel(kernel, &config) => Step::Kernel {
-                kernel: kernel.clone(),
-                config,
-                params: state.plan.store(call.params),
-            },
-            Callee::Library(library) => match self.capture(state, on, library, call.params)? {
-                Outcome::Joins(captured) => {
-                    touches.push(WORKSPACE);
-                    Step::Library(captured)
-                }
-                Outcome::Direct(reason) => return Ok(Err(reason)),
-                Outcome::Done => return Ok(Ok(())),
-            },
-        };
-        if let Some(scratch) = &scratch {
-            let touch = state.touch(scratch, scratch.tracker.all, on);
-            touches.push(touch);
-            if !zeroed.is_empty() {
-                let (to, bytes) = (zeroed.start, (zeroed.end - zeroed.start) as usize);
-                state.plan.push(Step::Zero { to, bytes }, &[touch]);
-            }
-        }
-        self.push(state, step, &touches).map(Ok)
-    }
-
-    fn capture(
+    /// Finds or makes the capture of a library call, which runs the user's code under the lock.
+    pub fn capture(
         &self,
         state: &mut State,
         on: UserStream<'_>,
@@ -236,31 +139,6 @@ impl Recorder {
         self.in_library.store(0, Ordering::Relaxed);
         outcome
     }
-
-    #[inline]
-    fn scratch(
-        &self,
-        on: UserStream<'_>,
-        bytes: usize,
-        in_scope: bool,
-    ) -> Result<Option<Arc<DeviceAllocation>>> {
-        if bytes == 0 {
-            return Ok(None);
-        }
-        let new = || {
-            DeviceAllocation::rotating(&self.memory.pool, on, bytes, self.rotation()).map(Arc::new)
-        };
-        if in_scope {
-            let scratch = new()?;
-            return scratch
-                .tracker
-                .wait(self.waiter(on), scratch.tracker.all)
-                .map(|()| Some(scratch));
-        }
-        let last = self.state()?.scratch.take().filter(|scratch| scratch.bytes >= bytes);
-        let scratch = last.map_or_else(new, Ok)?;
-        Ok(Some(self.state()?.scratch.insert(scratch).clone()))
-    }
 }
 
 impl Unqueued for Recorder {
@@ -272,63 +150,5 @@ impl Unqueued for Recorder {
                 state.failure = Some(error.clone())
             }
         })
-    }
-}
-
-impl LaunchScope for Recorder {
-    fn launch(&self, call: &mut Call<'_>, on: UserStream<'_>) -> Result<()> {
-        self.launch(call, on, true)
-    }
-}
-
-impl MemoryScope for Recorder {
-    fn flush(&self) -> Result<()> {
-        self.flush()
-    }
-
-    fn zero(&self, on: UserStream<'_>, to: Region<'_>) -> Result<()> {
-        to.wait(self.waiter(on), true)?;
-        let mut state = self.state()?;
-        let touch = state.touch(to.allocation, to.access(true), on);
-        self.push(&mut state, Step::Zero { to: to.address, bytes: to.bytes }, &[touch])
-    }
-
-    fn copy(&self, on: UserStream<'_>, to: Region<'_>, from: Region<'_>) -> Result<()> {
-        let uses = [(to, true), (from, false)];
-        uses.iter().try_for_each(|(region, writes)| region.wait(self.waiter(on), *writes))?;
-        let mut state = self.state()?;
-        let touches =
-            uses.map(|(region, writes)| state.touch(region.allocation, region.access(writes), on));
-        self.push(
-            &mut state,
-            Step::Copy { to: to.address, from: from.address, bytes: to.bytes },
-            &touches,
-        )
-    }
-
-    unsafe fn upload(
-        &self,
-        on: UserStream<'_>,
-        to: Region<'_>,
-        host: HostPtr,
-        dense: bool,
-    ) -> Result<bool> {
-        to.wait(self.waiter(on), true)?;
-        let (bytes, room) = (to.bytes, to.bytes.next_multiple_of(DEVICE_ALIGN));
-        let Some(mut state) = self.state_with_room(on, room)? else { return Ok(false) };
-        let arena = state.memory.arenas.last_mut().expect("it has room");
-        // SAFETY: the host range is valid for reading, and dense bytes are all initialised.
-        let from = unsafe {
-            match dense && bytes <= LARGEST_CACHED {
-                true => arena.put_cached(std::slice::from_raw_parts(host.get(), bytes)),
-                false => arena.put(host, bytes),
-            }
-        };
-        let touch = state.touch(to.allocation, to.access(true), on);
-        self.push(&mut state, Step::Copy { to: to.address, from, bytes }, &[touch]).map(|()| true)
-    }
-
-    fn rotation(&self) -> Option<u64> {
-        Some(self.rotation.load(Ordering::Relaxed)).filter(|&drops| drops != u64::MAX)
     }
 }

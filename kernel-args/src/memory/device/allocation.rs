@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::block::{Block, Placed};
-use super::pool::Pool;
+use super::pool::{Pool, Reuse};
 use crate::driver::{Relaxed, UserStream};
 use crate::memory::tracking::{Access, Timeline};
 use crate::{ErrorKind, Result};
@@ -21,19 +21,17 @@ impl DeviceAllocation {
     /// Every use of it must be ordered through its tracker, the first one too.
     #[inline]
     pub fn new(pool: &Arc<Pool>, on: UserStream<'_>, bytes: usize) -> Result<Self> {
-        Self::rotating(pool, on, bytes, None)
+        Self::reusing(pool, on, bytes, Reuse::Queued)
     }
 
-    /// With `since`, a [count of drops](Pool::drops), this takes turns among a few blocks that were
-    /// dropped after that. Reusing one at once would tie independent steps to each other.
     #[inline]
-    pub fn rotating(
+    pub fn reusing(
         pool: &Arc<Pool>,
         on: UserStream<'_>,
         bytes: usize,
-        since: Option<u64>,
+        reuse: Reuse,
     ) -> Result<Self> {
-        Ok(Self { placed: Some(pool.take(on, bytes, since)?), pool: pool.clone() })
+        Ok(Self { placed: Some(pool.take(on, bytes, reuse)?), pool: pool.clone() })
     }
 
     #[inline]

@@ -10,6 +10,7 @@ use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDro
 use super::allocation::DeviceAllocation;
 use super::block::Block;
 use super::operations::MEMORY_SCOPES;
+use super::pool::Reuse;
 use super::region::Region;
 use crate::memory::resources::Memory;
 use crate::memory::scopes::Scopes;
@@ -52,8 +53,8 @@ impl<T: Element> DeviceBuffer<T> {
     ) -> Result<Self> {
         let (bytes, on) = (bytes_of::<T>(len)?, memory.context().enter_stream(stream)?);
         let scope = Scopes::find(&MEMORY_SCOPES, on);
-        let rotation = scope.as_ref().and_then(|scope| scope.rotation());
-        let allocate = || DeviceAllocation::rotating(&memory.pool, on, bytes, rotation);
+        let reuse = scope.as_ref().map_or(Reuse::Queued, |scope| scope.reuse());
+        let allocate = || DeviceAllocation::reusing(&memory.pool, on, bytes, reuse);
         let allocation = Arc::new(allocate().or_else(|error| match scope {
             // Dropped memory cannot be freed before the steps that use it are queued.
             Some(scope) if error.kind() == ErrorKind::OutOfMemory => {

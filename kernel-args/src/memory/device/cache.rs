@@ -72,10 +72,16 @@ impl<B> Cache<B> {
         if oldest { shared.entries.push_front(entry) } else { shared.entries.push_back(entry) }
     }
 
-    /// The ready block of this size with the lowest serial number.
+    /// Of the ready blocks of this size that `suit`, the one with the lowest serial number.
     #[inline]
-    pub fn take_ready(&mut self, key: StreamKey, bytes: usize) -> Option<B> {
-        let (&label, _) = self.ready.range((key, bytes, 0)..=(key, bytes, u64::MAX)).next()?;
+    pub fn take_ready(
+        &mut self,
+        key: StreamKey,
+        bytes: usize,
+        suits: impl Fn(&B) -> bool,
+    ) -> Option<B> {
+        let mut sized = self.ready.range((key, bytes, 0)..=(key, bytes, u64::MAX));
+        let (&label, _) = sized.find(|(_, entry)| suits(&entry.block))?;
         self.ready.remove(&label).map(|entry| self.dismiss(entry))
     }
 
@@ -104,7 +110,7 @@ impl<B> Cache<B> {
     pub fn take_largest_ready(&mut self, key: StreamKey) -> Option<B> {
         let (&(_, bytes, _), _) =
             self.ready.range((key, 0, 0)..=(key, usize::MAX, u64::MAX)).next_back()?;
-        self.take_ready(key, bytes)
+        self.take_ready(key, bytes, |_| true)
     }
 
     /// The stream's oldest shared block, and whether the stream is so far ahead of those that use
@@ -164,7 +170,7 @@ mod tests {
         for label in [(A, 8, 3), (B, 8, 0), (A, 8, 1), (A, 16, 2)] {
             cache.put_ready(label, label.2);
         }
-        assert_eq!([(); 3].map(|()| cache.take_ready(A, 8)), [Some(1), Some(3), None]);
+        assert_eq!([(); 3].map(|()| cache.take_ready(A, 8, |_| true)), [Some(1), Some(3), None]);
         assert_eq!((cache.take_largest_ready(A), cache.bytes), (Some(2), 8));
     }
 

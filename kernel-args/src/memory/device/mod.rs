@@ -19,5 +19,5 @@ pub use pool::AllocationMode;
 pub(crate) use allocation::DeviceAllocation;
 pub(crate) use block::Block;
 pub(crate) use operations::{MEMORY_SCOPES, MemoryScope};
-pub(crate) use pool::Pool;
+pub(crate) use pool::{Pool, Reuse};
 pub(crate) use region::Region;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 
 use super::allocation::DeviceAllocation;
+use super::pool::Reuse;
 use super::region::Region;
 use crate::driver::{Capture, HostPtr, UserStream};
 use crate::memory::host::Copies;
@@ -35,8 +36,7 @@ pub(crate) trait MemoryScope {
         dense: bool,
     ) -> Result<bool>;
 
-    /// If independent steps may overlap, the pool's count of drops when the run began.
-    fn rotation(&self) -> Option<u64>;
+    fn reuse(&self) -> Reuse;
 }
 
 thread_local!(pub(crate) static MEMORY_SCOPES: Scopes<dyn MemoryScope> = const { Scopes::new() });

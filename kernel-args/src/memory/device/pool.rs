@@ -23,6 +23,18 @@ pub enum AllocationMode {
     Synchronous,
 }
 
+/// Which dropped blocks an allocation may take.
+#[derive(Clone, Copy)]
+pub(crate) enum Reuse {
+    /// Those whose uses are all queued. Using another would flush somebody's scope.
+    Queued,
+    /// In a scope: any.
+    AtOnce,
+    /// In a parallel scope, which began at this [count of drops](Pool::drops): one of a few in turn.
+    /// Reusing a block at once would tie independent steps to each other.
+    InTurn { since: u64 },
+}
+
 /// One allocation looks at this many finished blocks at most, however many there are.
 const MOST_INSPECTED: usize = 8;
 
@@ -119,15 +131,20 @@ impl Pool {
         self: &Arc<Self>,
         on: UserStream<'_>,
         bytes: usize,
-        since: Option<u64>,
+        reuse: Reuse,
     ) -> Result<Placed> {
         // A graph may be replayed on any stream, so it gets a block that has no earlier uses.
         if on.is_capturing()? {
             return self.take_other(on, true, bytes);
         }
-        let ready = match since {
-            None => lock(&self.cache).take_ready(on.key(), bytes),
-            Some(since) => {
+        let ready = match reuse {
+            Reuse::Queued => {
+                lock(&self.cache).take_ready(on.key(), bytes, |Placed { block, .. }| {
+                    block.tracker.is_sole(on.key()) || !block.tracker.is_in_sequence()
+                })
+            }
+            Reuse::AtOnce => lock(&self.cache).take_ready(on.key(), bytes, |_| true),
+            Reuse::InTurn { since } => {
                 let turns = (self.slack() / 4 / bytes.max(1)).clamp(*TURNS.start(), *TURNS.end());
                 lock(&self.cache).take_in_turn(on.key(), bytes, since, turns)
             }
