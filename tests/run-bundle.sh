@@ -13,7 +13,7 @@ if [ "${1:-}" = --sanitize ]; then
     # The tests provoke errors from the driver, and assert on them. Those that fault or leak on
     # purpose do so in a child process, which the sanitizer does not follow.
     wrapper=(compute-sanitizer --tool memcheck --error-exitcode 1 --report-api-errors no
-        --target-processes application-only)
+        --track-stream-ordered-races all --target-processes application-only)
     # The examples leave their memory to the process's exit.
     leak_check=(--leak-check full)
     export KERNEL_ARGS_TEST_SANITIZER=1
