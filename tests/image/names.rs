@@ -61,3 +61,60 @@ fn a_name_near_to_none_lists_what_there_is() {
     refused(image("cuda13.cubin").find("\x1bzzz"), ErrorKind::UnknownKernel, expected);
     refused(image("typed.fatbin").find(""), ErrorKind::UnknownKernel, " more");
 }
+
+/// `zip<plus>`, where `plus` is static in a file with this hash.
+fn zip(hash: &str) -> String {
+    format!("_Z3zipIXadL_ZN34_INTERNAL_{hash}_4_t_cu_7da64b8f4plusEffEEEvPKfPf")
+}
+
+#[test]
+fn a_static_function_among_the_template_arguments_goes_by_its_name() {
+    let image = module(&format!(".entry {}() {{}}", zip("0754a67b"))).unwrap();
+    let other_build = "zip<&_INTERNAL_11111111_4_t_cu_7da64b8f::plus(float, float)>";
+    for name in
+        ["zip<plus>", "zip<&plus>", "zip<&plus(float, float)>", other_build, &zip("11111111")]
+    {
+        assert_eq!(image.find(name).unwrap()[0].symbol(), zip("0754a67b"), "{name}");
+    }
+    for name in ["zip<minus>", "zip<&plus(double, double)>"] {
+        refused(image.find(name), ErrorKind::UnknownKernel, "the nearest are");
+    }
+}
+
+#[test]
+fn a_function_type_among_the_template_arguments_keeps_its_parameters() {
+    let image = module(".entry _Z1kIFfiEEvv() {}").unwrap();
+    image.find("k<float(int)>").unwrap();
+    refused(image.find("k<float>"), ErrorKind::UnknownKernel, "k<float (int)>");
+}
+
+#[test]
+fn a_tag_picks_among_kernels_that_differ_in_nothing_else() {
+    let [a, b] = ["0754a67b", "11111111"].map(zip);
+    let image = module(&format!(".entry {a}() {{}} .entry {b}() {{}}")).unwrap();
+    refused(image.find("zip<plus>"), ErrorKind::AmbiguousKernel, "_INTERNAL_11111111");
+    assert_eq!(image.find(&image.signatures()[1].declaration()).unwrap()[0].symbol(), b);
+}
+
+#[test]
+fn the_architecture_list_of_cub_and_thrust_does_not_affect_a_look_up() {
+    let symbols = |tag: &str| {
+        let scope = format!("3cub{}{tag}", tag.len());
+        [format!("_ZN{scope}5EmptyIvEEvv"), format!("_Z4takeN{scope}3ArgE")]
+    };
+    let built = symbols("CUB_300001_SM_800_900");
+    let image = module(&built.clone().map(|s| format!(".entry {s}() {{}}")).concat()).unwrap();
+    let found = |name: &str| image.find(name).unwrap()[0].symbol().to_owned();
+    assert_eq!(["cub::Empty<void>", "take(cub::Arg)"].map(found), built);
+    for tag in ["CUB_200302_900_NS", "_V_300500_SM_900", "THRUST_300001_SM_900_NS"] {
+        assert_eq!(symbols(tag).map(|symbol| found(&symbol)), built, "{tag}");
+    }
+}
+
+#[test]
+fn a_symbol_never_finds_a_kernel_that_it_only_abbreviates() {
+    let image = module(".entry _ZN2ns1kEv() {}").unwrap();
+    for symbol in ["_Z1kv", "_ZN12_GLOBAL__N_a1kEv"] {
+        refused(image.find(symbol), ErrorKind::UnknownKernel, "ns::k");
+    }
+}

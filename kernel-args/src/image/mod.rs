@@ -24,5 +24,5 @@ pub(crate) use load::{Target, place, prepare};
 #[doc(hidden)]
 pub mod __build {
     pub use super::check::{PORTABLE_ALIGN, lay_out};
-    pub use super::names::{CUDA_TYPES, Leaf, abbreviates, declaration};
+    pub use super::names::{CUDA_TYPES, Leaf, abbreviates, declaration, without_tags};
 }

@@ -11,7 +11,8 @@ const GROWTH: usize = 128;
 
 /// The qualified name with its template arguments, or else the symbol.
 pub(in crate::image) fn name(symbol: &str) -> String {
-    demangle(symbol, DemangleOptions::new().no_params()).unwrap_or_else(|| symbol.into())
+    demangle(symbol, DemangleOptions::new().no_params())
+        .unwrap_or_else(|| without_file(symbol).into())
 }
 
 /// The name with its parameter types, or else the symbol.
@@ -20,7 +21,7 @@ pub fn declaration(symbol: &str) -> String {
     if mangled(symbol).is_some_and(|name| itanium::parse(name).expands_a_pattern()) {
         return name(symbol) + "(...)";
     }
-    demangle(symbol, DemangleOptions::new()).unwrap_or_else(|| symbol.into())
+    demangle(symbol, DemangleOptions::new()).unwrap_or_else(|| without_file(symbol).into())
 }
 
 /// How a message refers to a kernel.
@@ -28,14 +29,18 @@ pub(in crate::image) fn subject(symbol: Option<&str>) -> String {
     symbol.map_or("the kernel".into(), |symbol| format!("kernel `{}`", name(symbol)))
 }
 
-/// The mangled name in a symbol. With `-rdc`, that of a static kernel comes after
-/// `__nv_static_<length>_<file id>_`.
+/// The mangled name in a symbol.
 pub(super) fn mangled(symbol: &str) -> Option<&str> {
-    let without_file = || {
+    Some(without_file(symbol)).filter(|name| name.starts_with("_Z"))
+}
+
+/// With `-rdc`, the symbol of something static starts with `__nv_static_<length>_<file id>_`.
+pub(super) fn without_file(symbol: &str) -> &str {
+    let rest = || {
         let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
         rest.get(length.parse().ok()?..)?.strip_prefix('_')
     };
-    Some(without_file().unwrap_or(symbol)).filter(|name| name.starts_with("_Z"))
+    rest().unwrap_or(symbol)
 }
 
 fn demangle(symbol: &str, options: DemangleOptions) -> Option<String> {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::demangle::{declaration, name};
+use super::demangle::{declaration, name, without_file};
+use super::tags::{as_in_source, is_word, without_tags};
 use crate::{Error, ErrorKind, Result};
 
 const MOST_CANDIDATES: usize = 20;
@@ -27,6 +28,8 @@ struct Name {
     path: String,
     /// `<float>`, or empty.
     arguments: String,
+    /// The same, with each function or variable among them only named.
+    source_arguments: String,
 }
 
 /// Whether `query` is the C++ name or declaration `full`, perhaps without its outer namespaces,
@@ -47,15 +50,26 @@ impl Index {
 
     /// The symbol of the one kernel that `query` names.
     pub(in crate::image) fn resolve(&self, query: &str) -> Result<&str> {
-        let (wanted, params) = Name::split(query);
+        // A symbol with a tag in it stands for the same name in any other build.
+        let declared = declaration(query);
+        let is_tagged = without_tags(&declared) != declared || without_file(query) != query;
+        let spelled = if is_tagged { &declared } else { query };
+        let (wanted, params) = Name::split(spelled);
         let mut fits: Vec<_> = self.0.iter().filter(|k| wanted.abbreviates(&k.name)).collect();
         // Declarations are slow to demangle, so only these few are.
-        fits.retain(|kernel| params.is_empty() || abbreviates(query, &declaration(&kernel.symbol)));
+        fits.retain(|kernel| {
+            params.is_empty() || abbreviates(spelled, &declaration(&kernel.symbol))
+        });
         // A name in full wins over the longer ones that it abbreviates.
         let in_full =
             |k: &&Kernel| k.name.path == wanted.path && k.name.arguments == wanted.arguments;
-        if fits.iter().any(in_full) {
+        if spelled != query || fits.iter().any(in_full) {
             fits.retain(in_full);
+        }
+        // Tags tell apart the kernels of a library that C++ spells alike.
+        let with_tags = |kernel: &&Kernel| declaration(&kernel.symbol).starts_with(spelled);
+        if is_tagged && fits.iter().any(with_tags) {
+            fits.retain(with_tags);
         }
         let query = query.escape_debug();
         match fits[..] {
@@ -112,24 +126,21 @@ fn list(kernels: &[&Kernel], most: usize) -> String {
 impl Name {
     /// The name in `text`, and the parameter list after it, if any.
     fn split(text: &str) -> (Self, String) {
-        let is_word = |c: char| c.is_alphanumeric() || c == '_';
-        let mut path = String::new();
-        for piece in text.replace("(anonymous namespace)::", "").split_whitespace() {
-            if path.ends_with(is_word) && piece.starts_with(is_word) {
-                path.push(' ');
-            }
-            path.push_str(piece);
-        }
-        let params = take_group(&mut path, b'(', b')');
-        let arguments = take_group(&mut path, b'<', b'>');
-        (Self { path: path.trim_start_matches("::").into(), arguments }, params)
+        let mut path = without_tags(text);
+        let params = squeeze(&take_group(&mut path, b'(', b')'));
+        let spaced = take_group(&mut path, b'<', b'>');
+        let (arguments, source_arguments) = (squeeze(&spaced), squeeze(&as_in_source(&spaced)));
+        let path = squeeze(&path).trim_start_matches("::").into();
+        (Self { path, arguments, source_arguments }, params)
     }
 
     /// Whether this is `full`, perhaps without its outer namespaces or its template arguments.
     fn abbreviates(&self, full: &Self) -> bool {
         let outer = full.path.strip_suffix(&self.path);
         outer.is_some_and(|outer| outer.is_empty() || outer.ends_with("::"))
-            && (self.arguments.is_empty() || self.arguments == full.arguments)
+            && (self.arguments.is_empty()
+                || self.arguments == full.arguments
+                || self.arguments.replace("<&", "<").replace(",&", ",") == full.source_arguments)
     }
 
     /// The function's own name, for comparing loosely.
@@ -139,8 +150,21 @@ impl Name {
     }
 }
 
+/// `text` with spaces only between words.
+fn squeeze(text: &str) -> String {
+    let mut out = String::new();
+    for piece in text.split_whitespace() {
+        if out.ends_with(is_word) && piece.starts_with(is_word) {
+            out.push(' ');
+        }
+        out.push_str(piece);
+    }
+    out
+}
+
 /// Removes and returns the bracketed group that ends `text`, if one does.
 fn take_group(text: &mut String, open: u8, close: u8) -> String {
+    text.truncate(text.trim_end().len());
     let mut depth = 0;
     let start = text.bytes().rposition(|byte| {
         depth += i64::from(byte == close) - i64::from(byte == open);

@@ -4,7 +4,9 @@ mod demangle;
 mod itanium;
 mod leaf;
 mod lookup;
+mod tags;
 mod types;
 
+pub use tags::without_tags;
 pub use {demangle::declaration, leaf::CUDA_TYPES, leaf::Leaf, lookup::abbreviates};
 pub(super) use {demangle::name, demangle::subject, lookup::Index, types::Types};
