@@ -1,45 +1,59 @@
-//! `kernel-args inspect`: lists kernels and their parameters.
+//! `kernel-args inspect`: lists kernels with their parameters, and variables.
 
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use kernel_args::{Image, Signature};
+use kernel_args::{Arch, Image, Signature, Variable};
 
 use crate::{Outcome, report};
 
-/// Show each kernel's architecture, size and parameters.
+/// Show each kernel's architecture, size and parameters, and each variable.
 #[derive(clap::Args)]
 pub struct Inspect {
     /// Cubins, fatbins, PTX, or host objects, libraries and executables
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// Show only the kernels whose C++ name or symbol contains this text
+    /// Show only the kernels and variables whose C++ name or symbol contains this text
     #[arg(long, short, value_name = "TEXT")]
     name: Option<String>,
 
     /// Print tab-separated rows: symbol, architecture, total, and offset:size pairs
     #[arg(long)]
     tsv: bool,
+
+    /// Show only variables, also those of CUDA's headers. With --tsv, the rows are: symbol,
+    /// architecture, space and size
+    #[arg(long)]
+    variables: bool,
 }
 
 impl Inspect {
     pub fn run(&self, out: &mut impl Write) -> Outcome {
         let images = self.files.iter().map(|file| read(file)).collect::<Outcome<Vec<_>>>()?;
+        let mut variables: Vec<_> = images.iter().flat_map(Image::variables).collect();
+        variables.sort_by_key(|variable| variable.symbol());
+        variables.retain(|variable| self.selects(variable.symbol(), || variable.name()));
+        if self.variables {
+            return self.only_variables(&variables, out);
+        }
+        // Rows of kernels are a table of their own.
+        variables.retain(|variable| !self.tsv && !is_from_toolkit(variable));
+
         let mut signatures: Vec<_> = images.iter().flat_map(Image::signatures).collect();
         signatures.sort_by_key(|signature| signature.symbol());
         let mut kernels: Vec<_> = signatures.chunk_by(|a, b| a.symbol() == b.symbol()).collect();
         let total = kernels.len();
-        kernels.retain(|kernel| self.selects(kernel[0]));
-        if let (Some(name), []) = (&self.name, &kernels[..]) {
+        kernels.retain(|kernel| self.selects(kernel[0].symbol(), || kernel[0].name()));
+        if let (Some(name), [], []) = (&self.name, &kernels[..], &variables[..]) {
             return Err(format!("no kernel has {name:?} in its name ({total} searched)").into());
         }
 
         if self.tsv {
             writeln!(out, "kernel\tarch\ttotal\tparams")?;
             kernels.iter().copied().flatten().try_for_each(|signature| row(signature, out))?;
-        } else if kernels.is_empty() {
+        } else if kernels.is_empty() && variables.is_empty() {
             writeln!(out, "no kernels")?;
         } else {
             for (index, kernel) in kernels.iter().enumerate() {
@@ -47,13 +61,29 @@ impl Inspect {
                 describe(kernel, out)?;
             }
         }
+        out.write_all(if kernels.is_empty() || variables.is_empty() { b"" } else { b"\n" })?;
+        Ok(describe_variables(&variables, out)?)
+    }
+
+    fn only_variables(&self, variables: &[&Variable], out: &mut impl Write) -> Outcome {
+        match (&self.name, variables) {
+            (Some(name), []) => return Err(format!("no variable has {name:?} in its name").into()),
+            _ if self.tsv => {
+                writeln!(out, "variable\tarch\tspace\tsize")?;
+                for v in variables {
+                    writeln!(out, "{}\t{}\t{}\t{}", v.symbol(), v.arch(), v.space(), v.size())?;
+                }
+            }
+            (_, []) => writeln!(out, "no variables")?,
+            _ => describe_variables(variables, out)?,
+        }
         Ok(())
     }
 
-    fn selects(&self, signature: &Signature) -> bool {
+    fn selects(&self, symbol: &str, name: impl Fn() -> String) -> bool {
         let Some(text) = &self.name else { return true };
         let text = text.replace(' ', "");
-        signature.symbol().contains(&text) || signature.name().replace(' ', "").contains(&text)
+        symbol.contains(&text) || name().replace(' ', "").contains(&text)
     }
 }
 
@@ -90,14 +120,44 @@ fn describe(kernel: &[&Signature], out: &mut impl Write) -> io::Result<()> {
     let mut kernel = kernel.to_vec();
     kernel.sort_by_key(|signature| (signature.arch().is_ptx(), signature.arch().sm()));
     for alike in kernel.chunk_by(|a, b| cells(a).eq(cells(b))) {
-        let mut archs: Vec<_> =
-            alike.iter().map(|signature| signature.arch().to_string()).collect();
-        archs.dedup();
-        let size = alike[0].size();
-        writeln!(out, "  {}: {size} byte{}", archs.join(", "), if size == 1 { "" } else { "s" })?;
+        size_line(alike.iter().map(|signature| signature.arch()), alike[0].size(), out)?;
         table(alike[0], out)?;
     }
     Ok(())
+}
+
+/// Thrust and libcu++ put dozens of empty objects into every file that includes them.
+fn is_from_toolkit(variable: &Variable) -> bool {
+    let name = variable.name();
+    let mut scopes = name.split("::").skip_while(|scope| scope.starts_with("_INTERNAL_"));
+    matches!((scopes.next(), scopes.next()), (Some("cuda" | "cub" | "thrust"), Some(_)))
+}
+
+/// Each variable, with one line for each run of architectures that agree.
+fn describe_variables(variables: &[&Variable], out: &mut impl Write) -> io::Result<()> {
+    for variable in variables.chunk_by(|a, b| (a.symbol(), a.space()) == (b.symbol(), b.space())) {
+        let (name, symbol) = (variable[0].name(), variable[0].symbol());
+        writeln!(out, "{} {name}", variable[0].space())?;
+        if name != symbol {
+            writeln!(out, "  symbol {symbol}")?;
+        }
+        let mut variable = variable.to_vec();
+        variable.sort_by_key(|entry| (entry.arch().is_ptx(), entry.arch().sm()));
+        for alike in variable.chunk_by(|a, b| a.size() == b.size()) {
+            size_line(alike.iter().map(|entry| entry.arch()), alike[0].size(), out)?;
+        }
+    }
+    Ok(())
+}
+
+fn size_line(
+    archs: impl Iterator<Item = Arch>,
+    size: usize,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let mut archs: Vec<_> = archs.map(|arch| arch.to_string()).collect();
+    archs.dedup();
+    writeln!(out, "  {}: {size} byte{}", archs.join(", "), if size == 1 { "" } else { "s" })
 }
 
 /// What a table shows of each parameter: offset, size, type, and an alignment above 16.

@@ -54,6 +54,25 @@ wide\tsm_90\t49\t0:1,16:32,48:1
 }
 
 #[test]
+fn variables_follow_the_kernels_and_get_rows_only_when_asked_for() {
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join("v.ptx");
+    let ptx = ".version 8.0 .target sm_80 .const .b8 _ZN6filter4tapsE[12]; \
+               .global .b8 _ZN6thrust3seqE[1]; .entry k() {}";
+    std::fs::write(&file, ptx).unwrap();
+    let file = file.to_str().unwrap();
+    let taps = "__constant__ filter::taps\n  symbol _ZN6filter4tapsE\n  compute_80: 12 bytes\n";
+    assert_eq!(stdout(&[file]), format!("k\n  compute_80: 0 bytes\n\n{taps}"));
+    assert_eq!(stdout(&[file, "--name", "taps"]), taps);
+    assert_eq!(stdout(&[file, "--tsv"]), "kernel\tarch\ttotal\tparams\nk\tcompute_80\t0\t-\n");
+    let rows = "variable\tarch\tspace\tsize
+_ZN6filter4tapsE\tcompute_80\t__constant__\t12
+_ZN6thrust3seqE\tcompute_80\t__device__\t1
+";
+    assert_eq!(stdout(&[file, "--tsv", "--variables"]), rows);
+}
+
+#[test]
 fn an_unread_entry_is_a_warning() {
     let output = inspect(&["lto.fatbin"]).output().unwrap();
     let warning = String::from_utf8(output.stderr).unwrap();

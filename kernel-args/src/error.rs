@@ -53,6 +53,8 @@ pub enum ErrorKind {
     Driver,
     /// The closure of a library call returned an error.
     Library,
+    /// No variable has that name, or several have.
+    UnknownVariable,
 }
 
 impl Error {

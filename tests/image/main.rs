@@ -13,6 +13,7 @@ mod nvcc;
 mod pointers;
 mod ptx;
 mod types;
+mod variables;
 
 use kernel_args::{DeviceAddr, Error, ErrorKind, Image, KernelArgs, Result, Signature};
 

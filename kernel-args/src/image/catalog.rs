@@ -8,6 +8,7 @@ use super::arch::Arch;
 use super::names::{self, Index};
 use super::read::{self, Contents, Scope, UnreadEntry};
 use super::signature::Signature;
+use super::variable::Variable;
 use crate::{Error, ErrorKind, KernelArgs, Result};
 
 /// The kernel signatures in a cubin, a fatbin, PTX, or a host object, library or executable.
@@ -26,10 +27,11 @@ use crate::{Error, ErrorKind, KernelArgs, Result};
 /// ```
 #[derive(Clone)]
 pub struct Image {
-    /// Its signatures are sorted by symbol.
+    /// Its signatures and variables are sorted by symbol.
     pub(super) contents: Contents,
     /// Made on the first lookup that needs it, since demangling a whole library is slow.
     index: OnceLock<Index>,
+    variable_index: OnceLock<Index>,
 }
 
 impl Image {
@@ -50,7 +52,8 @@ impl Image {
                 types.annotate(&mut signature.params);
             }
         }
-        Ok(Self { contents, index: OnceLock::new() })
+        contents.variables.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+        Ok(Self { contents, index: OnceLock::new(), variable_index: OnceLock::new() })
     }
 
     /// One signature per kernel and piece of code, sorted by symbol and then in the file's order.
@@ -68,7 +71,8 @@ impl Image {
     ///
     /// `name` is a symbol or a C++ name such as `ns::scale<float>`. Parameter types pick an
     /// overload: `fill(int*)`. Namespaces and template arguments can be left out as long as only
-    /// one kernel fits.
+    /// one kernel fits. What nvcc and CUB put into a name that differs between builds, such as
+    /// `_INTERNAL_<hash>::` or the list of architectures, does not count.
     ///
     /// # Errors
     ///
@@ -81,7 +85,7 @@ impl Image {
         }
         let index = self.index.get_or_init(|| {
             let kernels = self.signatures().chunk_by(|a, b| a.symbol == b.symbol);
-            Index::new(kernels.map(|kernel| &kernel[0].symbol))
+            Index::new("kernel", kernels.map(|kernel| &kernel[0].symbol))
         });
         match (index.resolve(name), self.unread().first()) {
             (Ok(symbol), _) => Ok(self.with_symbol(symbol)),
@@ -90,6 +94,31 @@ impl Image {
                 Err(Error::new(ErrorKind::Unverifiable, message))
             }
             (Err(error), _) => Err(error),
+        }
+    }
+
+    /// One entry per variable and piece of code, sorted by symbol and then in the file's order.
+    /// String literals and the static variables of functions are left out.
+    pub fn variables(&self) -> &[Variable] {
+        &self.contents.variables
+    }
+
+    /// The entries of one variable, at least one. `name` is a symbol or a C++ name, as for
+    /// [`find`](Self::find).
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::UnknownVariable`], with the near names or the candidates.
+    pub fn find_variable(&self, name: &str) -> Result<&[Variable]> {
+        let all = || self.variables().chunk_by(|a, b| a.symbol == b.symbol);
+        let with_symbol = |symbol: &str| all().find(|variable| variable[0].symbol() == symbol);
+        if let Some(exact) = with_symbol(name) {
+            return Ok(exact);
+        }
+        let symbols = all().map(|variable| &variable[0].symbol);
+        match self.variable_index.get_or_init(|| Index::new("variable", symbols)).resolve(name) {
+            Ok(symbol) => Ok(with_symbol(symbol).unwrap_or_default()),
+            Err(error) => Err(Error::new(ErrorKind::UnknownVariable, error.to_string())),
         }
     }
 

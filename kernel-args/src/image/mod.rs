@@ -10,12 +10,14 @@ mod load;
 mod names;
 mod read;
 mod signature;
+mod variable;
 
 pub use arch::Arch;
 pub use catalog::Image;
 pub use check::ConstSignature;
 pub use read::UnreadEntry;
 pub use signature::{Signature, Slot};
+pub use variable::{MemorySpace, Variable};
 
 #[cfg(feature = "runtime")]
 pub(crate) use load::{Target, place, prepare};

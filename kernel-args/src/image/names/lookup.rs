@@ -11,9 +11,9 @@ const MOST_SUGGESTIONS: usize = 8;
 /// Edit distance is quadratic, so it looks at no more of a name than this.
 const COMPARED: usize = 96;
 
-/// The kernels of an image, by name.
+/// The kernels of an image by name, or its variables; and which of the two words messages use.
 #[derive(Clone)]
-pub(in crate::image) struct Index(Vec<Kernel>);
+pub(in crate::image) struct Index(Vec<Kernel>, &'static str);
 
 #[derive(Clone)]
 struct Kernel {
@@ -40,12 +40,15 @@ pub fn abbreviates(query: &str, full: &str) -> bool {
 }
 
 impl Index {
-    pub(in crate::image) fn new<'a>(symbols: impl Iterator<Item = &'a Arc<str>>) -> Self {
+    pub(in crate::image) fn new<'a>(
+        noun: &'static str,
+        symbols: impl Iterator<Item = &'a Arc<str>>,
+    ) -> Self {
         let kernel = |symbol: &Arc<str>| Kernel {
             symbol: Arc::clone(symbol),
             name: Name::split(&name(symbol)).0,
         };
-        Self(symbols.map(kernel).collect())
+        Self(symbols.map(kernel).collect(), noun)
     }
 
     /// The symbol of the one kernel that `query` names.
@@ -71,16 +74,16 @@ impl Index {
         if is_tagged && fits.iter().any(with_tags) {
             fits.retain(with_tags);
         }
-        let query = query.escape_debug();
+        let (query, noun) = (query.escape_debug(), self.1);
         match fits[..] {
             [kernel] => Ok(&kernel.symbol),
             [] => {
-                let message = format!("no kernel is named `{query}`; {}", self.suggest(&wanted));
+                let message = format!("no {noun} is named `{query}`; {}", self.suggest(&wanted));
                 Err(Error::new(ErrorKind::UnknownKernel, message))
             }
             _ => {
                 let (count, list) = (fits.len(), list(&fits, MOST_CANDIDATES));
-                let message = format!("`{query}` names {count} kernels; choose one:{list}");
+                let message = format!("`{query}` names {count} {noun}s; choose one:{list}");
                 Err(Error::new(ErrorKind::AmbiguousKernel, message))
             }
         }
@@ -100,7 +103,7 @@ impl Index {
         if !near.is_empty() {
             format!("the nearest are:{}", list(&near, MOST_SUGGESTIONS))
         } else if self.0.is_empty() {
-            "the image lists no kernels".into()
+            format!("the image lists no {}s", self.1)
         } else {
             format!("the image has:{}", list(&self.0.iter().collect::<Vec<_>>(), MOST_SUGGESTIONS))
         }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::image::{Arch, Signature};
+use crate::image::{Arch, Signature, Variable};
 use crate::{Error, ErrorKind, Result};
 
 /// The most memory that signatures may take, beyond [`RETAINED_PER_BYTE`] for each byte of the
@@ -16,6 +16,7 @@ pub(in crate::image) struct Contents {
     /// What the file is, unless it is the one cubin, fatbin or PTX text that a driver loads.
     pub unloadable: Option<&'static str>,
     pub signatures: Vec<Signature>,
+    pub variables: Vec<Variable>,
     /// The architecture of every cubin and PTX text, with or without kernels.
     pub code: Vec<Arch>,
     pub unread: Vec<UnreadEntry>,
@@ -55,6 +56,7 @@ impl Contents {
     pub(super) fn append(&mut self, part: Self) -> Result<()> {
         self.retain(part.retained)?;
         self.signatures.extend(part.signatures);
+        self.variables.extend(part.variables);
         self.code.extend(part.code);
         self.unread.extend(part.unread);
         Ok(())
@@ -64,6 +66,13 @@ impl Contents {
         let params = size_of_val(signature.params.as_slice());
         self.retain(size_of::<Signature>() + signature.symbol.len() + params)?;
         self.signatures.push(signature);
+        Ok(())
+    }
+
+    pub(super) fn add_variable(&mut self, variable: Option<Variable>) -> Result<()> {
+        let Some(variable) = variable else { return Ok(()) };
+        self.retain(size_of::<Variable>() + variable.symbol.len())?;
+        self.variables.push(variable);
         Ok(())
     }
 

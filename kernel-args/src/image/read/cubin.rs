@@ -10,9 +10,12 @@ use super::contents::{Contents, Scope, Visits, damaged, number, span, unreadable
 use crate::Result;
 use crate::image::arch::{Arch, Suffix};
 use crate::image::check::Known;
-use crate::image::{Signature, Slot};
+use crate::image::{MemorySpace, Signature, Slot, Variable};
 
 const SHT_CUDA_INFO: u32 = elf::SHT_LOPROC;
+/// The type of a variable in relocatable code.
+const STT_CUDA_OBJECT: u8 = 13;
+const STO_CUDA_MANAGED: u8 = 0x04;
 const STO_CUDA_ENTRY: u8 = 0x10;
 
 const REQNTID: u8 = 0x10;
@@ -42,9 +45,16 @@ pub(super) fn read(bytes: &[u8], contents: &mut Contents) -> Result<()> {
 
     let mut visits = Visits::of(bytes);
     let mut infos = HashMap::new();
+    let mut spaces = HashMap::new();
     let mut compat = &[][..];
-    for section in sections.iter() {
+    for (index, section) in sections.enumerate() {
         let name = visits.count(sections.section_name(LE, section).map_err(malformed)?)?;
+        match name {
+            // The other constant banks hold parameters and the compiler's own data.
+            b".nv.constant3" => _ = spaces.insert(index, MemorySpace::Constant),
+            b".nv.global" | b".nv.global.init" => _ = spaces.insert(index, MemorySpace::Device),
+            _ => {}
+        }
         let kind = section.sh_type(LE).0;
         // Some of CUDA's own section types have a size but, like `.bss`, no bytes.
         if kind > SHT_CUDA_INFO && name != b".nv.compat" {
@@ -62,7 +72,16 @@ pub(super) fn read(bytes: &[u8], contents: &mut Contents) -> Result<()> {
     contents.code.push(arch);
 
     let symbols = sections.symbols(LE, bytes, elf::SHT_SYMTAB).map_err(malformed)?;
-    for symbol in symbols.iter() {
+    for (index, symbol) in symbols.enumerate() {
+        if (symbol.st_type() == elf::STT_OBJECT || symbol.st_type().0 == STT_CUDA_OBJECT)
+            && let Some(section) = symbols.symbol_section(LE, symbol, index).map_err(malformed)?
+            && let Some(&space) = spaces.get(&section)
+        {
+            let name = visits.count(symbols.symbol_name(LE, symbol).map_err(malformed)?)?;
+            let is_managed = symbol.st_other().0 & STO_CUDA_MANAGED != 0;
+            let space = if is_managed { MemorySpace::Managed } else { space };
+            contents.add_variable(Variable::new(name, arch, space, symbol.st_size(LE) as usize))?;
+        }
         let is_entry = symbol.st_other().0 & STO_CUDA_ENTRY != 0;
         if symbol.st_type() != elf::STT_FUNC || !is_entry || symbol.is_undefined(LE) {
             continue;

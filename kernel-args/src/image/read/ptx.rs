@@ -1,4 +1,4 @@
-//! PTX: the `.entry` declarations of a module.
+//! PTX: the `.entry` declarations and the variables of a module.
 
 use std::ffi::CStr;
 
@@ -8,7 +8,7 @@ use crate::__private::Kind;
 use crate::Result;
 use crate::image::arch::{Arch, Suffix};
 use crate::image::check::{Known, lay_out};
-use crate::image::{Signature, Slot};
+use crate::image::{MemorySpace, Signature, Slot, Variable};
 
 /// No parameter list is larger, or more aligned, than a constant bank.
 const BANK: usize = 1 << 16;
@@ -40,6 +40,11 @@ pub(super) fn read(bytes: &[u8], contents: &mut Contents) -> Result<()> {
             b"" => return Ok(()),
             b".entry" => entry(&mut lexer, arch, contents).map(|()| false)?,
             b"{" => lexer.skip_block().map(|()| false)?,
+            // Another module defines it.
+            b".extern" if lexer.eat(b".global") || lexer.eat(b".const") => true,
+            space @ (b".global" | b".const") => {
+                contents.add_variable(variable(&mut lexer.clone(), space, arch)).map(|()| true)?
+            }
             // These directives have no closing sign.
             b";" | b".address_size" | b".file" | b".loc" | b".target" => false,
             [b'.', ..] => true,
@@ -100,6 +105,30 @@ fn entry(lexer: &mut Lexer, arch: Arch, contents: &mut Contents) -> Result<()> {
     contents.note_unread(outcome, format_args!("kernel `{name}` ({arch})"), || {
         Scope::Kernel(name.as_bytes().into())
     })
+}
+
+/// Reads from after the `space` of `.global .attribute(.managed) .align 4 .b8 name[12];`.
+fn variable(lexer: &mut Lexer, space: &[u8], arch: Arch) -> Option<Variable> {
+    let mut space = if space == b".const" { MemorySpace::Constant } else { MemorySpace::Device };
+    let mut lanes = 1;
+    let mut size = loop {
+        match lexer.next() {
+            b".attribute" if lexer.eat(b"(") && lexer.eat(b".managed") && lexer.eat(b")") => {
+                space = MemorySpace::Managed
+            }
+            b".align" => _ = lexer.integer()?,
+            b".v2" => lanes = 2,
+            b".v4" => lanes = 4,
+            word => break lanes * scalar(word.strip_prefix(b".")?)?.0,
+        }
+    };
+    let name = lexer.next();
+    while lexer.eat(b"[") {
+        size = size.checked_mul(lexer.integer()? as usize)?;
+        lexer.eat(b"]").then_some(())?;
+    }
+    matches!(lexer.next(), b";" | b"=" | b",").then_some(())?;
+    Variable::new(name, arch, space, size)
 }
 
 fn block(lexer: &mut Lexer) -> Option<[u32; 3]> {
