@@ -172,7 +172,7 @@ fn layout(item: &Item) -> TokenStream {
         Derive::Args => quote!(__list(#name, #placed)),
         _ => quote!(__struct(#name, #placed, #align)),
     };
-    let checks = is_generic(item).then(|| checks(item, quote!(__layout)).collect::<TokenStream>());
+    let checks = is_generic(item).then(|| checks(item).collect::<TokenStream>());
     quote! {
         const LAYOUT: #krate::Layout = {
             let __layout = #krate::Layout::#layout;
@@ -186,18 +186,21 @@ fn layout(item: &Item) -> TokenStream {
 /// and one's failure does not hide the next.
 fn eager_checks(item: &Item, this: &TokenStream) -> Option<TokenStream> {
     let ty = bounds::static_type(item);
-    let checks = checks(item, quote!(<#ty as #this>::LAYOUT));
-    (!is_generic(item)).then(|| quote!(#(const _: () = #checks;)*))
+    let checks = checks(item);
+    // A reference to the constant itself would be a constant too, and the compiler would validate
+    // the whole table again for each field.
+    let layout = quote!(let __layout = <#ty as #this>::LAYOUT;);
+    (!is_generic(item)).then(|| quote!(#(const _: () = { #layout #checks };)*))
 }
 
-/// A call for each field, which panics at that field's type if it breaks a rule.
-fn checks(item: &Item, layout: TokenStream) -> impl Iterator<Item = TokenStream> {
+/// A call on `__layout` for each field, which panics at that field's type if it breaks a rule.
+fn checks(item: &Item) -> impl Iterator<Item = TokenStream> {
     let krate = &item.krate;
     let check =
         if item.derive == Derive::Args { quote!(check_param) } else { quote!(check_member) };
     indexed(item).map(move |(index, field)| {
         let span = Span::call_site().located_at(field.ty.span());
-        let call = quote_spanned!(span=> __check(&#layout, #index));
+        let call = quote_spanned!(span=> __check(&__layout, #index));
         quote!({ let __check = #krate::__private::#check; #call })
     })
 }
