@@ -25,10 +25,11 @@ for platform in "${platforms[@]:1}"; do
 done
 
 echo "== the API of $release"
-# It runs for seconds, so optimising it would cost more than it saves.
 tools=$PWD/target/semver-checks-$semver_checks
-[ -x "$tools/bin/cargo-semver-checks" ] || CARGO_PROFILE_DEV_DEBUG=false \
-    cargo install --quiet --locked --debug --root "$tools" "cargo-semver-checks@$semver_checks"
+# It runs for seconds, so optimising it would cost far more than it saves.
+[ -x "$tools/bin/cargo-semver-checks" ] || cargo install --quiet --locked --debug --root "$tools" \
+    --config 'profile.dev.debug=false' --config 'profile.dev.package."*".opt-level=0' \
+    "cargo-semver-checks@$semver_checks"
 # Without a release type, a new version number of 0.x would excuse any break.
 semver() { "$tools/bin/cargo-semver-checks" semver-checks --baseline-rev "$release" --release-type minor "$@"; }
 semver --all-features "${libraries[@]/#/--package=}"
