@@ -30,6 +30,10 @@ pub struct Bind {
     #[arg(long, value_name = "NAME")]
     kernel: Vec<String>,
 
+    /// Print only the signatures, for `with_signatures` and `assert_signature!`
+    #[arg(long)]
+    signatures_only: bool,
+
     /// Name a kernel's struct
     #[arg(long, value_name = "KERNEL=NAME", value_parser = pair('='))]
     rename: Vec<Pair>,
@@ -63,6 +67,7 @@ impl Bind {
         build.file(&self.file).archs(&self.arch);
         self.include.iter().fold(&mut build, Build::include);
         self.kernel.iter().fold(&mut build, Build::kernel);
+        build.signatures_only(self.signatures_only);
         self.flags.iter().fold(&mut build, Build::flag);
         for define in &self.define {
             let (name, value) = define.split_once('=').unwrap_or((define, "1"));

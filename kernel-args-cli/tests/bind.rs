@@ -35,6 +35,16 @@ fn an_image_gives_structs_and_says_what_it_does_not_know() {
 }
 
 #[test]
+fn signatures_only_gives_the_list_of_signatures_and_no_structs() {
+    let code = stdout(bind("prebuilt/saxpy.fatbin").arg("--signatures-only"));
+    assert!(
+        code.contains("pub const ALL: &[ConstSignature] = &[\n        SAXPY,\n    ];"),
+        "{code}"
+    );
+    assert!(!code.contains("struct"), "{code}");
+}
+
+#[test]
 fn bad_arguments_exit_with_one_clear_error() {
     assert_eq!(
         error(&mut bind("saxpy.cu")),

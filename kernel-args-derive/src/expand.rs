@@ -55,6 +55,7 @@ fn kernel_struct(item: &Item) -> TokenStream {
     let struct_header = header(item, &this, &bounds);
     let param_header = header(item, &quote!(#krate::KernelParam), &bounds);
     let (layout, write) = (layout(item), write(item, &this));
+    let params = item.fields.iter().map(|field| as_param(item, field));
     // The fields of a packed struct are `Copy`, which no pointer argument is.
     let visits = item.repr.packed.is_none().then(|| visits(item, Some(quote!(__at+))));
     let checks = eager_checks(item, &this);
@@ -72,6 +73,9 @@ fn kernel_struct(item: &Item) -> TokenStream {
         unsafe #param_header {
             const __KIND: #krate::__private::Kind = #krate::__private::Kind::Struct;
             const __TYPE: #krate::__private::Type = <Self as #this>::LAYOUT.__type();
+            const __DEEP: #krate::__private::Type = <Self as #this>::LAYOUT.__deep(
+                &#krate::__private::deepen(<Self as #this>::LAYOUT.params(), [#(#params::__DEEP),*]),
+            );
             #write
 
             #[inline]
@@ -154,13 +158,15 @@ fn element(item: &Item, conditions: impl Iterator<Item = TokenStream>) -> TokenS
 fn layout(item: &Item) -> TokenStream {
     let krate = &item.krate;
     let name = item.input.ident.unraw().to_string();
+    // Nothing can point to a parameter list, so its own table can follow pointers.
+    let ty = if item.derive == Derive::Args { quote!(__DEEP) } else { quote!(__TYPE) };
     let fields = item.fields.iter().map(|field| {
         let name = match &field.member {
             Member::Named(ident) => ident.unraw().to_string(),
             Member::Unnamed(index) => index.index.to_string(),
         };
         let (type_name, param) = (spelling::name(field.ty), as_param(item, field));
-        quote!((#name, #type_name, #param::__TYPE))
+        quote!((#name, #type_name, #param::#ty))
     });
     let pack = match item.repr.packed {
         Some((pack, _)) => quote!(#pack),
@@ -230,12 +236,21 @@ fn write(item: &Item, this: &TokenStream) -> TokenStream {
 }
 
 /// Forwards `__pointers` to each field, at `base` plus its offset.
+///
+/// The borrows all last to the end, so the borrow checker would compare each with every other.
+/// Through a raw pointer it does not, and its time stays linear in the number of fields.
 fn visits(item: &Item, base: Option<TokenStream>) -> TokenStream {
     let visits = indexed(item).map(|(index, field)| {
         let (param, member) = (as_param(item, field), &field.member);
-        quote!(#param::__pointers(&mut self.#member, #base __layout.__offset(#index), __found);)
+        // SAFETY: `self` is borrowed mutably for `'__s`, each field is borrowed from it once, and
+        // it is not used otherwise. No packed struct gets here, so the fields are aligned.
+        let value = quote!(unsafe { &mut (*__this).#member });
+        quote!(#param::__pointers(#value, #base __layout.__offset(#index), __found);)
     });
-    visits.collect()
+    quote! {
+        let __this: *mut Self = self;
+        #(#visits)*
+    }
 }
 
 /// `<Type as KernelParam>`. Every use of a field goes through this one form, so the compiler

@@ -49,6 +49,7 @@ mod pinned_frees;
 mod reuse;
 mod scopes;
 mod sequences;
+mod signatures;
 mod staging;
 mod statuses;
 mod streams;

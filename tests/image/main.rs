@@ -7,11 +7,13 @@ mod constants;
 mod damage;
 mod formats;
 mod limits;
+mod members;
 mod mismatches;
 mod names;
 mod nvcc;
 mod pointers;
 mod ptx;
+mod source;
 mod types;
 mod variables;
 

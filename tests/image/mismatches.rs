@@ -67,7 +67,7 @@ fn an_integer_for_a_float_passes_a_cubin_but_not_ptx() {
         .unwrap();
     for file in [support::prebuilt!("saxpy.ptx"), support::prebuilt!("saxpy.fatbin")] {
         mismatch(check!(saxpy(file), "saxpy", i32, i32, Floats, Floats), "parameter 1 is `float`");
-        mismatch(check!(saxpy(file), "saxpy", f32, f32, Floats, Floats), "is `integer or pointer`");
+        mismatch(check!(saxpy(file), "saxpy", f32, f32, Floats, Floats), "is `integer`");
     }
 }
 

@@ -118,3 +118,44 @@ fn a_symbol_never_finds_a_kernel_that_it_only_abbreviates() {
         refused(image.find(symbol), ErrorKind::UnknownKernel, "ns::k");
     }
 }
+
+#[test]
+fn types_and_literals_can_be_spelled_as_in_source() {
+    let image = module(".entry _Z1kIjLi16EEvPKT_h() {} .entry _Z1kIiLi16EEvPKT_h() {}").unwrap();
+    for name in [
+        "k<unsigned, 16>",
+        "k<std::uint32_t, 0x10u>",
+        "k<int unsigned, 020>(const unsigned *__restrict__, const uint8_t)",
+    ] {
+        assert_eq!(image.find(name).unwrap()[0].symbol(), "_Z1kIjLi16EEvPKT_h", "{name}");
+    }
+    for name in ["k<unsigned long, 16>", "k<unsigned, 10>", "k<own::uint32_t, 16>", "k<'", "k<(>"] {
+        refused(image.find(name), ErrorKind::UnknownKernel, "no kernel is named");
+    }
+}
+
+#[test]
+fn a_kernel_may_have_the_name_of_a_typedef() {
+    let image = module(".entry _Z4halfv() {} .entry _Z6__halfv() {}").unwrap();
+    assert_eq!(image.find("half(void)").unwrap()[0].symbol(), "_Z4halfv");
+}
+
+#[test]
+fn literals_that_differ_only_in_type_go_by_their_own_spelling() {
+    let image = module(".entry _Z1kILb1EEvv() {} .entry _Z1kILi1EEvv() {}").unwrap();
+    assert_eq!(image.find("k<true>").unwrap()[0].symbol(), "_Z1kILb1EEvv");
+    assert_eq!(image.find("k<1>").unwrap()[0].symbol(), "_Z1kILi1EEvv");
+}
+
+#[test]
+fn each_of_many_kernels_is_found_by_any_tail_of_its_name() {
+    let symbol = |i: usize| format!("_ZN1a3n{:02}1kILi{}EEEvv", i % 40, i / 40);
+    let entries: String = (0..2000).map(|i| format!(".entry {}() {{}}", symbol(i))).collect();
+    let image = module(&entries).unwrap();
+    for i in 0..2000 {
+        let name = format!("{}n{:02}::k<{}>", ["", "a::"][i % 2], i % 40, i / 40);
+        assert_eq!(image.find(&name).unwrap()[0].symbol(), symbol(i));
+    }
+    refused(image.find("k<7>"), ErrorKind::AmbiguousKernel, "names 40 kernels");
+    refused(image.find("n07::k"), ErrorKind::AmbiguousKernel, "names 50 kernels");
+}

@@ -6,6 +6,7 @@ mod corpus;
 mod elements;
 mod generics;
 mod hygiene;
+mod mutations;
 mod packing;
 mod pointers;
 mod random;

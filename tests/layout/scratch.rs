@@ -34,6 +34,23 @@ impl Scratch {
         output(self.nvcc(stem, source).args(["-ptx", "-arch=compute_90"]));
     }
 
+    /// Compiles `source` to a program for the host, and returns what that prints.
+    pub fn run_on_host(&self, stem: &str, source: &str) -> String {
+        // The toolkit from pip keeps its libraries where nvcc does not look.
+        let libraries = support::tool("NVCC").with_file_name("../lib");
+        output(self.nvcc(stem, source).args(["-o", stem, "-L"]).arg(libraries));
+        output(&mut Command::new(self.dir.join(stem)))
+    }
+
+    /// Writes the module `src/STEM.rs`, with the image and the signatures of `source`.
+    pub fn signatures(&self, stem: &str, source: &str) {
+        let file = self.dir.join(format!("{stem}.cu"));
+        fs::write(&file, source).unwrap();
+        let mut build = kernel_args_build::Build::new();
+        build.nvcc(support::tool("NVCC")).file(file).arch("sm_90").signatures_only(true);
+        build.out_dir(self.dir.join("src")).compile().unwrap();
+    }
+
     fn nvcc(&self, stem: &str, source: &str) -> Command {
         let file = format!("{stem}.cu");
         fs::write(self.dir.join(&file), source).unwrap();

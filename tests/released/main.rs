@@ -67,6 +67,20 @@ fn released_structs_match_their_kernels() {
 }
 
 #[test]
+fn released_signatures_can_be_given_to_an_image() {
+    use {image_signatures::signatures as of_image, source_signatures::signatures as of_source};
+    for list in [
+        [of_source::WIDE, of_source::TILED, of_source::SCALE_DOUBLE, of_source::RECORDS],
+        [of_image::WIDE, of_image::TILED, of_image::SCALE_DOUBLE, of_image::RECORDS],
+    ] {
+        let image = Image::parse(built::IMAGE).unwrap().with_signatures(&list).unwrap();
+        image.check::<source::Wide>("wide").unwrap();
+        image.check::<source::Tiled>("tiled").unwrap();
+        image.check::<source::Records>("records").unwrap();
+    }
+}
+
+#[test]
 fn released_signatures_keep_their_offsets_and_types() {
     let image = Image::parse(built::IMAGE).unwrap();
     let recorded = image.find("wide").unwrap()[0].params();

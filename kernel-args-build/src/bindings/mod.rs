@@ -1,5 +1,6 @@
 //! Writes the Rust module for a file's kernels.
 
+mod c_types;
 mod cuda;
 mod lower;
 mod module;

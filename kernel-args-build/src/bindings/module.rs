@@ -5,7 +5,7 @@ use kernel_args::__build::PORTABLE_ALIGN;
 use super::lower::{Draft, Lowering, Place};
 use super::names::{self, Scope, Words};
 use super::rules::{Names, Usage};
-use super::signature::{self, Detail};
+use super::signature::{Detail, Signatures};
 use super::text::{self, Field, code};
 use crate::c::{Kernel, Param, Unit};
 use crate::error::printable;
@@ -27,7 +27,9 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
     let kernel_names = scope.claim_all(&candidates);
     let mut lowering = Lowering::new(&unit.definitions, usage, scope);
 
-    let (mut structs, mut constants, mut handles) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut structs, mut handles) = (Vec::new(), Vec::new());
+    let mut signatures = Signatures::default();
+    let has_all_signatures = contents.image.is_some() || !contents.structs;
     for (kernel, words) in unit.kernels.iter().zip(&kernel_names) {
         let (fields, details) = fields(kernel, &mut lowering);
         let name = words.camel();
@@ -44,11 +46,10 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
             item += &text::assert_layout(&name, kernel.signature.size(), None, &fields);
         }
         // Code that is checked in keeps to the plainer assertion where that is enough.
-        if contents.image.is_some() || !contents.structs || !is_portable {
-            let constant = words.screaming();
+        if has_all_signatures || !is_portable {
+            let constant = signatures.add(words, kernel, &details, &mut lowering);
             item +=
                 &format!("::kernel_args::assert_signature! {{ {name}, signatures::{constant} }}\n");
-            constants.push(signature::constant(&constant, kernel, &details, &unit.definitions));
         }
         structs.push(item);
         handles.push((kernel, words.snake(), name + fixed));
@@ -68,9 +69,7 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
         parts.extend(lowering.items.into_values());
         parts.push(loader(&handles, contents.image.is_some()));
     }
-    if !constants.is_empty() {
-        parts.push(signature::module(&constants));
-    }
+    parts.extend(signatures.module(has_all_signatures));
     parts.join("\n")
 }
 
@@ -163,7 +162,7 @@ const FROM_IMAGE: &str = "//
 
 const LOAD: &str = "    /// Loads [`IMAGE`] and binds every kernel.
     pub fn load(runtime: &::kernel_args::Runtime) -> ::kernel_args::Result<Self> {
-        Self::from_module(&runtime.load(IMAGE)?)
+        Self::from_module(&runtime.load(IMAGE)?.with_signatures(signatures::ALL)?)
     }
 
 ";

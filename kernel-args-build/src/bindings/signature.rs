@@ -1,11 +1,12 @@
-//! A kernel's signature as a constant for `assert_signature!`.
+//! The module `signatures`: a constant for each kernel, and the list of them all.
 
-use kernel_args::__private::Kind;
-use kernel_args::__signature::Known;
+use kernel_args::__v1::Known;
 
-use super::cuda;
+use super::c_types::{self, CTypes, spell};
+use super::lower::Lowering;
+use super::names::Words;
 use super::text::code;
-use crate::c::{Definitions, Kernel, Type};
+use crate::c::Kernel;
 
 /// What the constant says of a parameter beyond its place.
 pub(super) struct Detail {
@@ -15,83 +16,74 @@ pub(super) struct Detail {
     pub is_mapped: bool,
 }
 
-pub(super) fn constant(
-    name: &str,
-    kernel: &Kernel,
-    details: &[Detail],
-    definitions: &Definitions,
-) -> String {
-    let signature = &kernel.signature;
-    let slots = signature.params().iter().zip(&kernel.params).zip(details).map(
-        |((slot, param), detail)| {
+/// The constants so far.
+#[derive(Default)]
+pub(super) struct Signatures {
+    names: Vec<String>,
+    constants: Vec<String>,
+    types: CTypes,
+}
+
+impl Signatures {
+    /// Adds a kernel's constant, and returns its name.
+    pub fn add(
+        &mut self,
+        words: &Words,
+        kernel: &Kernel,
+        details: &[Detail],
+        lowering: &mut Lowering,
+    ) -> String {
+        let signature = &kernel.signature;
+        let mut slots = String::new();
+        for ((slot, param), detail) in signature.params().iter().zip(&kernel.params).zip(details) {
             let known = match (kernel.is_from_source && !detail.is_mapped, slot.__known()) {
-                (true, _) => format!("Known::Is({})", c_kind(&param.ty)),
+                (true, _) => format!("Known::Is({})", c_types::kind(&param.ty, lowering)),
                 (false, Known::Is(kind)) => format!("Known::Is({})", spell(&kind)),
                 (false, other) => format!("Known::{other:?}"),
             };
-            let align = if kernel.is_from_source {
-                Some(param.ty.extent(definitions).1)
-            } else {
-                slot.align()
-            };
-            format!(
-                "        Slot::__new({:?}, {}, {}, {align:?}, {known}),\n",
-                detail.name,
-                slot.offset(),
-                slot.size()
-            )
-        },
-    );
-    format!(
-        "    /// The parameters of {}.\n    \
-         pub const {name}: ConstSignature = ConstSignature::__new({:?}, {}, &[\n{}    ]);\n",
-        code(&signature.name()),
-        signature.name(),
-        signature.arch().sm(),
-        slots.collect::<String>(),
-    )
-}
-
-/// The module that holds the constants.
-pub(super) fn module(constants: &[String]) -> String {
-    format!(
-        "/// Each kernel's parameters, for `kernel_args::assert_signature!`.\n\
-         #[allow(dead_code, unused_imports)]\n#[rustfmt::skip]\npub mod signatures {{\n    \
-         use ::kernel_args::__v1::{{Constness, Kind, Known}};\n    \
-         use ::kernel_args::{{ConstSignature, Slot}};\n\n{}}}\n",
-        constants.join("\n")
-    )
-}
-
-fn c_kind(ty: &Type) -> String {
-    match ty {
-        Type::Void => spell(&Kind::Void),
-        Type::Bool => spell(&Kind::Bool),
-        Type::Int { signed, bytes } => spell(&Kind::Int { signed: *signed, bytes: *bytes as u8 }),
-        Type::Float { bytes } => spell(&Kind::Float { bytes: *bytes as u8 }),
-        Type::Alias(name, _) if name == "char" => named(name),
-        Type::Defined(name) if cuda::is_known(name) => named(name),
-        Type::Defined(_) => spell(&Kind::Struct),
-        Type::Alias(_, inner) | Type::Array(inner, _) => c_kind(inner),
-        Type::Pointer { to, constant } if *to.without_aliases() != Type::Function => {
-            pointer(if *constant { "Const" } else { "Mut" }, &c_kind(to))
+            let (mut align, mut ty) = (slot.align(), None);
+            if kernel.is_from_source {
+                align = Some(param.ty.extent(lowering.definitions).1);
+                ty = self.types.parameter(&param.ty, lowering);
+            }
+            let ty = ty.map(|ty| format!(".__with_type(&types::{ty})")).unwrap_or_default();
+            let (name, offset, size) = (&detail.name, slot.offset(), slot.size());
+            slots += &format!(
+                "        Slot::__new({name:?}, {offset}, {size}, {align:?}, {known}){ty},\n"
+            );
         }
-        _ => spell(&Kind::Opaque),
+        // `ALL` is the list, and no other name ends in an underscore.
+        let name = Some(words.screaming()).filter(|name| name != "ALL").unwrap_or("ALL_".into());
+        self.constants.push(format!(
+            "    /// The parameters of {}.\n    \
+             pub const {name}: ConstSignature = ConstSignature::__new({:?}, {}, &[\n{slots}    ])\
+             .__with_symbol({:?});\n",
+            code(&signature.name()),
+            signature.name(),
+            signature.arch().sm(),
+            signature.symbol(),
+        ));
+        self.names.push(name.clone());
+        name
     }
-}
 
-fn spell(kind: &Kind) -> String {
-    match kind {
-        Kind::Pointer { constness, pointee } => pointer(&format!("{constness:?}"), &spell(pointee)),
-        Kind::Array(item) => format!("Kind::Array(&{})", spell(item)),
-        leaf => format!("Kind::{leaf:?}"),
+    /// The module, if there is anything to put in it. It has `ALL` only if it `has_all` kernels.
+    pub fn module(mut self, has_all: bool) -> Option<String> {
+        if has_all {
+            let list: String = self.names.iter().map(|name| format!("        {name},\n")).collect();
+            self.constants.push(format!(
+                "    /// Every kernel's signature, for `with_signatures`.\n    \
+                 pub const ALL: &[ConstSignature] = &[\n{list}    ];\n"
+            ));
+        }
+        let module = format!(
+            "/// Each kernel's parameters, for `kernel_args::assert_signature!`.\n\
+             #[allow(dead_code, unused_imports)]\n#[rustfmt::skip]\npub mod signatures {{\n    \
+             use ::kernel_args::__v1::{{Constness, Kind, Known}};\n    \
+             use ::kernel_args::{{ConstSignature, Slot}};\n\n{}{}}}\n",
+            self.constants.join("\n"),
+            self.types.module(),
+        );
+        (!self.constants.is_empty()).then_some(module)
     }
-}
-
-fn named(name: &str) -> String {
-    format!("Kind::Named({name:?})")
-}
-
-fn pointer(constness: &str, pointee: &str) -> String {
-    format!("Kind::Pointer {{ constness: Constness::{constness}, pointee: &{pointee} }}")
 }

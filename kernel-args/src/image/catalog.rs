@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::arch::Arch;
@@ -83,11 +84,7 @@ impl Image {
         if !exact.is_empty() {
             return Ok(exact);
         }
-        let index = self.index.get_or_init(|| {
-            let kernels = self.signatures().chunk_by(|a, b| a.symbol == b.symbol);
-            Index::new("kernel", kernels.map(|kernel| &kernel[0].symbol))
-        });
-        match (index.resolve(name), self.unread().first()) {
+        match (self.index().resolve(name), self.unread().first()) {
             (Ok(symbol), _) => Ok(self.with_symbol(symbol)),
             (Err(error), Some(entry)) if error.kind() == ErrorKind::UnknownKernel => {
                 let message = format!("{error}\nit may be in what could not be read: {entry}");
@@ -125,8 +122,9 @@ impl Image {
     /// Checks `T` against a kernel, on every architecture in the image.
     ///
     /// Offsets and sizes are always compared; float against integer where there is PTX; scalar,
-    /// pointer and pointee types and constness where the name is mangled. Nothing tells two
-    /// swapped fields of one type apart, or looks inside a struct.
+    /// pointer and pointee types and constness where the name is mangled. Only
+    /// [the source's signatures](Self::with_signatures) tell two swapped fields of one type apart,
+    /// and look inside structs.
     ///
     /// # Errors
     ///
@@ -155,10 +153,21 @@ impl Image {
         }
     }
 
+    pub(super) fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let kernels = self.signatures().chunk_by(|a, b| a.symbol == b.symbol);
+            Index::new("kernel", kernels.map(|kernel| &kernel[0].symbol))
+        })
+    }
+
     pub(super) fn with_symbol(&self, symbol: &str) -> &[Signature] {
+        &self.signatures()[self.positions(symbol)]
+    }
+
+    /// Where the signatures of a symbol are among all.
+    pub(super) fn positions(&self, symbol: &str) -> Range<usize> {
         let all = self.signatures();
-        let from = &all[all.partition_point(|s| *s.symbol < *symbol)..];
-        &from[..from.partition_point(|s| *s.symbol == *symbol)]
+        all.partition_point(|s| *s.symbol < *symbol)..all.partition_point(|s| *s.symbol <= *symbol)
     }
 }
 

@@ -3,11 +3,11 @@
 
 use super::arch::{Arch, Suffix};
 use super::catalog::{Image, list};
-use super::check::{self, Known};
+use super::check::{self, Arguments, Known};
 use super::names::{self, Types};
 use super::read::{self, Scope};
 use super::signature::{Signature, Slot};
-use crate::{Error, ErrorKind, Layout, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// A GPU and its driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,27 +136,28 @@ impl Signature {
     }
 }
 
-/// Checks `layout` against all that is known of a kernel, and returns the offset of each parameter
+/// Checks `arguments` against all that is known of a kernel, and returns the offset of each parameter
 /// on `target`. `from_driver` holds the offsets and sizes of `cuFuncGetParamInfo`.
-pub(crate) fn place(
-    layout: &Layout,
+pub(crate) fn place<'a>(
+    arguments: impl Into<Arguments<'a>>,
     symbol: Option<&str>,
     image: Option<&Image>,
     from_driver: Option<&[(usize, usize)]>,
     target: Target,
 ) -> Result<Vec<usize>> {
-    let kernel = image.zip(symbol);
+    let (arguments, kernel) = (arguments.into(), image.zip(symbol));
     let chosen = kernel.and_then(|(image, symbol)| image.signature_for(symbol, target));
     let unverifiable = |reason: &str| {
         let kernel = names::subject(symbol);
-        let message = format!("`{}` cannot be checked against {kernel}: {reason}", layout.name());
+        let message =
+            format!("{} cannot be checked against {kernel}: {reason}", arguments.subject());
         Error::new(ErrorKind::Unverifiable, message)
     };
     let gpu = Arch { sm: target.sm, suffix: Suffix::None, isa: None };
 
     // The image first: it knows more, and so explains a mismatch better.
     if let Some(signature) = chosen {
-        check::compare(layout, symbol, signature.arch, &signature.params)?;
+        signature.compare(arguments)?;
     }
     let mut slots = match (from_driver, chosen) {
         (Some(table), _) => {
@@ -186,13 +187,14 @@ pub(crate) fn place(
         if other.params.iter().map(Slot::size).eq(slots.iter().map(Slot::size)) {
             for (slot, from) in slots.iter_mut().zip(&other.params) {
                 slot.known = slot.known.or(from.known);
+                (slot.name, slot.ty) = (from.name, from.ty);
             }
         }
     }
     if let Some(symbol) = symbol {
         Types::of(symbol).annotate(&mut slots);
     }
-    check::compare(layout, symbol, gpu, &slots)?;
+    check::compare(arguments, symbol, gpu, &slots)?;
     Ok(slots.iter().map(Slot::offset).collect())
 }
 

@@ -10,6 +10,7 @@ mod load;
 mod names;
 mod read;
 mod signature;
+mod source;
 mod variable;
 
 pub use arch::Arch;

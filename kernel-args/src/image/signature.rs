@@ -3,9 +3,14 @@
 use std::sync::Arc;
 
 use super::arch::Arch;
-use super::check::{self, Known};
+use super::check::{self, Arguments, Known};
 use super::names;
+use crate::__private::{Kind, Type};
 use crate::{Error, ErrorKind, KernelArgs, Result};
+
+const TRITON: &str = "if Triton made this kernel: it appends hidden scratch pointers to the \
+    parameters that you declared; pass `DeviceAddr::null()` for each, unless the kernel's metadata \
+    gives a scratch size";
 
 /// The parameters of one kernel, as compiled for one architecture.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,8 +30,10 @@ pub struct Slot {
     pub(super) size: usize,
     pub(super) align: Option<usize>,
     pub(super) known: Known,
-    /// Only source code has names, so only a [`ConstSignature`](super::ConstSignature) does.
+    /// Only source code has names, so they all come from a [`ConstSignature`](super::ConstSignature).
     pub(super) name: Option<&'static str>,
+    /// From the source likewise: the type, if it holds or points to a struct, a union or an enum.
+    pub(super) ty: Option<&'static Type>,
 }
 
 impl Signature {
@@ -74,7 +81,28 @@ impl Signature {
     ///
     /// [`ErrorKind::Mismatch`], with both sides in a table.
     pub fn check<T: KernelArgs>(&self) -> Result<()> {
-        check::compare(&T::LAYOUT, Some(&self.symbol), self.arch, &self.params)
+        self.compare(Arguments::from(&T::LAYOUT))
+    }
+
+    pub(super) fn compare(&self, arguments: Arguments) -> Result<()> {
+        let outcome = check::compare(arguments, Some(&self.symbol), self.arch, &self.params);
+        outcome.map_err(|error| match self.params.get(arguments.len()..) {
+            Some(missing) if self.may_be_tritons_scratch(missing) => {
+                Error::new(error.kind(), format!("{error}\n{TRITON}"))
+            }
+            _ => error,
+        })
+    }
+
+    /// Triton's kernels have plain names and a fixed block size, and end in one or two pointers.
+    fn may_be_tritons_scratch(&self, last: &[Slot]) -> bool {
+        let may_point = |slot: &Slot| {
+            slot.size == 8 && slot.name.is_none() && slot.known.or(Known::POINTER) == Known::POINTER
+        };
+        matches!(last.len(), 1 | 2)
+            && last.iter().all(may_point)
+            && self.required_block.is_some()
+            && !self.symbol.starts_with("_Z")
     }
 
     /// Checks a struct of plain values, then packs it at this signature's offsets, which differ
@@ -128,7 +156,21 @@ impl Slot {
         align: Option<usize>,
         known: Known,
     ) -> Self {
-        Self { offset, size, align, known, name }
+        Self { offset, size, align, known, name, ty: None }
+    }
+
+    #[doc(hidden)]
+    pub const fn __with_type(self, ty: &'static Type) -> Self {
+        Self { ty: Some(ty), ..self }
+    }
+
+    /// Adds what the source says of this parameter.
+    pub(super) fn learn(&mut self, source: &Self) {
+        if source.known != Known::Is(Kind::Opaque) {
+            self.known = source.known.or(self.known);
+        }
+        self.align = self.align.or(source.align);
+        (self.name, self.ty) = (source.name.or(self.name), source.ty.or(self.ty));
     }
 
     /// The offset in bytes.
@@ -141,14 +183,14 @@ impl Slot {
         self.size
     }
 
-    /// The alignment in bytes. PTX records it; a cubin does not.
+    /// The alignment in bytes. PTX and the source record it; a cubin does not.
     pub const fn align(&self) -> Option<usize> {
         self.align
     }
 
     /// What is known of the type, for people to read: `const float*`, `integer or pointer`.
     pub fn type_name(&self) -> Option<String> {
-        self.known.describe()
+        self.known.describe(self.size)
     }
 
     #[doc(hidden)]

@@ -6,7 +6,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 
-use super::kind::{Constness, Kind, Type};
+use super::kind::{Constness, Kind};
+use super::param::{Parts, Type};
 use super::traits::{Element, KernelParam};
 
 /// A `T*` on the device, as a plain number. `DeviceAddr` alone is `void*`.
@@ -74,14 +75,19 @@ impl<T: KernelParam> DeviceAddr<T> {
 pub trait Pointee {
     /// What a signature check compares.
     const KIND: Kind;
+
+    /// What it compares where it has the source's types.
+    const PARTS: Parts;
 }
 
 impl Pointee for c_void {
     const KIND: Kind = Kind::Void;
+    const PARTS: Parts = Parts::None;
 }
 
 impl<T: KernelParam> Pointee for T {
     const KIND: Kind = T::__KIND;
+    const PARTS: Parts = Parts::Pointee(&T::__POINTEE);
 }
 
 // SAFETY: it has this layout on the device, and holds no pointer argument.
@@ -89,6 +95,8 @@ impl<T: KernelParam> Pointee for T {
 unsafe impl<T: Pointee> KernelParam for DeviceAddr<T> {
     const __KIND: Kind = Kind::Pointer { constness: Constness::Either, pointee: &T::KIND };
     const __TYPE: Type = Type::plain::<u64>(Self::__KIND);
+    const __DEEP: Type = Self::__TYPE.with(T::PARTS);
+    const __POINTEE: Type = Self::__DEEP;
 
     #[inline]
     fn __write(&self, out: &mut [u8]) {

@@ -3,7 +3,7 @@
 //! The derives pick one by how a field's type is spelled. The type still decides whether there is
 //! an error, so a user's own `Vec` is not mistaken for the standard one.
 
-use super::kind::Type;
+use super::param::Type;
 use super::traits::{Found, KernelParam};
 
 macro_rules! hints {
@@ -17,6 +17,7 @@ macro_rules! hints {
         #[allow(missing_docs)]
         pub trait $name {
             const __TYPE: Type;
+            const __DEEP: Type;
             fn __write(&self, out: &mut [u8]);
             fn __pointers<'s>(&'s mut self, at: usize, found: &mut Found<'_, 's>);
         }
@@ -24,6 +25,7 @@ macro_rules! hints {
         #[diagnostic::do_not_recommend]
         impl<T: KernelParam $(+ $bound)?> $name for T {
             const __TYPE: Type = <T as KernelParam>::__TYPE;
+            const __DEEP: Type = <T as KernelParam>::__DEEP;
 
             #[inline]
             fn __write(&self, out: &mut [u8]) {

@@ -1,27 +1,5 @@
 //! What a Rust type is to a kernel.
 
-/// The size, alignment and meaning of a parameter type on the device.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Type {
-    /// `sizeof`, tail padding included.
-    pub size: usize,
-    /// `alignof`.
-    pub align: usize,
-    /// What a signature check may compare beyond the size.
-    pub kind: Kind,
-    /// How many values inside it only get their bytes at launch.
-    pub pointers: usize,
-    /// Whether it has no padding at any depth, so that values can be compared as bytes.
-    pub dense: bool,
-}
-
-impl Type {
-    /// A type with no padding and no pointer arguments, laid out as `T` is on the host.
-    pub const fn plain<T>(kind: Kind) -> Self {
-        Self { size: size_of::<T>(), align: align_of::<T>(), kind, pointers: 0, dense: true }
-    }
-}
-
 /// The C type that a Rust type stands for. It does not descend into structs, which may point to
 /// themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

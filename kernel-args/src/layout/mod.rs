@@ -5,6 +5,7 @@ mod assert;
 mod condition;
 mod hint;
 mod kind;
+mod param;
 mod primitives;
 mod rules;
 mod table;
@@ -13,7 +14,8 @@ pub mod types;
 
 pub use addr::DeviceAddr;
 pub use kernel_args_derive::{KernelArgs, KernelEnum, KernelStruct};
-pub use table::{Layout, Param};
+pub use param::Param;
+pub use table::Layout;
 pub use traits::{Element, KernelArgs, KernelParam, KernelStruct};
 
 /// What the derives and macros of this version expand to. Not part of the public API.
@@ -23,8 +25,8 @@ pub mod __private {
     pub use super::assert::{assert_offset, assert_total};
     pub use super::condition::{Holds, True, any};
     pub use super::hint::{Character, HostData, HostPointer, Marker, Packed, Text};
-    pub use super::kind::{Constness, Kind, Type};
+    pub use super::kind::{Constness, Kind};
+    pub use super::param::{Parts, Type, deepen, place};
     pub use super::rules::{check_member, check_param};
-    pub use super::table::place;
     pub use super::traits::Found;
 }

@@ -1,6 +1,7 @@
 //! Numbers, `bool` and arrays as parameters.
 
-use super::kind::{Kind, Type};
+use super::kind::Kind;
+use super::param::{Parts, Type};
 use super::traits::{Element, Found, KernelParam};
 
 macro_rules! scalar {
@@ -51,8 +52,11 @@ unsafe impl<T: KernelParam, const N: usize> KernelParam for [T; N] {
         size: T::__TYPE.size * N,
         kind: Self::__KIND,
         pointers: T::__TYPE.pointers * N,
+        parts: Parts::Items(&T::__TYPE),
         ..T::__TYPE
     };
+    const __DEEP: Type = Self::__TYPE.with(Parts::Items(&T::__DEEP));
+    const __POINTEE: Type = Self::__TYPE.with(Parts::Items(&T::__POINTEE));
 
     #[inline]
     fn __write(&self, out: &mut [u8]) {

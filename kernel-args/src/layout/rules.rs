@@ -5,7 +5,7 @@
 use const_panic::concat_panic;
 
 use super::kind::Kind;
-use super::table::{Layout, Param};
+use super::table::Layout;
 
 /// The most bytes of parameters that a kernel can have.
 const MAX_SIZE: usize = 32_764;
@@ -37,22 +37,11 @@ pub const fn check_param(layout: &Layout, index: usize) {
         concat_panic!({}: "`", {}: param.name(), {}: "` is an array, which C passes as a pointer: \
             use `In` or `DeviceAddr`, or wrap it in a `KernelStruct` to pass it by value");
     }
-    if layout.size() > MAX_SIZE && index == largest(layout.params()) {
+    if layout.size() > MAX_SIZE && index == layout.largest.1 {
         concat_panic!({}: "the parameters of `", {}: layout.name(), {}: "` take ", layout.size(),
             {}: " bytes, and CUDA's limit is ", MAX_SIZE, {}: ": pass `", {}: param.name(),
             {}: "` (", param.size(), {}: " bytes) through a pointer, such as `In`");
     }
-}
-
-const fn largest(params: &[Param]) -> usize {
-    let (mut largest, mut index) = (0, 1);
-    while index < params.len() {
-        if params[index].size() > params[largest].size() {
-            largest = index;
-        }
-        index += 1;
-    }
-    largest
 }
 
 /// The packed size, if the values alone decide the bytes that every GPU expects.

@@ -1,6 +1,7 @@
 //! The constant that describes a parameter list or a struct.
 
-use super::kind::{Kind, Type};
+use super::kind::Kind;
+use super::param::{Param, Parts, Type};
 
 /// Where C puts each field of a parameter list or of a by-value struct.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,15 +11,8 @@ pub struct Layout {
     size: usize,
     align: usize,
     pointers: usize,
-}
-
-/// One field of a [`Layout`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Param {
-    name: &'static str,
-    type_name: &'static str,
-    offset: usize,
-    ty: Type,
+    /// The size and the position of the first of the largest fields.
+    pub(super) largest: (usize, usize),
 }
 
 impl Layout {
@@ -64,14 +58,17 @@ impl Layout {
 
 #[doc(hidden)]
 impl Layout {
-    /// The layout of a parameter list, from fields that [`place`] has placed.
+    /// The layout of a parameter list, from fields that `place` has placed.
     pub const fn __list(name: &'static str, params: &'static [Param]) -> Self {
-        let mut layout = Self { name, params, size: 0, align: 1, pointers: 0 };
+        let mut layout = Self { name, params, size: 0, align: 1, pointers: 0, largest: (0, 0) };
         let mut rest = params;
         while let [Param { offset, ty, .. }, tail @ ..] = rest {
             layout.size = *offset + ty.size;
             layout.align = max(layout.align, ty.align);
             layout.pointers += ty.pointers;
+            if ty.size > layout.largest.0 {
+                layout.largest = (ty.size, params.len() - rest.len());
+            }
             rest = tail;
         }
         layout
@@ -94,7 +91,13 @@ impl Layout {
             rest = tail;
         }
         let Self { size, align, pointers, .. } = *self;
-        Type { size, align, kind: Kind::Struct, pointers, dense: filled == size }
+        let parts = Parts::Members(self.name, self.params);
+        Type { size, align, kind: Kind::Struct, pointers, dense: filled == size, parts }
+    }
+
+    /// The same, with members from `deepen`.
+    pub const fn __deep(&self, members: &'static [Param]) -> Type {
+        self.__type().with(Parts::Members(self.name, members))
     }
 
     #[inline]
@@ -110,65 +113,7 @@ impl Layout {
     }
 }
 
-/// Gives each `(name, type name, type)` its C offset, with alignments capped at `pack`.
-pub const fn place<const N: usize>(
-    fields: [(&'static str, &'static str, Type); N],
-    pack: usize,
-) -> [Param; N] {
-    let unplaced = Param { name: "", type_name: "", offset: 0, ty: Type::plain::<()>(Kind::Void) };
-    let mut params = [unplaced; N];
-    let (mut index, mut end) = (0, 0usize);
-    while index < N {
-        let (name, type_name, mut ty) = fields[index];
-        if ty.align > pack {
-            ty.align = pack;
-        }
-        let offset = end.next_multiple_of(ty.align);
-        params[index] = Param { name, type_name, offset, ty };
-        end = offset + ty.size;
-        index += 1;
-    }
-    params
-}
-
 // `Ord::max` is not const.
 const fn max(a: usize, b: usize) -> usize {
     if a > b { a } else { b }
-}
-
-impl Param {
-    /// The field's name, or its index in a tuple struct.
-    #[inline]
-    pub const fn name(&self) -> &'static str {
-        self.name
-    }
-
-    /// The field's type, as written in the struct.
-    #[inline]
-    pub const fn type_name(&self) -> &'static str {
-        self.type_name
-    }
-
-    /// The offset in bytes.
-    #[inline]
-    pub const fn offset(&self) -> usize {
-        self.offset
-    }
-
-    /// The size in bytes.
-    #[inline]
-    pub const fn size(&self) -> usize {
-        self.ty.size
-    }
-
-    /// The alignment in bytes.
-    #[inline]
-    pub const fn align(&self) -> usize {
-        self.ty.align
-    }
-
-    #[doc(hidden)]
-    pub const fn __type(&self) -> &Type {
-        &self.ty
-    }
 }

@@ -2,7 +2,8 @@
 
 use std::any::Any;
 
-use super::kind::{Kind, Type};
+use super::kind::Kind;
+use super::param::Type;
 use super::rules::check_packable;
 use super::table::Layout;
 use crate::{Error, ErrorKind, Result};
@@ -106,6 +107,14 @@ pub unsafe trait KernelParam {
 
     #[doc(hidden)]
     const __TYPE: Type;
+
+    /// `__TYPE`, with what its pointers point to.
+    #[doc(hidden)]
+    const __DEEP: Type = Self::__TYPE;
+
+    /// What a pointer to this type sees: `__DEEP`, but `__TYPE` for a struct, which ends any circle.
+    #[doc(hidden)]
+    const __POINTEE: Type = Self::__TYPE;
 
     /// Writes every plain value at the start of `out`, which is zeroed.
     #[doc(hidden)]

@@ -7,7 +7,7 @@ use crate::driver::{LoadedModule, Relaxed};
 use crate::image::prepare;
 use crate::launch::{LoadedKernel, target};
 use crate::memory::Memory;
-use crate::{ErrorKind, Image, Kernel, KernelArgs, Layout, Result};
+use crate::{ConstSignature, ErrorKind, Image, Kernel, KernelArgs, Layout, Result};
 
 /// An image that is loaded on the GPU. It stays loaded while it or any of its kernels lives.
 #[derive(Clone)]
@@ -30,6 +30,18 @@ impl Module {
     /// The signatures of the module's kernels.
     pub fn image(&self) -> &Image {
         &self.image
+    }
+
+    /// Gives every later check the source's parameter names, types and constness, and the members
+    /// of its structs: see [`Image::with_signatures`]. Clones and kernels from before stay as they
+    /// are.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Mismatch`] if the signatures are stale.
+    pub fn with_signatures(self, signatures: &[ConstSignature]) -> Result<Self> {
+        let image = Arc::unwrap_or_clone(self.image).with_signatures(signatures)?;
+        Ok(Self { image: Arc::new(image), ..self })
     }
 
     /// Finds a kernel by its symbol or its C++ name, and checks `A` against its parameters.

@@ -1,16 +1,20 @@
 //! The check at compile time.
 
+use super::arguments::Arguments;
 use super::difference::Difference;
 use super::text::{Text, shortened};
 use crate::Layout;
 use crate::image::Slot;
 
-/// A kernel's signature as a constant, for [`assert_signature!`](crate::assert_signature).
-/// `kernel-args-build` generates one for each kernel.
+/// A kernel's signature as a constant, for [`assert_signature!`](crate::assert_signature) and
+/// [`Image::with_signatures`](crate::Image::with_signatures). `kernel-args-build` generates one for
+/// each kernel, and lists them in `signatures::ALL`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ConstSignature {
     name: &'static str,
-    sm: u32,
+    /// Release 0.1.0 did not write it.
+    pub(in crate::image) symbol: Option<&'static str>,
+    pub(super) sm: u32,
     params: &'static [Slot],
 }
 
@@ -18,7 +22,12 @@ impl ConstSignature {
     /// `params` have the offsets of architecture `sm`, such as 90.
     #[doc(hidden)]
     pub const fn __new(name: &'static str, sm: u32, params: &'static [Slot]) -> Self {
-        Self { name, sm, params }
+        Self { name, symbol: None, sm, params }
+    }
+
+    #[doc(hidden)]
+    pub const fn __with_symbol(self, symbol: &'static str) -> Self {
+        Self { symbol: Some(symbol), ..self }
     }
 
     /// The kernel's name.
@@ -39,7 +48,7 @@ impl ConstSignature {
             let name = shortened(self.name, 200);
             let mut text = Text::new();
             text.str("`").str(layout.name()).str("` does not match kernel `").str(name).str("`: ");
-            difference.explain(layout, self.params, &mut text);
+            difference.explain(Arguments::of(layout), self.params, &mut text);
             panic!("{}", text.as_str());
         }
     }
@@ -49,7 +58,8 @@ impl ConstSignature {
 ///
 /// The rules are those of [`Image::check`](crate::Image::check). A signature from source also has
 /// parameter names: a field may be called anything, except what the kernel calls another
-/// parameter, which catches swapped pointers. The error names the field and both values.
+/// parameter, which catches swapped pointers. It has the members of structs too, both of those that
+/// are passed by value and of those that are pointed to. The error names the field and both values.
 ///
 /// ```
 /// use kernel_args::{DeviceAddr, KernelArgs, assert_signature};
@@ -68,6 +78,7 @@ impl ConstSignature {
 #[macro_export]
 macro_rules! assert_signature {
     ($args:ty, $signature:expr $(,)?) => {
+        #[allow(long_running_const_eval)]
         const _: () =
             $crate::ConstSignature::__assert(&$signature, &<$args as $crate::KernelArgs>::LAYOUT);
     };

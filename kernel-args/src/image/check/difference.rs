@@ -1,11 +1,15 @@
 //! The first place where a struct and a kernel disagree, and a sentence about it.
 
+use super::arguments::Arguments;
+use super::members;
 use super::offsets::{PORTABLE_ALIGN, Placement, admits_align};
+use super::part::Part;
+use super::spelling::write_rust;
 use super::text::{Text, same};
-use super::types::{Known, conflict};
-use crate::__private::{Constness, Kind};
+use super::types::{Known, advise_on_constness};
+use crate::__private::Kind;
+use crate::Param;
 use crate::image::Slot;
-use crate::{Layout, Param};
 
 #[derive(Clone, Copy)]
 pub(super) struct Difference {
@@ -28,6 +32,8 @@ enum Cause {
         after: usize,
     },
     Type,
+    /// A member, or what a pointer points to.
+    Inside,
 }
 
 impl Difference {
@@ -47,8 +53,10 @@ impl Difference {
                 Cause::Align(align)
             } else if expected != slot.offset {
                 Cause::Offset { expected, after: end }
-            } else if !slot.known.admits(&field.__type().kind) {
+            } else if !slot.known.admits(&field.__type().kind) && !is_address(field, slot) {
                 Cause::Type
+            } else if slot.ty.is_some() && differs_inside(index, field, slot, &mut Text::new()) {
+                Cause::Inside
             } else {
                 end = slot.end();
                 index += 1;
@@ -59,31 +67,36 @@ impl Difference {
         if fields.len() == slots.len() { None } else { Some(Self { index, cause: Cause::Count }) }
     }
 
-    pub(super) const fn explain(self, layout: &Layout, slots: &[Slot], text: &mut Text) {
-        let fields = layout.params();
+    pub(super) const fn explain(self, arguments: Arguments, slots: &[Slot], text: &mut Text) {
+        let (fields, noun) = (arguments.fields, arguments.noun());
         if fields.len() != slots.len() {
-            text.str("the struct has ").count(fields.len(), "field");
-            text.str(", but the kernel has ").count(slots.len(), "parameter").str("; ");
+            text.str(if arguments.name.is_some() { "the struct has " } else { "the list has " });
+            text.count(fields.len(), noun).str(", but the kernel has ");
+            text.count(slots.len(), "parameter").str("; ");
         }
         if self.index == fields.len() {
             write_slot(self.index, slots, text);
-            text.str(" has no field");
+            text.str(" has no ").str(noun);
             return;
         }
         let field = &fields[self.index];
-        text.str("field `").str(field.name()).str("` ");
+        if let Cause::Inside = self.cause {
+            differs_inside(self.index, field, &slots[self.index], text.str(noun).str(" "));
+            return;
+        }
+        arguments.write(self.index, text).str(" ");
         if self.index == slots.len() {
             text.str("has no parameter");
             return;
         }
 
         match self.cause {
-            Cause::Count | Cause::Order(_) => text.str("is at position ").number(self.index),
-            Cause::Size => text.str("is ").count(field.size(), "byte"),
-            Cause::Align(_) => text.str("is aligned to ").number(field.align()),
-            Cause::Offset { expected, .. } => text.str("is at offset ").number(expected),
-            Cause::Type => text.str("is `").str(field.type_name()).str("`"),
-        };
+            Cause::Size => _ = text.str("is ").count(field.size(), "byte"),
+            Cause::Align(_) => _ = text.str("is aligned to ").number(field.align()),
+            Cause::Offset { expected, .. } => _ = text.str("is at offset ").number(expected),
+            Cause::Type => write_rust(field.type_name(), field.__type(), text.str("is ")),
+            _ => _ = text.str("is at position ").number(self.index),
+        }
         text.str(", but the kernel's ");
         let slot = &slots[self.index];
         if let Cause::Order(other) = self.cause {
@@ -92,7 +105,7 @@ impl Difference {
         }
         write_slot(self.index, slots, text);
         match self.cause {
-            Cause::Count | Cause::Order(_) => {}
+            Cause::Count | Cause::Order(_) | Cause::Inside => {}
             Cause::Size => _ = text.str(" is ").count(slot.size, "byte"),
             Cause::Align(align) => {
                 text.str(" is aligned to ").number(align);
@@ -103,11 +116,28 @@ impl Difference {
                 advise_on_alignment(field, slot, after, text);
             }
             Cause::Type => {
-                slot.known.write(text.str(" is `"));
-                advise_on_constness(&field.__type().kind, &slot.known, text.str("`"));
+                slot.known.write(slot.size, text.str(" is `"));
+                text.str("`");
+                if let Known::Is(kind) = &slot.known {
+                    advise_on_constness(&field.__type().kind, kind, text);
+                }
             }
         }
     }
+}
+
+/// In a list from run time, as with cudarc's builder, a 64-bit integer may stand for a pointer.
+const fn is_address(field: &Param, slot: &Slot) -> bool {
+    field.name().is_empty()
+        && matches!(field.__type().kind, Kind::Int { bytes: 8, .. })
+        && matches!(slot.known, Known::Is(Kind::Pointer { .. }))
+}
+
+const fn differs_inside(index: usize, field: &Param, slot: &Slot, text: &mut Text) -> bool {
+    let Some(ty) = slot.ty else { return false };
+    let name = if let Some(name) = slot.name { name } else { "" };
+    let rust = Part::root(index, field.name(), field.__type());
+    !is_address(field, slot) && members::differ(&rust, &Part::root(index, name, ty), text)
 }
 
 /// The position of the parameter called `name`, unless that is `index`.
@@ -151,16 +181,4 @@ const fn advise_on_alignment(field: &Param, slot: &Slot, after: usize, text: &mu
         text.str(" over-aligned (above 16), and the field is not: ");
     }
     text.str("give the field's type the alignment of the C type");
-}
-
-const fn advise_on_constness(rust: &Kind, c: &Known, text: &mut Text) {
-    if let Kind::Pointer { constness: promised, .. } = *rust
-        && let Known::Is(Kind::Pointer { constness: declared, .. }) = *c
-        && conflict(promised, declared)
-    {
-        text.str(match promised {
-            Constness::Const => "; the kernel may write there, so use `InOut` or make it const",
-            _ => "; the kernel only reads there, so use `In`",
-        });
-    }
 }

@@ -39,9 +39,9 @@ pub fn lay_out(slots: &mut [Slot], sm: u32) -> bool {
 }
 
 /// The alignments that toolkits give a `CUtensorMap`: 128 in CUDA 13, 64 in CUDA 12.
-const MAP_ALIGNS: [usize; 2] = [128, 64];
+pub(super) const MAP_ALIGNS: [usize; 2] = [128, 64];
 
-const fn is_tensor_map(field: &Param) -> bool {
+pub(super) const fn is_tensor_map(field: &Param) -> bool {
     matches!(field.__type().kind, Kind::Named(name) if same(name, "CUtensorMap_st"))
 }
 

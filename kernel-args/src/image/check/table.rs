@@ -2,47 +2,49 @@
 
 use std::fmt::Write;
 
+use super::arguments::Arguments;
 use super::difference::Difference;
 use super::offsets::Placement;
+use super::spelling::hidden;
 use super::text::Text;
 use crate::image::{Arch, Slot, names};
-use crate::{Error, ErrorKind, Layout, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// How many rows are shown on each side of the first difference.
 const CONTEXT: usize = 24;
 
 pub(in crate::image) fn compare(
-    layout: &Layout,
+    arguments: Arguments,
     symbol: Option<&str>,
     arch: Arch,
     slots: &[Slot],
 ) -> Result<()> {
-    let Some(difference) = Difference::first(layout.params(), slots, arch.sm) else {
+    let Some(difference) = Difference::first(arguments.fields, slots, arch.sm) else {
         return Ok(());
     };
     let mut reason = Text::new();
-    difference.explain(layout, slots, &mut reason);
+    difference.explain(arguments, slots, &mut reason);
     let message = format!(
-        "`{}` does not match {} ({arch})\n\n{}\n{}",
-        layout.name(),
+        "{} does not match {} ({arch})\n\n{}\n{}",
+        arguments.subject(),
         names::subject(symbol),
-        table(layout, slots, arch.sm, difference.index),
+        table(arguments, slots, arch.sm, difference.index),
         reason.as_str(),
     );
     Err(Error::new(ErrorKind::Mismatch, message))
 }
 
-fn table(layout: &Layout, slots: &[Slot], sm: u32, marked: usize) -> String {
+fn table(arguments: Arguments, slots: &[Slot], sm: u32, marked: usize) -> String {
     let extent = |size, offset| {
         String::from(Text::new().count(size, "byte").str(" at ").number(offset).as_str())
     };
-    let fields = layout.params();
+    let fields = arguments.fields;
     let placement = Placement::closest(fields, slots, sm);
     let count = fields.len().max(slots.len());
     let shown = marked.saturating_sub(CONTEXT)..count.min(marked + CONTEXT + 1);
     let gap = || ["", "...", "", ""].map(String::from);
 
-    let mut rows = vec![["", "field", "Rust", "kernel"].map(String::from)];
+    let mut rows = vec![["", arguments.noun(), "Rust", "kernel"].map(String::from)];
     rows.extend((shown.start > 0).then(gap));
     let marked_row = rows.len() + marked - shown.start;
     let mut end = 0;
@@ -51,12 +53,16 @@ fn table(layout: &Layout, slots: &[Slot], sm: u32, marked: usize) -> String {
         if let Some(field) = fields.get(index) {
             let offset = placement.offset(field, end);
             end = offset + field.size();
-            row[1] = format!("{}: {}", field.name(), field.type_name());
+            let colon = if field.name().is_empty() { "" } else { ": " };
+            row[1] = [field.name(), colon, field.type_name()].concat();
             row[2] = extent(field.size(), offset);
+            let hidden = hidden(field.type_name(), field.__type());
+            row[2].extend(hidden.map(|(prefix, name)| format!(", {prefix}{name}")));
         }
         if let Some(slot) = slots.get(index) {
             row[3] = extent(slot.size, slot.offset);
             row[3].extend(slot.type_name().map(|name| format!(", {name}")));
+            row[3].extend(slot.name.map(|name| format!(" {name}")));
         }
         rows.extend(shown.contains(&index).then_some(row));
     }

@@ -1,5 +1,6 @@
 //! Which Rust types may stand for which C types.
 
+use super::spelling::write_c;
 use super::text::{Text, same};
 use crate::__private::{Constness, Kind};
 
@@ -36,17 +37,18 @@ impl Known {
         }
     }
 
-    pub(in crate::image) fn describe(&self) -> Option<String> {
+    pub(in crate::image) fn describe(&self, size: usize) -> Option<String> {
         let mut text = Text::new();
-        self.write(&mut text);
+        self.write(size, &mut text);
         (*self != Self::Nothing).then(|| text.as_str().into())
     }
 
-    pub(super) const fn write(&self, text: &mut Text) {
+    pub(super) const fn write(&self, size: usize, text: &mut Text) {
         match self {
             Self::Nothing => _ = text.str("unknown"),
-            Self::Integral => _ = text.str("integer or pointer"),
-            Self::Is(kind) => write_kind(kind, text),
+            Self::Integral if size == 8 => _ = text.str("integer or pointer"),
+            Self::Integral => _ = text.str("integer"),
+            Self::Is(kind) => _ = write_c(kind, text),
         }
     }
 }
@@ -67,7 +69,7 @@ const fn value_fits(rust: &Kind, c: &Kind) -> bool {
 }
 
 /// Whether one side says "only read" and the other "written".
-pub(super) const fn conflict(a: Constness, b: Constness) -> bool {
+const fn conflict(a: Constness, b: Constness) -> bool {
     matches!((a, b), (Constness::Const, Constness::Mut) | (Constness::Mut, Constness::Const))
 }
 
@@ -80,7 +82,13 @@ const fn pointee_fits(rust: &Kind, c: &Kind) -> bool {
         (Kind::Pointer { pointee: rust, .. }, Kind::Pointer { pointee: c, .. }) => {
             pointee_fits(rust, c)
         }
-        // cudarc's users keep tables of addresses as `u64`, and masks as `u8`.
+        _ => member_fits(rust, c),
+    }
+}
+
+pub(super) const fn member_fits(rust: &Kind, c: &Kind) -> bool {
+    match (rust, c) {
+        // cudarc's users keep addresses as `u64`, and masks as `u8`.
         (Kind::Int { signed: false, bytes: 8 }, Kind::Pointer { .. })
         | (Kind::Int { signed: false, bytes: 1 }, Kind::Bool) => true,
         _ => value_fits(rust, c),
@@ -116,37 +124,14 @@ const fn without_16a(name: &str) -> &str {
     }
 }
 
-const fn write_kind(kind: &Kind, text: &mut Text) {
-    match *kind {
-        Kind::Void => text.str("void"),
-        Kind::Bool => text.str("bool"),
-        Kind::Int { signed, bytes } => {
-            text.str(if signed { "int" } else { "uint" }).number(bytes as usize * 8).str("_t")
-        }
-        Kind::Float { bytes } => text.str(if bytes == 8 { "double" } else { "float" }),
-        Kind::Enum { .. } => text.str("enum"),
-        Kind::Named(name) => text.str(name),
-        Kind::Struct => text.str("user type"),
-        Kind::Opaque => text.str("unknown"),
-        Kind::Array(element) => {
-            write_kind(element, text);
-            text.str("[]")
-        }
-        Kind::Pointer { constness, pointee } => {
-            let qualifier = if matches!(constness, Constness::Const) { "const" } else { "" };
-            let space = if qualifier.is_empty() { "" } else { " " };
-            match pointee {
-                Kind::Opaque if qualifier.is_empty() => text.str("pointer"),
-                Kind::Opaque => text.str("pointer to const"),
-                Kind::Pointer { .. } => {
-                    write_kind(pointee, text);
-                    text.str(space).str(qualifier).str("*")
-                }
-                _ => {
-                    write_kind(pointee, text.str(qualifier).str(space));
-                    text.str("*")
-                }
-            }
-        }
-    };
+pub(super) const fn advise_on_constness(rust: &Kind, c: &Kind, text: &mut Text) {
+    if let Kind::Pointer { constness: promised, .. } = *rust
+        && let Kind::Pointer { constness: declared, .. } = *c
+        && conflict(promised, declared)
+    {
+        text.str(match promised {
+            Constness::Const => "; the kernel may write there, so use `InOut` or make it const",
+            _ => "; the kernel only reads there, so use `In`",
+        });
+    }
 }

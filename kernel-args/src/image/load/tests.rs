@@ -1,6 +1,6 @@
 use super::*;
 use crate::__private::{Kind, Type};
-use crate::{DeviceAddr, KernelArgs, KernelParam};
+use crate::{DeviceAddr, KernelArgs, KernelParam, Param};
 
 fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(format!("{}/../tests/image/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -184,4 +184,28 @@ fn a_required_block_is_read_from_a_cubin() {
         (signature.required_block(), signature.blocks_are_clusters())
     };
     assert_eq!([read("sized"), read("hidden")], [(Some([8, 4, 2]), true), (None, false)]);
+}
+
+#[test]
+fn a_list_from_run_time_is_placed_and_explained_like_a_struct() {
+    let image = Image::parse(&fixture("cuda13-zstd.fatbin")).unwrap();
+    let place = |kernel, list: &[Param]| place(list, Some(kernel), Some(&image), None, gpu(90));
+    let bytes = |size, align| Param::__unnamed("bytes", Type::new(size, align, Kind::Opaque));
+    let (address, int) =
+        (Param::__unnamed("u64", u64::__DEEP), Param::__unnamed("i32", i32::__DEEP));
+
+    assert_eq!(place("tma", &[int, bytes(128, 128), int]).unwrap(), [0, 112, 240]);
+    assert_eq!(place("fill", &[address, bytes(4, 4)]).unwrap(), [0, 8]);
+    let float = "argument 1 is `i32`, but the kernel's parameter 1 is `float`";
+    refused(place("fill", &[address, int]), ErrorKind::Mismatch, float);
+    let expected = "\
+the argument list does not match kernel `fill` (sm_90a)
+
+     argument   Rust            kernel
+  0  bytes      8 bytes at 0    8 bytes at 0
+  1  bytes      4 bytes at 8    4 bytes at 8
+  2  i32        4 bytes at 12   -               <- first difference
+
+the list has 3 arguments, but the kernel has 2 parameters; argument 2 has no parameter";
+    assert_eq!(place("fill", &[bytes(8, 8), bytes(4, 4), int]).unwrap_err().to_string(), expected);
 }

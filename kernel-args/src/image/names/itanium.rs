@@ -41,6 +41,8 @@ pub(super) struct Function<'a> {
     pub params: Vec<Id>,
     /// Whether those are all.
     pub complete: bool,
+    /// Whether it has the ABI tag, such as `v1`, with which Numba numbers its functions.
+    pub is_numba: bool,
 }
 
 impl Function<'_> {
@@ -190,7 +192,8 @@ impl<'a> Parser<'a> {
         };
         // ABI tags.
         while self.eat(b"B") {
-            self.source_name()?;
+            let is_number = matches!(self.source_name()?, [b'v', b'0'..=b'9', ..]);
+            self.function.is_numba |= is_number && !self.in_kernel_type;
         }
         Some(name)
     }

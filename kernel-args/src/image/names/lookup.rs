@@ -1,9 +1,10 @@
 //! Finds a kernel by its C++ name, and suggests names when that fails.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::canonical::canonical;
 use super::demangle::{declaration, name, without_file};
-use super::tags::{as_in_source, is_word, without_tags};
+use super::tags::{as_in_source, without_tags};
 use crate::{Error, ErrorKind, Result};
 
 const MOST_CANDIDATES: usize = 20;
@@ -11,17 +12,26 @@ const MOST_SUGGESTIONS: usize = 8;
 /// Edit distance is quadratic, so it looks at no more of a name than this.
 const COMPARED: usize = 96;
 
-/// The kernels of an image by name, or its variables; and which of the two words messages use.
+/// The kernels of an image by name, or its variables.
 #[derive(Clone)]
-pub(in crate::image) struct Index(Vec<Kernel>, &'static str);
+pub(in crate::image) struct Index {
+    /// Which of those two words messages use.
+    noun: &'static str,
+    kernels: Vec<Kernel>,
+    /// Each kernel's position, once for each of its `Name::spellings`. They are sorted by that
+    /// spelling and then by `Name::scopes`, so all that a query abbreviates lie side by side.
+    order: Vec<(usize, usize)>,
+}
 
 #[derive(Clone)]
 struct Kernel {
     symbol: Arc<str>,
     name: Name,
+    /// Declarations are slow to demangle, so this waits for a query that has parameters.
+    params: OnceLock<String>,
 }
 
-/// A name in a form that does not depend on how it was spaced.
+/// A name in a form that does not depend on how it was spelled.
 #[derive(Clone)]
 struct Name {
     /// `ns::scale`
@@ -47,34 +57,31 @@ impl Index {
         let kernel = |symbol: &Arc<str>| Kernel {
             symbol: Arc::clone(symbol),
             name: Name::split(&name(symbol)).0,
+            params: OnceLock::new(),
         };
-        Self(symbols.map(kernel).collect(), noun)
+        let kernels: Vec<_> = symbols.map(kernel).collect();
+        let mut order = Vec::new();
+        for (position, kernel) in kernels.iter().enumerate() {
+            let spellings = kernel.name.spellings();
+            let is_new = |&which: &usize| !spellings[..which].contains(&spellings[which]);
+            order.extend((0..spellings.len()).filter(is_new).map(|which| (position, which)));
+        }
+        order.sort_by_cached_key(|&(position, which)| {
+            let name = &kernels[position].name;
+            (name.spellings()[which], name.scopes().collect::<Vec<_>>())
+        });
+        Self { noun, kernels, order }
+    }
+
+    /// The symbols of the kernels that `query` names.
+    pub(in crate::image) fn fits(&self, query: &str) -> Vec<&str> {
+        self.search(query).1.into_iter().map(|kernel| &*kernel.symbol).collect()
     }
 
     /// The symbol of the one kernel that `query` names.
     pub(in crate::image) fn resolve(&self, query: &str) -> Result<&str> {
-        // A symbol with a tag in it stands for the same name in any other build.
-        let declared = declaration(query);
-        let is_tagged = without_tags(&declared) != declared || without_file(query) != query;
-        let spelled = if is_tagged { &declared } else { query };
-        let (wanted, params) = Name::split(spelled);
-        let mut fits: Vec<_> = self.0.iter().filter(|k| wanted.abbreviates(&k.name)).collect();
-        // Declarations are slow to demangle, so only these few are.
-        fits.retain(|kernel| {
-            params.is_empty() || abbreviates(spelled, &declaration(&kernel.symbol))
-        });
-        // A name in full wins over the longer ones that it abbreviates.
-        let in_full =
-            |k: &&Kernel| k.name.path == wanted.path && k.name.arguments == wanted.arguments;
-        if spelled != query || fits.iter().any(in_full) {
-            fits.retain(in_full);
-        }
-        // Tags tell apart the kernels of a library that C++ spells alike.
-        let with_tags = |kernel: &&Kernel| declaration(&kernel.symbol).starts_with(spelled);
-        if is_tagged && fits.iter().any(with_tags) {
-            fits.retain(with_tags);
-        }
-        let (query, noun) = (query.escape_debug(), self.1);
+        let (wanted, fits) = self.search(query);
+        let (query, noun) = (query.escape_debug(), self.noun);
         match fits[..] {
             [kernel] => Ok(&kernel.symbol),
             [] => {
@@ -89,6 +96,48 @@ impl Index {
         }
     }
 
+    /// The name in `query`, and the kernels that it fits best.
+    fn search(&self, query: &str) -> (Name, Vec<&Kernel>) {
+        // A symbol with a tag in it stands for the same name in any other build.
+        let declared = declaration(query);
+        let is_tagged = without_tags(&declared) != declared || without_file(query) != query;
+        let spelled = if is_tagged { &declared } else { query };
+        let (wanted, params) = Name::split(spelled);
+        let mut fits = self.abbreviated_by(&wanted);
+        fits.retain(|kernel| params.is_empty() || params == *kernel.params());
+        // A name in full wins over the longer ones that it abbreviates.
+        let in_full =
+            |k: &&Kernel| k.name.path == wanted.path && k.name.arguments == wanted.arguments;
+        if spelled != query || fits.iter().any(in_full) {
+            fits.retain(in_full);
+            // What is left differs only in tags, or as `k<true>` does from `k<1>`.
+            let is_verbatim = |kernel: &&Kernel| declaration(&kernel.symbol).starts_with(spelled);
+            if fits.len() > 1 && fits.iter().any(is_verbatim) {
+                fits.retain(is_verbatim);
+            }
+        }
+        (wanted, fits)
+    }
+
+    /// The kernels that `wanted` abbreviates, by symbol.
+    fn abbreviated_by(&self, wanted: &Name) -> Vec<&Kernel> {
+        let (mut positions, depth) = (Vec::new(), wanted.scopes().count());
+        for arguments in [&wanted.arguments, &wanted.without_addresses()] {
+            let compare = |&(position, which): &(usize, usize)| {
+                let name = &self.kernels[position].name;
+                let scopes = || name.scopes().take(depth).cmp(wanted.scopes());
+                name.spellings()[which].cmp(arguments).then_with(scopes)
+            };
+            let from = &self.order[self.order.partition_point(|entry| compare(entry).is_lt())..];
+            let alike = from.iter().take_while(|entry| compare(entry).is_eq());
+            positions.extend(alike.map(|(position, _)| *position));
+        }
+        positions.sort_unstable();
+        positions.dedup();
+        let kernels = positions.into_iter().map(|position| &self.kernels[position]);
+        kernels.filter(|kernel| wanted.abbreviates(&kernel.name)).collect()
+    }
+
     fn suggest(&self, wanted: &Name) -> String {
         let stem = wanted.stem();
         let distance = |kernel: &Kernel| {
@@ -97,16 +146,26 @@ impl Index {
             let related = edits <= stem.len().div_ceil(3) || other.contains(&stem);
             related.then_some((edits, kernel.name.arguments != wanted.arguments))
         };
-        let mut near: Vec<_> = self.0.iter().filter_map(|k| Some((distance(k)?, k))).collect();
+        let mut near: Vec<_> =
+            self.kernels.iter().filter_map(|k| Some((distance(k)?, k))).collect();
         near.sort_by_key(|(distance, _)| *distance);
         let near: Vec<_> = near.into_iter().map(|(_, kernel)| kernel).collect();
         if !near.is_empty() {
             format!("the nearest are:{}", list(&near, MOST_SUGGESTIONS))
-        } else if self.0.is_empty() {
-            format!("the image lists no {}s", self.1)
+        } else if self.kernels.is_empty() {
+            format!("the image lists no {}s", self.noun)
         } else {
-            format!("the image has:{}", list(&self.0.iter().collect::<Vec<_>>(), MOST_SUGGESTIONS))
+            format!(
+                "the image has:{}",
+                list(&self.kernels.iter().collect::<Vec<_>>(), MOST_SUGGESTIONS)
+            )
         }
+    }
+}
+
+impl Kernel {
+    fn params(&self) -> &String {
+        self.params.get_or_init(|| Name::split(&declaration(&self.symbol)).1)
     }
 }
 
@@ -130,10 +189,15 @@ impl Name {
     /// The name in `text`, and the parameter list after it, if any.
     fn split(text: &str) -> (Self, String) {
         let mut path = without_tags(text);
-        let params = squeeze(&take_group(&mut path, b'(', b')'));
+        let params = canonical(&take_group(&mut path, b'(', b')'));
         let spaced = take_group(&mut path, b'<', b'>');
-        let (arguments, source_arguments) = (squeeze(&spaced), squeeze(&as_in_source(&spaced)));
-        let path = squeeze(&path).trim_start_matches("::").into();
+        let (arguments, source_arguments) = (canonical(&spaced), canonical(&as_in_source(&spaced)));
+        let path = match path.split_once('<') {
+            // Outside brackets, `half` or `uint` is the name of a kernel and not of a type.
+            Some((start, rest)) => start.replace(' ', "") + &canonical(&format!("<{rest}")),
+            None => path.replace(' ', ""),
+        };
+        let path = path.trim_start_matches("::").into();
         (Self { path, arguments, source_arguments }, params)
     }
 
@@ -143,26 +207,29 @@ impl Name {
         outer.is_some_and(|outer| outer.is_empty() || outer.ends_with("::"))
             && (self.arguments.is_empty()
                 || self.arguments == full.arguments
-                || self.arguments.replace("<&", "<").replace(",&", ",") == full.source_arguments)
+                || self.without_addresses() == full.source_arguments)
+    }
+
+    /// The template arguments, with `plus` for `&plus`.
+    fn without_addresses(&self) -> String {
+        self.arguments.replace("<&", "<").replace(",&", ",")
+    }
+
+    /// What a query for this name may have as its template arguments.
+    fn spellings(&self) -> [&str; 3] {
+        ["", &self.arguments, &self.source_arguments]
+    }
+
+    /// The function's own name, and then its namespaces from the inside out.
+    fn scopes(&self) -> impl Iterator<Item = &str> {
+        self.path.rsplit("::")
     }
 
     /// The function's own name, for comparing loosely.
     fn stem(&self) -> String {
-        let own = self.path.rsplit("::").next().unwrap_or_default();
+        let own = self.scopes().next().unwrap_or_default();
         own.chars().take(COMPARED).flat_map(char::to_lowercase).collect()
     }
-}
-
-/// `text` with spaces only between words.
-fn squeeze(text: &str) -> String {
-    let mut out = String::new();
-    for piece in text.split_whitespace() {
-        if out.ends_with(is_word) && piece.starts_with(is_word) {
-            out.push(' ');
-        }
-        out.push_str(piece);
-    }
-    out
 }
 
 /// Removes and returns the bracketed group that ends `text`, if one does.

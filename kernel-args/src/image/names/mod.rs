@@ -1,5 +1,6 @@
 //! C++ symbols: their readable names, the types in them, and lookup by name.
 
+mod canonical;
 mod demangle;
 mod itanium;
 mod leaf;

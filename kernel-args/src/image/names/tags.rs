@@ -1,9 +1,14 @@
 //! The parts of a C++ name that nobody writes in source, and that differ between builds.
 
 /// `text` without its tags: anonymous namespaces, nvcc's `_INTERNAL_<hash>` around what is static,
-/// and the inline namespaces that list a build's architectures, such as `CUB_300001_SM_800_900`.
+/// the inline namespaces that list a build's architectures, such as `CUB_300001_SM_800_900`, and
+/// ABI tags, in which Numba keeps its flags.
 pub fn without_tags(text: &str) -> String {
     let text = text.replace("(anonymous namespace)::", "");
+    let mut pieces = text.split("[abi:");
+    let first = pieces.next();
+    let after_tags = pieces.map(|piece| piece.split_once(']').map_or(piece, |(_, after)| after));
+    let text: String = first.into_iter().chain(after_tags).collect();
     let pieces = text.split_inclusive("::").map(|piece| {
         let Some(scope) = piece.strip_suffix("::") else { return piece };
         let before = scope.trim_end_matches(is_word);

@@ -84,6 +84,13 @@ impl<'a> View<'a> {
             // An array that came from a template argument decays to a pointer.
             (_, Layers { array: true, .. }) => id,
             (&Node::Pointer(target), _) => target,
+            (&Node::Global(name), _) if name.ends_with(NUMBA_STAR) && self.function.is_numba => {
+                return numba_pointer(&name[..name.len() - NUMBA_STAR.len()]);
+            }
+            // To Numba, any type but a number is a class, however it is passed.
+            (Node::Global(_) | Node::Class | Node::Instance, _) if self.function.is_numba => {
+                return Kind::Opaque;
+            }
             (node, _) => return *leaf(node).kind,
         };
         let (node, layers) = self.bare(target);
@@ -136,4 +143,18 @@ fn leaf(node: &Node) -> &'static Leaf {
         Node::Class | Node::Instance => Leaf::CLASS,
         _ => Leaf::UNKNOWN,
     }
+}
+
+/// How Numba escapes the `*` of `float32*`, which it mangles as the name of a class.
+const NUMBA_STAR: &[u8] = b"_2a";
+
+fn numba_pointer(pointee: &[u8]) -> Kind {
+    #[rustfmt::skip]
+    const CODES: [(&str, &str); 11] = [
+        ("bool", "b"), ("float32", "f"), ("float64", "d"), ("int8", "a"), ("int16", "s"),
+        ("int32", "i"), ("int64", "x"), ("uint8", "h"), ("uint16", "t"), ("uint32", "j"),
+        ("uint64", "y"),
+    ];
+    let code = CODES.iter().find(|(name, _)| name.as_bytes() == pointee);
+    code.map_or(Leaf::UNKNOWN, |(_, code)| leaf(&Node::Builtin(code.as_bytes()))).pointer
 }

@@ -145,6 +145,9 @@ fn each_record(mut rest: &[u8], mut visit: impl FnMut(u8, &[u8]) -> Result<()>) 
     Ok(())
 }
 
+/// The state spaces after this one are those of textures, surfaces and samplers.
+const LAST_MEMORY_SPACE: usize = 5;
+
 fn kernel(name: &[u8], arch: Arch, info: &[u8]) -> Result<Signature> {
     // Symbols end up in terminals and in generated code.
     let symbol = str::from_utf8(name).ok().filter(|_| name.iter().all(u8::is_ascii_graphic));
@@ -160,7 +163,11 @@ fn kernel(name: &[u8], arch: Arch, info: &[u8]) -> Result<Signature> {
                     KPARAM_INFO => (word >> 18, word >> 8 & 0xf),
                     _ => (word & 0xffff, word >> 24 & 0xf),
                 };
-                let known = if space != 0 && size == 8 { Known::POINTER } else { Known::Nothing };
+                if size == 0 && space > LAST_MEMORY_SPACE {
+                    return Err(unreadable("it takes a texture, surface or sampler reference"));
+                }
+                let points = (1..=LAST_MEMORY_SPACE).contains(&space) && size == 8;
+                let known = if points { Known::POINTER } else { Known::Nothing };
                 let slot = Slot::__new(None, number(&value[6..8]) as usize, size, None, known);
                 params.push((number(&value[4..6]) as usize, slot));
             }

@@ -165,15 +165,17 @@ fn params(lexer: &mut Lexer) -> Result<Vec<Slot>> {
 
 /// `.param .align 8 .b8 name[24]` or `.param .u64 .ptr .global .align 4 name`.
 fn param(lexer: &mut Lexer) -> Option<Slot> {
-    lexer.eat(b".param").then_some(())?;
     let (mut element, mut align, mut is_pointer) = (None, 1, false);
     loop {
         match lexer.next() {
+            b".param" if element.is_none() => {}
             b".ptr" => is_pointer = true,
             b".global" | b".shared" | b".const" | b".local" if is_pointer => {}
-            // After `.ptr`, it is the pointee's.
-            b".align" if is_pointer => _ = lexer.integer()?,
-            b".align" => align = lexer.integer()? as usize,
+            // These are handles, which a launch passes as integers.
+            b".texref" | b".surfref" | b".samplerref" if is_pointer => is_pointer = false,
+            // After the type, ptxas takes it for the pointee's, with or without `.ptr`.
+            b".align" if element.is_some() => _ = lexer.integer()?,
+            b".align" => align = align.max(lexer.integer()? as usize),
             [b'.', name @ ..] => element = Some(scalar(name)?),
             [b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | b'%', ..] => break,
             _ => return None,

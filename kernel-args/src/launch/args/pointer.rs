@@ -7,7 +7,7 @@ use cudarc::driver::{CudaSlice, CudaView, CudaViewMut};
 
 use super::cudarc_slice::CudarcSlice;
 use super::source::{Direction, Place, Source};
-use crate::__private::{Constness, Found, Kind, Type};
+use crate::__private::{Constness, Found, Kind, Parts, Type};
 use crate::memory::assert_fits_device;
 use crate::{DeviceBuffer, DeviceView, DeviceViewMut, Element, KernelParam, PinnedBuffer, Result};
 
@@ -94,6 +94,7 @@ macro_rules! parameters {
             const __KIND: Kind =
                 Kind::Pointer { constness: Constness::$constness, pointee: &T::__KIND };
             const __TYPE: Type = Type { pointers: 1, ..Type::plain::<u64>(Self::__KIND) };
+            const __DEEP: Type = Self::__TYPE.with(Parts::Pointee(&T::__POINTEE));
 
             #[inline]
             fn __write(&self, _: &mut [u8]) {}
@@ -109,6 +110,7 @@ macro_rules! parameters {
         unsafe impl<T: Element> KernelParam for Option<$name<$($a,)? T>> {
             const __KIND: Kind = $name::<T>::__KIND;
             const __TYPE: Type = $name::<T>::__TYPE;
+            const __DEEP: Type = $name::<T>::__DEEP;
 
             #[inline]
             fn __write(&self, _: &mut [u8]) {}

@@ -81,8 +81,7 @@ impl<'a> TensorMap<'a> {
 unsafe impl KernelParam for TensorMap<'_> {
     const __KIND: Kind = Kind::Named("CUtensorMap_st");
     /// CUDA 12 aligns it to 64. As a parameter it goes wherever the kernel has it.
-    const __TYPE: Type =
-        Type { size: 128, align: 128, kind: Self::__KIND, pointers: 1, dense: true };
+    const __TYPE: Type = Type { pointers: 1, ..Type::new(128, 128, Self::__KIND) };
 
     #[inline]
     fn __write(&self, _: &mut [u8]) {}

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::hash::Hash;
 
-use crate::layout::kind::{Kind, Type};
+use crate::layout::kind::Kind;
+use crate::layout::param::{Parts, Type};
 use crate::layout::{Element, KernelParam};
 
 /// An empty C++ struct, such as a functor or a tag. It takes one byte, which is sent as zero.
@@ -14,7 +15,11 @@ pub struct Empty;
 #[diagnostic::do_not_recommend]
 unsafe impl KernelParam for Empty {
     const __KIND: Kind = Kind::Struct;
-    const __TYPE: Type = Type { dense: false, ..Type::plain::<u8>(Self::__KIND) };
+    const __TYPE: Type = Type {
+        dense: false,
+        parts: Parts::Members("Empty", &[]),
+        ..Type::plain::<u8>(Self::__KIND)
+    };
 
     #[inline]
     fn __write(&self, _out: &mut [u8]) {}

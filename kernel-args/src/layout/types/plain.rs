@@ -3,12 +3,13 @@
 /// Makes a struct a parameter and a buffer element, ours and cudarc's. The struct must be
 /// `repr(C)` with CUDA's alignment, and hold just these fields: numbers of one type that fill it.
 macro_rules! plain {
-    ($name:ident, $kind:expr, [$($field:tt)*]) => {
+    ($name:ident, $kind:expr, $parts:expr, [$($field:tt)*]) => {
         // SAFETY: it has this layout on the device, and holds no pointer argument.
         #[diagnostic::do_not_recommend]
         unsafe impl $crate::KernelParam for $name {
             const __KIND: $crate::__private::Kind = $kind;
-            const __TYPE: $crate::__private::Type = $crate::__private::Type::plain::<Self>($kind);
+            const __TYPE: $crate::__private::Type =
+                $crate::__private::Type::plain::<Self>($kind).with($parts);
 
             #[inline]
             fn __write(&self, out: &mut [u8]) {

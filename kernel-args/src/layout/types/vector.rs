@@ -6,6 +6,7 @@ use static_assertions::assert_eq_size;
 
 use super::plain::plain;
 use crate::layout::kind::Kind;
+use crate::layout::param::Parts;
 
 macro_rules! vector {
     ($(#[$attr:meta])* $name:ident, $cuda:expr, [$item:ty; $len:literal], $($field:ident)*) => {
@@ -40,7 +41,7 @@ macro_rules! vector {
         }
 
         assert_eq_size!($name, [$item; $len]);
-        plain!($name, Kind::Named($cuda), [$($field)*]);
+        plain!($name, Kind::Named($cuda), Parts::Items(&<$item>::__TYPE), [$($field)*]);
     };
 }
 

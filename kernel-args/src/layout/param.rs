@@ -1,0 +1,143 @@
+//! A field, and its type down to each member.
+//!
+//! A constant cannot refer to itself, and a struct may point to itself. So each type has two
+//! descriptions: `__TYPE` stops at pointers, and `__DEEP` follows them, as far as the members of
+//! the struct that they point to.
+
+use super::kind::Kind;
+
+/// The size, alignment and meaning of a parameter type on the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    /// `sizeof`, tail padding included.
+    pub size: usize,
+    /// `alignof`.
+    pub align: usize,
+    /// What a signature check may compare beyond the size.
+    pub kind: Kind,
+    /// How many values inside it only get their bytes at launch.
+    pub pointers: usize,
+    /// Whether it has no padding at any depth, so that values can be compared as bytes.
+    pub dense: bool,
+    /// What it holds or points to.
+    pub parts: Parts,
+}
+
+/// What a [`Type`] holds or points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Parts {
+    /// Nothing, or nothing that is known.
+    None,
+    /// The name of a struct, and its members by rising offset.
+    Members(&'static str, &'static [Param]),
+    /// What an array or a vector type is filled with.
+    Items(&'static Type),
+    /// What a pointer points to.
+    Pointee(&'static Type),
+}
+
+impl Type {
+    /// A type with no padding and no pointer arguments, laid out as `T` is on the host.
+    pub const fn plain<T>(kind: Kind) -> Self {
+        Self::new(size_of::<T>(), align_of::<T>(), kind)
+    }
+
+    /// A type with no padding, no pointer arguments and no parts.
+    pub const fn new(size: usize, align: usize, kind: Kind) -> Self {
+        Self { size, align, kind, pointers: 0, dense: true, parts: Parts::None }
+    }
+
+    /// This type with other parts.
+    pub const fn with(self, parts: Parts) -> Self {
+        Self { parts, ..self }
+    }
+}
+
+/// One field of a [`Layout`](crate::Layout).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Param {
+    name: &'static str,
+    type_name: &'static str,
+    pub(super) offset: usize,
+    pub(super) ty: Type,
+}
+
+/// Gives each `(name, type name, type)` its C offset, with alignments capped at `pack`.
+pub const fn place<const N: usize>(
+    fields: [(&'static str, &'static str, Type); N],
+    pack: usize,
+) -> [Param; N] {
+    let mut params = [Param::__unnamed("", Type::plain::<()>(Kind::Void)); N];
+    let (mut index, mut end) = (0, 0usize);
+    while index < N {
+        let (name, type_name, mut ty) = fields[index];
+        if ty.align > pack {
+            ty.align = pack;
+        }
+        let offset = end.next_multiple_of(ty.align);
+        params[index] = Param { name, type_name, offset, ty };
+        end = offset + ty.size;
+        index += 1;
+    }
+    params
+}
+
+/// `members`, each with the parts of its `__DEEP` type.
+pub const fn deepen<const N: usize>(members: &[Param], types: [Type; N]) -> [Param; N] {
+    let mut deep = *members.first_chunk().expect("there is a type for each member");
+    let mut index = 0;
+    while index < N {
+        deep[index].ty.parts = types[index].parts;
+        index += 1;
+    }
+    deep
+}
+
+impl Param {
+    /// The field's name, or its index in a tuple struct.
+    #[inline]
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The field's type, as written in the struct.
+    #[inline]
+    pub const fn type_name(&self) -> &'static str {
+        self.type_name
+    }
+
+    /// The offset in bytes.
+    #[inline]
+    pub const fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// The size in bytes.
+    #[inline]
+    pub const fn size(&self) -> usize {
+        self.ty.size
+    }
+
+    /// The alignment in bytes.
+    #[inline]
+    pub const fn align(&self) -> usize {
+        self.ty.align
+    }
+
+    /// An argument in a list that is put together at run time. Messages call it by its position,
+    /// and the check places it.
+    #[doc(hidden)]
+    pub const fn __unnamed(type_name: &'static str, ty: Type) -> Self {
+        Self { name: "", type_name, offset: 0, ty }
+    }
+
+    /// A member of a C struct.
+    pub(crate) const fn member(name: &'static str, offset: usize, ty: Type) -> Self {
+        Self { name, type_name: "", offset, ty }
+    }
+
+    #[doc(hidden)]
+    pub const fn __type(&self) -> &Type {
+        &self.ty
+    }
+}
