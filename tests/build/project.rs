@@ -98,6 +98,8 @@ impl Project {
             }
             modules += &format!("mod {stem} {{ include!(\"{stem}.rs\"); }}\n");
             checks += &format!("let image = kernel_args::Image::parse({stem}::IMAGE).unwrap();\n");
+            checks +=
+                &format!("let image = image.with_signatures({stem}::signatures::ALL).unwrap();\n");
             let module = fs::read_to_string(path).unwrap();
             let mut unchecked = symbols(&self.dir.join("src").join(file));
             for call in module.split("module.kernel::<").skip(1) {
