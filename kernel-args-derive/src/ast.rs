@@ -2,7 +2,7 @@
 
 use syn::{Data, DeriveInput, Error, Ident, Member, Path, Type};
 
-use crate::attr::{self, Repr};
+use crate::attr::{self, FieldOptions, Repr};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Derive {
@@ -27,6 +27,7 @@ pub struct Item<'a> {
 pub struct Field<'a> {
     pub member: Member,
     pub ty: &'a Type,
+    pub read_only: bool,
 }
 
 impl<'a> Item<'a> {
@@ -36,9 +37,9 @@ impl<'a> Item<'a> {
         match &input.data {
             Data::Struct(data) if derive != Derive::Enum => {
                 for (field, member) in data.fields.iter().zip(data.fields.members()) {
-                    let skip = attr::skip(&field.attrs, errors);
+                    let FieldOptions { skip, read_only } = attr::field(&field.attrs, errors);
                     let list = if skip { &mut skipped } else { &mut fields };
-                    list.push(Field { member, ty: &field.ty });
+                    list.push(Field { member, ty: &field.ty, read_only });
                 }
             }
             Data::Enum(data) if derive == Derive::Enum => {

@@ -22,17 +22,27 @@ pub fn krate(attrs: &[Attribute], errors: &mut Vec<Error>) -> Path {
     krate.unwrap_or_else(|| parse_quote!(::kernel_args))
 }
 
-/// Whether a field has `skip`. A misspelt option counts, to spare the field a second error.
-pub fn skip(attrs: &[Attribute], errors: &mut Vec<Error>) -> bool {
-    let mut skip = false;
+#[derive(Default)]
+pub struct FieldOptions {
+    pub skip: bool,
+    pub read_only: bool,
+}
+
+/// A misspelt option counts as `skip`, to spare the field a second error.
+pub fn field(attrs: &[Attribute], errors: &mut Vec<Error>) -> FieldOptions {
+    let mut field = FieldOptions::default();
     options(attrs, errors, |meta| {
-        skip = true;
-        if meta.path.is_ident("skip") && (meta.input.is_empty() || meta.input.peek(token::Comma)) {
+        let is = |name| {
+            meta.path.is_ident(name) && (meta.input.is_empty() || meta.input.peek(token::Comma))
+        };
+        field.read_only |= is("read_only");
+        field.skip |= !is("read_only");
+        if is("skip") || is("read_only") {
             return Ok(());
         }
-        Err(meta.error("expected `skip`, the only option of a field"))
+        Err(meta.error("expected `skip` or `read_only`, the options of a field"))
     });
-    skip
+    field
 }
 
 /// Refuses any option on a variant.

@@ -166,7 +166,8 @@ fn layout(item: &Item) -> TokenStream {
             Member::Unnamed(index) => index.index.to_string(),
         };
         let (type_name, param) = (spelling::name(field.ty), as_param(item, field));
-        quote!((#name, #type_name, #param::#ty))
+        let read_only = field.read_only.then(|| quote!(.read_only()));
+        quote!((#name, #type_name, #param::#ty #read_only))
     });
     let pack = match item.repr.packed {
         Some((pack, _)) => quote!(#pack),

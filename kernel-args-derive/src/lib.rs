@@ -22,6 +22,7 @@ use ast::Derive;
 /// | attribute | on | effect |
 /// |---|---|---|
 /// | `#[kernel_args(skip)]` | a field | The kernel does not take this field. |
+/// | `#[kernel_args(read_only)]` | an `In` field | The kernel only reads it, though it declares a `T*`. |
 /// | `#[kernel_args(crate = path)]` | the item | Names `kernel_args`, if it is renamed or re-exported. |
 #[proc_macro_derive(KernelArgs, attributes(kernel_args))]
 pub fn derive_kernel_args(input: TokenStream) -> TokenStream {

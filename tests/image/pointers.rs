@@ -19,6 +19,15 @@ fn an_input_needs_a_const_pointer_and_an_output_a_plain_one() {
 }
 
 #[test]
+fn an_input_that_is_marked_read_only_fits_a_plain_pointer_of_its_element() {
+    #[derive(KernelArgs)]
+    struct Reads(#[kernel_args(read_only)] Option<Input<f32>>);
+    let image = image("typed.fatbin");
+    image.check::<Reads>("fill(float*)").unwrap();
+    mismatch(image.check::<Reads>("fill(int*)"), "is `int32_t*`");
+}
+
+#[test]
 fn a_typedef_that_may_hide_a_const_takes_either() {
     let image = image("typed.fatbin");
     check!(image, "dependent", i32, Input<f32>, Input<i16>).unwrap();

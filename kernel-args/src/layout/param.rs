@@ -4,7 +4,7 @@
 //! descriptions: `__TYPE` stops at pointers, and `__DEEP` follows them, as far as the members of
 //! the struct that they point to.
 
-use super::kind::Kind;
+use super::kind::{Constness, Kind};
 
 /// The size, alignment and meaning of a parameter type on the device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +50,14 @@ impl Type {
     /// This type with other parts.
     pub const fn with(self, parts: Parts) -> Self {
         Self { parts, ..self }
+    }
+
+    /// An `In` that may stand for a `T*` as well as for a `const T*`.
+    pub const fn read_only(self) -> Self {
+        let Kind::Pointer { constness: Constness::Const, pointee } = self.kind else {
+            panic!("`read_only` goes on a field whose type is `In` or `Option<In>`")
+        };
+        Self { kind: Kind::Pointer { constness: Constness::Either, pointee }, ..self }
     }
 }
 
