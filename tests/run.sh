@@ -12,6 +12,7 @@ cargo test --locked
 ignored=(nvcc::)
 [ -z "${NVCC_12:-}" ] || ignored+=(nvcc_12::)
 cargo test --locked --tests -- --ignored "${ignored[@]}"
+NVCC=$NVCC_NEWEST cargo test --locked --test build --test image -- --ignored nvcc::
 
 if nvidia-smi --list-gpus >/dev/null 2>&1; then
     tests/bundle.sh target/bundle

@@ -17,6 +17,8 @@ use crate::target::Format;
 #[must_use = "nothing is built until `compile` is called"]
 pub struct Build {
     pub(crate) files: Vec<PathBuf>,
+    pub(crate) linked: Vec<PathBuf>,
+    pub(crate) instances: Vec<String>,
     pub(crate) archs: Vec<String>,
     pub(crate) format: Format,
     pub(crate) nvcc: Option<PathBuf>,
@@ -24,6 +26,7 @@ pub struct Build {
     pub(crate) rules: Rules,
     pub(crate) signatures_only: bool,
     pub(crate) out_dir: Option<PathBuf>,
+    pub(crate) cache_dir: Option<PathBuf>,
 }
 
 impl Build {
@@ -41,6 +44,24 @@ impl Build {
     /// Adds several files. They are compiled in parallel, each on its own.
     pub fn files(&mut self, paths: impl IntoIterator<Item: Into<PathBuf>>) -> &mut Self {
         self.files.extend(paths.into_iter().map(Into::into));
+        self
+    }
+
+    /// Links a file into the image of each source, which makes the device code relocatable.
+    ///
+    /// It is another CUDA source, whose kernels then join that source's module, or an object, a
+    /// static library or an image with relocatable code. The device runtime is linked where it is
+    /// needed. Only machine code can be linked, so every architecture must be an `sm_`.
+    pub fn link(&mut self, path: impl Into<PathBuf>) -> &mut Self {
+        self.linked.push(path.into());
+        self
+    }
+
+    /// Instantiates a kernel template, such as `ns::scale<float, 4>`, in each source that defines
+    /// it. The name is C++ as it would be at the end of the source. Parameter types pick an
+    /// overload: `scale<float>(float*, int)`.
+    pub fn instantiate(&mut self, kernel: impl Into<String>) -> &mut Self {
+        self.instances.push(kernel.into());
         self
     }
 
@@ -104,6 +125,22 @@ impl Build {
         self.mark(owner.into(), pointer.into(), Role::Nullable)
     }
 
+    /// Makes a pointer an `In`, for a `T*` that the kernel only reads. Nothing checks that: the
+    /// caller of `launch` vouches for it.
+    pub fn input(&mut self, owner: impl Into<String>, pointer: impl Into<String>) -> &mut Self {
+        self.mark(owner.into(), pointer.into(), Role::Input)
+    }
+
+    /// Names the Rust type of what a `void*` points to, such as `half::f16`.
+    pub fn element(
+        &mut self,
+        owner: impl Into<String>,
+        pointer: impl Into<String>,
+        rust: impl Into<String>,
+    ) -> &mut Self {
+        self.mark(owner.into(), pointer.into(), Role::Element(rust.into()))
+    }
+
     /// Makes a pointer an `Out`, so that a host buffer is not copied to the device first.
     pub fn output(&mut self, owner: impl Into<String>, pointer: impl Into<String>) -> &mut Self {
         self.mark(owner.into(), pointer.into(), Role::Output)
@@ -132,6 +169,13 @@ impl Build {
     /// Sets the folder that [`compile`](Self::compile) writes to. The default is `OUT_DIR`.
     pub fn out_dir(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
         self.out_dir = Some(folder.into());
+        self
+    }
+
+    /// Sets a folder in which [`bindings`](Self::bindings) keeps nvcc's output, so that a later
+    /// call with the same sources and options runs no compiler. Any number of builds can share it.
+    pub fn cache_dir(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
+        self.cache_dir = Some(folder.into());
         self
     }
 

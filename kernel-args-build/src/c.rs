@@ -12,10 +12,15 @@ pub(crate) const TENSOR_MAP_SIZE: usize = 128;
 pub(crate) const DEPENDS: &str = "its signature depends on the architecture, so no one struct fits";
 
 /// The kernels of one file, and the types that they use.
+#[derive(Default)]
 pub(crate) struct Unit {
     pub kernels: Vec<Kernel>,
     pub definitions: Definitions,
+    pub origins: Origins,
 }
+
+/// Where each type was first met whose qualified name is not known, by its key in [`Definitions`].
+pub(crate) type Origins = BTreeMap<String, String>;
 
 pub(crate) struct Kernel {
     /// Where the image has the parameters, on one of its architectures.
@@ -49,6 +54,8 @@ pub(crate) enum Type {
         bytes: usize,
     },
     LongDouble,
+    /// nvcc describes it in a way that is not known here.
+    Unknown,
     /// Something of which only the size and alignment carry over, and why.
     Bytes {
         size: usize,
@@ -124,10 +131,18 @@ impl Type {
         }
     }
 
+    /// Whether it is [`Type::Unknown`], or an array of that.
+    pub fn is_unknown(&self) -> bool {
+        match self.without_aliases() {
+            Self::Array(item, _) => item.is_unknown(),
+            other => *other == Self::Unknown,
+        }
+    }
+
     /// The size and the alignment.
     pub fn extent(&self, definitions: &Definitions) -> (usize, usize) {
         match self {
-            Self::Void | Self::Function => (0, 1),
+            Self::Void | Self::Function | Self::Unknown => (0, 1),
             Self::Bool => (1, 1),
             Self::Int { bytes, .. } | Self::Float { bytes } => (*bytes, *bytes),
             Self::LongDouble => (16, 16),

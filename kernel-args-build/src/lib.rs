@@ -16,7 +16,9 @@
 mod bindings;
 mod builder;
 mod c;
+mod compile;
 mod error;
+mod files;
 mod nvcc;
 mod pipeline;
 mod probe;

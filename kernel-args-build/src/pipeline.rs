@@ -1,44 +1,34 @@
-//! The steps of a build: run nvcc for every file, then bind each one.
+//! The steps of a build: compile every source, link what is relocatable, then bind each file.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 use std::{env, fs};
 
-use kernel_args::Image;
+use kernel_args::{Image, Signature};
 
 use crate::bindings::{self, Contents, Usage};
 use crate::builder::Build;
 use crate::c::Unit;
+use crate::compile::{self, Compiled, Toolchain};
 use crate::error::{Error, Result, bail, printable};
-use crate::nvcc::{Cache, Compiler, Nvcc, UNIT, in_parallel, path_text};
-use crate::probe::{self, Report};
-use crate::target::{Capability, Targets};
+use crate::files::{File, Kind, files};
+use crate::nvcc::{Cache, Compiler, Nvcc, Store, in_parallel, path_text};
+use crate::probe::Report;
+use crate::target::Targets;
 use crate::unit;
 
-const IMAGE_EXTENSIONS: [&str; 3] = ["cubin", "fatbin", "ptx"];
-const WARNINGS: &str = "warnings.txt";
-
-struct File<'b> {
-    path: &'b Path,
-    name: &'b str,
-    stem: &'b str,
-    /// The extension, if the file is an image already.
-    image: Option<&'static str>,
+/// The sources of a build after nvcc.
+struct Sources<'f> {
+    tools: Toolchain,
+    compiled: Vec<(&'f File<'f>, Compiled)>,
 }
 
-/// A file after nvcc.
-struct Compiled {
-    image: PathBuf,
-    /// The folder of each architecture's probe. An image has none.
-    probes: Vec<(Capability, PathBuf)>,
-    warnings: String,
-}
-
-/// What cargo has to watch.
-#[derive(Default)]
-struct Watched {
-    files: BTreeSet<PathBuf>,
-    variables: Vec<&'static str>,
+/// What one module is made from.
+struct Module<'f> {
+    file: &'f File<'f>,
+    image: Vec<u8>,
+    extension: &'static str,
+    unit: Unit,
 }
 
 impl Build {
@@ -58,45 +48,32 @@ impl Build {
         fs::create_dir_all(&out).map_err(Error::io(&out))?;
         let mut usage = Usage::new(&self.rules)?;
         let files = files(self)?;
-        let (compiled, watched) = run_nvcc(self, &files, &out.join("kernel-args"))?;
+        let sources =
+            Sources::compile(self, &files, Cache::new(out.join("kernel-args"), Store::Own))?;
 
         let mut outputs = Vec::new();
-        for (file, compiled) in files.iter().zip(&compiled) {
-            let (bytes, unit) = read(file, compiled, &mut usage)?;
-            let extension = compiled.image.extension().unwrap_or_default();
-            let image = format!("{}.{}", file.stem, extension.display());
+        for Module { file, image, extension, unit } in
+            modules(&files, sources.as_ref(), &mut usage)?
+        {
+            let name = format!("{}.{extension}", file.stem);
             let contents =
-                Contents { source: file.name, image: Some(&image), structs: !self.signatures_only };
-            let module = bindings::generate(&unit, contents, &mut usage);
-            outputs.extend([
-                (out.join(&image), bytes),
-                (out.join(format!("{}.rs", file.stem)), module.into()),
-            ]);
+                Contents { source: file.name, image: Some(&name), structs: !self.signatures_only };
+            let code = bindings::generate(&unit, contents, &mut usage);
+            outputs.extend([(name, image), (format!("{}.rs", file.stem), code.into())]);
         }
         usage.finish()?;
-        for (path, bytes) in outputs {
+        for (name, bytes) in outputs {
+            let path = out.join(name);
             // An untouched file gives rustc no reason to run again.
             if !fs::read(&path).is_ok_and(|old| old == bytes) {
                 fs::write(&path, bytes).map_err(Error::io(&path))?;
             }
         }
-
-        for line in
-            compiled.iter().flat_map(|file| file.warnings.lines()).filter(|line| !line.is_empty())
-        {
-            println!("cargo::warning={}", printable(line));
-        }
-        for variable in watched.variables {
-            println!("cargo::rerun-if-env-changed={variable}");
-        }
-        for path in watched.files {
-            println!("cargo::rerun-if-changed={}", path_text(&path)?);
-        }
-        Ok(())
+        tell_cargo(&files, sources.as_ref())
     }
 
-    /// The bindings of the one file, as code to check in. It embeds no image, and nothing is
-    /// printed or left on disk.
+    /// The bindings of the one file, as code to check in. It embeds no image, nothing is printed,
+    /// and nothing is left on disk but in the [`cache_dir`](Self::cache_dir).
     ///
     /// # Errors
     ///
@@ -104,152 +81,150 @@ impl Build {
     pub fn bindings(&self) -> Result<String, Error> {
         let mut usage = Usage::new(&self.rules)?;
         let files = files(self)?;
-        let [file] = &files[..] else {
-            bail!("`bindings` takes 1 file, but {} are given", files.len())
-        };
+        if self.files.len() != 1 {
+            bail!("`bindings` takes 1 file, but {} are given", self.files.len())
+        }
         let work = tempfile::tempdir().map_err(Error::io(&env::temp_dir()))?;
-        let (compiled, _) = run_nvcc(self, &files, work.path())?;
-        let (_, unit) = read(file, &compiled[0], &mut usage)?;
+        let store = self.cache_dir.clone().map_or(Store::Own, Store::Shared);
+        let sources = Sources::compile(self, &files, Cache::new(work.path().into(), store))?;
+        let Module { file, unit, .. } = modules(&files, sources.as_ref(), &mut usage)?.remove(0);
         let contents = Contents { source: file.name, image: None, structs: !self.signatures_only };
-        let module = bindings::generate(&unit, contents, &mut usage);
+        let code = bindings::generate(&unit, contents, &mut usage);
         usage.finish()?;
-        Ok(module)
+        Ok(code)
     }
 }
 
-fn files(build: &Build) -> Result<Vec<File<'_>>> {
-    if build.files.is_empty() {
-        bail!("no file is given");
-    }
-    let mut stems = HashMap::new();
-    let file = |path| {
-        let path: &Path = PathBuf::as_path(path);
-        path_text(path)?;
-        let is_file = fs::metadata(path).map_err(Error::io(path))?.is_file();
-        let text = |part: Option<_>| part.and_then(std::ffi::OsStr::to_str).filter(|_| is_file);
-        let (Some(name), Some(stem)) = (text(path.file_name()), text(path.file_stem())) else {
-            bail!("{} is not a file", path.display());
-        };
-        // Some file systems ignore case.
-        if let Some(other) = stems.insert(stem.to_lowercase(), path) {
-            bail!(
-                "{} and {} would both become {stem}.rs: rename one, or give each its own `out_dir`",
-                other.display(),
-                path.display()
-            );
+impl<'f> Sources<'f> {
+    /// Compiles them side by side. `None` if there is none, so that images need no nvcc.
+    fn compile(build: &Build, files: &'f [File], cache: Cache) -> Result<Option<Self>> {
+        let is_source = |file: &&File| matches!(file.kind, Kind::Source | Kind::LinkedSource);
+        let sources: Vec<_> = files.iter().filter(is_source).collect();
+        if sources.is_empty() {
+            return Ok(None);
         }
-        let image =
-            IMAGE_EXTENSIONS.into_iter().find(|&image| path.extension() == Some(image.as_ref()));
-        Ok(File { path, name, stem, image })
-    };
-    build.files.iter().map(file).collect()
+        let targets = Targets::new(build.format, &build.archs)?;
+        let compiler = Compiler::new(Nvcc::find(build.nvcc.as_deref())?, &build.options)?;
+        let is_relocatable = !build.linked.is_empty() || compiler.is_relocatable();
+        let tools = Toolchain { compiler, targets, cache, is_relocatable };
+        let instances: Vec<_> = build.instances.iter().map(String::as_str).collect();
+        let compiled = in_parallel(&sources, |file| {
+            compile::compile(&tools, file.path, &instances, sources.len() == 1)
+                .map_err(|error| error.about(file.path.display()))
+        })?;
+        let made: HashSet<_> = compiled.iter().flat_map(|file| file.instances.lines()).collect();
+        if let Some(instance) = instances.iter().find(|instance| !made.contains(*instance)) {
+            bail!("no source defines the kernel template of `{instance}`");
+        }
+        Ok(Some(Self { tools, compiled: sources.into_iter().zip(compiled).collect() }))
+    }
+
+    /// `None` for a file that only holds device code for the others.
+    fn module(
+        &self,
+        file: &'f File,
+        files: &[File],
+        usage: &mut Usage,
+    ) -> Result<Option<Module<'f>>> {
+        let (parts, others): (Vec<_>, Vec<_>) = (self.compiled.iter())
+            .partition(|(other, _)| other.path == file.path || other.kind == Kind::LinkedSource);
+        let images = |sources: &[&'_ (&File, Compiled)]| -> Vec<_> {
+            sources.iter().map(|(_, compiled)| compiled.image.clone()).collect()
+        };
+        let own_images = images(&parts);
+        // A link adds kernels of the libraries and of the device runtime, which are not bound.
+        let mut symbols = HashSet::new();
+        for image in &own_images {
+            symbols.extend(parse(image)?.signatures().iter().map(|s| s.symbol().to_owned()));
+        }
+        if symbols.is_empty() && self.tools.is_relocatable && !others.is_empty() {
+            return Ok(None);
+        }
+        let bytes = if self.tools.is_relocatable {
+            let libraries = files.iter().filter(|file| file.kind == Kind::Library);
+            let libraries: Vec<_> = libraries.map(|file| file.path).collect();
+            compile::link(&self.tools, file.path, own_images, &libraries, &images(&others))?
+        } else {
+            parts[0].1.image.clone()
+        };
+        let image = parse(&bytes)?;
+        let kernels = select(&image, |symbol| symbols.contains(symbol), usage)?;
+        let probes = parts.iter().flat_map(|(_, compiled)| &compiled.probes);
+        let reports = probes.map(|(capability, probe)| Ok((*capability, Report::read(probe)?)));
+        let unit = unit::from_source(&kernels, &reports.collect::<Result<Vec<_>>>()?)?;
+        Ok(Some(Module { file, image: bytes, extension: self.tools.targets.extension(), unit }))
+    }
 }
 
-/// Builds each source's image and probes each of its architectures, all side by side.
-fn run_nvcc(build: &Build, files: &[File], work: &Path) -> Result<(Vec<Compiled>, Watched)> {
-    let as_it_is = |file: &File| Compiled {
-        image: file.path.into(),
-        probes: Vec::new(),
-        warnings: String::new(),
-    };
-    let mut watched = Watched {
-        files: files.iter().map(|file| file.path.into()).collect(),
-        ..Watched::default()
-    };
-    if files.iter().all(|file| file.image.is_some()) {
-        return Ok((files.iter().map(as_it_is).collect(), watched));
-    }
-    let targets = Targets::new(build.format, &build.archs)?;
-    let compiler = Compiler::new(Nvcc::find(build.nvcc.as_deref())?, &build.options)?;
-    let cache = Cache::default();
-    let folder = |file: &File, probe: Option<Capability>| {
-        // nvcc is particular about the characters in its folder's name.
-        let safe = |c: char| match c.is_alphanumeric() || c == '_' {
-            true => c.to_string(),
-            false => format!("+{:x}+", u32::from(c)),
-        };
-        let leaf = probe.map_or("image".to_owned(), |capability| format!("probe-{capability}"));
-        work.join(file.stem.chars().map(safe).collect::<String>()).join(leaf)
-    };
-
-    let steps: Vec<_> =
-        [None].into_iter().chain(targets.capabilities().into_iter().map(Some)).collect();
-    let sources = files.iter().filter(|file| file.image.is_none());
-    let tasks: Vec<_> =
-        sources.flat_map(|file| steps.iter().map(move |&probe| (file, probe))).collect();
-    let inputs = in_parallel(&tasks, |&(file, probe)| {
-        let folder = folder(file, probe);
-        let include = format!("#include \"{}\"\n", path_text(file.path)?);
-        let command = (compiler.identity(), &include, targets.arguments());
-        let fill = || match probe {
-            Some(capability) => {
-                probe::run(&compiler, &folder, &include, capability, &targets.arch_list())
+/// At least one.
+fn modules<'f>(
+    files: &'f [File],
+    sources: Option<&Sources<'f>>,
+    usage: &mut Usage,
+) -> Result<Vec<Module<'f>>> {
+    let mut modules = Vec::new();
+    for file in files {
+        let module = match (file.kind, sources) {
+            (Kind::Source, Some(sources)) => sources.module(file, files, usage),
+            (Kind::Image(extension), _) => {
+                let image = fs::read(file.path).map_err(Error::io(file.path))?;
+                let unit = parse(&image)
+                    .and_then(|image| unit::from_image(&select(&image, |_| true, usage)?, &image));
+                unit.map(|unit| Some(Module { file, image, extension, unit }))
             }
-            None => build_image(&compiler, &folder, &include, &targets),
+            _ => continue,
         };
-        cache.refresh(&folder, command, fill).map_err(|error| error.about(file.path.display()))
-    })?;
-    watched.files.extend(inputs.into_iter().flatten().chain([compiler.nvcc.path.clone()]));
-    watched.variables.extend(compiler.variables());
-
-    let compiled = files.iter().map(|file| {
-        if file.image.is_some() {
-            return Ok(as_it_is(file));
-        }
-        let warnings = folder(file, None).join(WARNINGS);
-        Ok(Compiled {
-            image: folder(file, None).join(UNIT).with_extension(targets.extension()),
-            probes: steps
-                .iter()
-                .flatten()
-                .map(|&probe| (probe, folder(file, Some(probe))))
-                .collect(),
-            warnings: fs::read_to_string(&warnings).map_err(Error::io(&warnings))?,
-        })
-    });
-    Ok((compiled.collect::<Result<_>>()?, watched))
-}
-
-fn build_image(
-    compiler: &Compiler,
-    folder: &Path,
-    include: &str,
-    targets: &Targets,
-) -> Result<BTreeSet<PathBuf>> {
-    let run = compiler.run(folder, include, &targets.arguments())?;
-    if !run.success {
-        bail!("nvcc failed:\n{}", run.messages);
+        modules.extend(module.map_err(|error| error.about(file.path.display()))?);
     }
-    let warnings = folder.join(WARNINGS);
-    fs::write(&warnings, run.messages).map_err(Error::io(&warnings))?;
-    Ok(run.inputs)
+    if modules.is_empty() {
+        bail!("{}: {NO_KERNELS}", files[0].path.display());
+    }
+    Ok(modules)
 }
 
-/// The image's bytes, and the selected kernels.
-fn read(file: &File, compiled: &Compiled, usage: &mut Usage) -> Result<(Vec<u8>, Unit)> {
-    let bytes = fs::read(&compiled.image).map_err(Error::io(&compiled.image))?;
-    let mut unit = || {
-        let image = Image::parse(&bytes).map_err(|error| Error::new(error.to_string()))?;
-        if let Some(entry) = image.unread().first() {
-            bail!("part of the image cannot be read, so its kernels are unknown: {entry}");
+const NO_KERNELS: &str = "it has no kernels; a template needs an instance, from \
+    `--instantiate 'scale<float>'`, or `instantiate` in a build script";
+
+fn parse(bytes: &[u8]) -> Result<Image> {
+    let image = Image::parse(bytes).map_err(|error| Error::new(error.to_string()))?;
+    if let Some(entry) = image.unread().first() {
+        bail!("part of the image cannot be read, so its kernels are unknown: {entry}");
+    }
+    Ok(image)
+}
+
+/// The signatures of each kernel that is to be bound.
+fn select<'i>(
+    image: &'i Image,
+    is_own: impl Fn(&str) -> bool,
+    usage: &mut Usage,
+) -> Result<Vec<&'i [Signature]>> {
+    let kernels = image.signatures().chunk_by(|a, b| a.symbol() == b.symbol());
+    let mut kernels: Vec<_> = kernels.filter(|kernel| is_own(kernel[0].symbol())).collect();
+    if kernels.is_empty() {
+        bail!("{NO_KERNELS}");
+    }
+    kernels.retain(|kernel| usage.selects(&kernel[0]));
+    Ok(kernels)
+}
+
+/// Passes nvcc's warnings on, and says what to watch.
+fn tell_cargo(files: &[File], sources: Option<&Sources>) -> Result<()> {
+    let mut watched: BTreeSet<_> = files.iter().map(|file| file.path).collect();
+    if let Some(Sources { tools, compiled }) = sources {
+        for (_, Compiled { warnings, inputs, .. }) in compiled {
+            for line in warnings.lines().filter(|line| !line.is_empty()) {
+                println!("cargo::warning={}", printable(line));
+            }
+            watched.extend(inputs.iter().map(PathBuf::as_path));
         }
-        if image.signatures().is_empty() {
-            bail!(
-                "it has no kernels; a template needs an instance, such as \
-                 `template __global__ void scale<float>(float *);`"
-            );
+        for variable in tools.compiler.variables() {
+            println!("cargo::rerun-if-env-changed={variable}");
         }
-        let kernels = image.signatures().chunk_by(|a, b| a.symbol() == b.symbol());
-        let kernels: Vec<_> = kernels.filter(|kernel| usage.selects(&kernel[0])).collect();
-        if file.image.is_some() {
-            return unit::from_image(&kernels, &image);
-        }
-        let reports = compiled
-            .probes
-            .iter()
-            .map(|(capability, folder)| Ok((*capability, Report::read(folder)?)));
-        unit::from_source(&kernels, &reports.collect::<Result<Vec<_>>>()?)
-    };
-    let unit = unit().map_err(|error| error.about(file.path.display()))?;
-    Ok((bytes, unit))
+        watched.insert(&tools.compiler.nvcc.path);
+    }
+    for path in watched {
+        println!("cargo::rerun-if-changed={}", path_text(path)?);
+    }
+    Ok(())
 }

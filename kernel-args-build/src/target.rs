@@ -83,7 +83,7 @@ impl Targets {
         }
     }
 
-    /// The file extension, which is also the name of nvcc's option.
+    /// The extension of the image's file.
     pub fn extension(&self) -> &'static str {
         match self.format {
             Format::Fatbin => "fatbin",
@@ -97,20 +97,27 @@ impl Targets {
         self.archs.iter().map(|arch| arch.capability).collect()
     }
 
-    /// The value of `__CUDA_ARCH_LIST__`.
-    pub fn arch_list(&self) -> String {
-        let numbers: BTreeSet<_> = self.archs.iter().map(|arch| arch.capability.number).collect();
-        numbers.iter().map(|number| format!("{number}0")).collect::<Vec<_>>().join(",")
+    pub fn has_ptx(&self) -> bool {
+        self.format == Format::Ptx || self.archs.iter().any(|arch| arch.prefix == "compute")
     }
 
     pub fn arguments(&self) -> Vec<String> {
-        let gencode = |Arch { capability, prefix }: &Arch| {
-            let prefix = if self.format == Format::Ptx { "compute" } else { prefix };
-            format!("-gencode=arch=compute_{capability},code={prefix}_{capability}")
-        };
-        [format!("-{}", self.extension())]
-            .into_iter()
-            .chain(self.archs.iter().map(gencode))
-            .collect()
+        self.arguments_with(|prefix| if self.format == Format::Ptx { "compute" } else { prefix })
+    }
+
+    /// The linker gives only machine code.
+    pub fn link_arguments(&self) -> Vec<String> {
+        self.arguments_with(|_| "sm")
+    }
+
+    fn arguments_with(&self, code: impl Fn(&'static str) -> &'static str) -> Vec<String> {
+        let gencodes = self.archs.iter().map(|Arch { capability, prefix }| {
+            format!("-gencode=arch=compute_{capability},code={}_{capability}", code(prefix))
+        });
+        // With `-ptx`, nvcc would not write its list of kernels. It keeps the PTX of a fatbin.
+        let output = if self.format == Format::Cubin { "-cubin" } else { "-fatbin" };
+        let mut arguments: Vec<_> = [output.to_owned()].into_iter().chain(gencodes).collect();
+        arguments.dedup();
+        arguments
     }
 }

@@ -1,5 +1,6 @@
 //! `kernel-args bind`: prints the Rust structs for a file's kernels.
 
+use std::env;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
@@ -26,6 +27,14 @@ pub struct Bind {
     #[arg(short = 'D', long, value_name = "NAME[=VALUE]")]
     define: Vec<String>,
 
+    /// Instantiate a kernel template, such as 'scale<float>'
+    #[arg(long, value_name = "KERNEL")]
+    instantiate: Vec<String>,
+
+    /// Link another source, an object or a library, as relocatable device code
+    #[arg(long, value_name = "FILE")]
+    link: Vec<PathBuf>,
+
     /// Bind only these kernels; `*` stands for any text
     #[arg(long, value_name = "NAME")]
     kernel: Vec<String>,
@@ -42,6 +51,14 @@ pub struct Bind {
     #[arg(long, value_name = "OWNER.POINTER", value_parser = pair('.'))]
     nullable: Vec<Pair>,
 
+    /// Make a pointer that is only read an `In`
+    #[arg(long, value_name = "OWNER.POINTER", value_parser = pair('.'))]
+    input: Vec<Pair>,
+
+    /// Name the Rust type that a `void*` points to
+    #[arg(long, value_name = "OWNER.POINTER=RUST", value_parser = element)]
+    element: Vec<(Pair, String)>,
+
     /// Make a pointer an `Out`
     #[arg(long, value_name = "OWNER.POINTER", value_parser = pair('.'))]
     output: Vec<Pair>,
@@ -53,6 +70,14 @@ pub struct Bind {
     /// Use a Rust type of your own for a C type
     #[arg(long, value_name = "C=RUST", value_parser = pair('='))]
     map_type: Vec<Pair>,
+
+    /// Where to keep nvcc's output between runs [default: kernel-args in the user's cache folder]
+    #[arg(long, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+
+    /// Run nvcc in any case, and keep nothing
+    #[arg(long, conflicts_with = "cache_dir")]
+    no_cache: bool,
 
     /// More arguments for nvcc
     #[arg(last = true, value_name = "NVCC_FLAG")]
@@ -66,6 +91,13 @@ impl Bind {
         let mut build = Build::new();
         build.file(&self.file).archs(&self.arch);
         self.include.iter().fold(&mut build, Build::include);
+        self.instantiate.iter().fold(&mut build, Build::instantiate);
+        self.link.iter().fold(&mut build, Build::link);
+        if !self.no_cache
+            && let Some(folder) = self.cache_dir.clone().or_else(default_cache)
+        {
+            build.cache_dir(folder);
+        }
         self.kernel.iter().fold(&mut build, Build::kernel);
         build.signatures_only(self.signatures_only);
         self.flags.iter().fold(&mut build, Build::flag);
@@ -73,16 +105,31 @@ impl Bind {
             let (name, value) = define.split_once('=').unwrap_or((define, "1"));
             build.define(name, value);
         }
+        for ((owner, pointer), rust) in &self.element {
+            build.element(owner, pointer, rust);
+        }
         let mut apply = |pairs: &[Pair], option: fn(&mut Build, String, String) -> &mut Build| {
             pairs.iter().cloned().for_each(|(left, right)| _ = option(&mut build, left, right));
         };
         apply(&self.rename, Build::rename);
         apply(&self.nullable, Build::nullable);
+        apply(&self.input, Build::input);
         apply(&self.output, Build::output);
         apply(&self.address, Build::address);
         apply(&self.map_type, Build::map_type);
         Ok(out.write_all(build.bindings()?.as_bytes())?)
     }
+}
+
+fn default_cache() -> Option<PathBuf> {
+    let variable = if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_CACHE_HOME" };
+    let root = env::var_os(variable).map(PathBuf::from).filter(|root| root.is_absolute());
+    Some(root.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("kernel-args"))
+}
+
+fn element(text: &str) -> Result<(Pair, String), String> {
+    let (pointer, rust) = pair('=')(text)?;
+    Ok((pair('.')(&pointer)?, rust))
 }
 
 fn pair(separator: char) -> impl Fn(&str) -> Result<Pair, String> + Clone {

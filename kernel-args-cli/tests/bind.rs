@@ -7,6 +7,7 @@ const KERNELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../kernels");
 
 fn bind(file: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kernel-args"));
+    command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
     command.current_dir(KERNELS).args(["bind", file]);
     command
 }
@@ -99,5 +100,39 @@ mod nvcc {
         ] {
             assert!(code.contains(part), "no {part:?} in:\n{code}");
         }
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn a_template_is_instantiated_and_linked_and_its_pointers_are_chosen() {
+        let folder = tempfile::tempdir().unwrap();
+        let source =
+            "__device__ int f(); template <class T> __global__ void k(T* a, void* b) { *a = f(); }";
+        fs::write(folder.path().join("k.cu"), source).unwrap();
+        fs::write(folder.path().join("f.cu"), "__device__ int f() { return 1; }").unwrap();
+        let options = "--arch sm_90 --no-cache --instantiate k<int> --link f.cu --input k.a --element k.b=f64";
+        let code = stdout(bind("k.cu").current_dir(&folder).args(options.split(' ')));
+        for part in ["pub a: ::kernel_args::In<'a, i32>,", "pub b: ::kernel_args::InOut<'a, f64>,"]
+        {
+            assert!(code.contains(part), "no {part:?} in:\n{code}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    #[cfg(unix)]
+    fn a_second_run_with_another_choice_compiles_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let script = "#!/bin/sh\n[ $1 = --version ] || echo $1 >>$0.runs\nexec \"$REAL\" \"$@\"";
+        let write = r#"printf '%s\n' "$0" >nvcc && chmod +x nvcc"#;
+        stdout(Command::new("sh").current_dir(&folder).args(["-c", write, script]));
+        let runs = |options: &[&str]| {
+            let mut command = bind("saxpy.cu");
+            command.env("REAL", std::env::var_os("NVCC").expect("NVCC is not set"));
+            command.env("NVCC", folder.path().join("nvcc")).env("XDG_CACHE_HOME", folder.path());
+            stdout(command.arg("--arch=sm_90").args(options));
+            fs::read_to_string(folder.path().join("nvcc.runs")).unwrap().lines().count()
+        };
+        assert_eq!([runs(&[]), runs(&["--nullable=saxpy.x"]), runs(&["--no-cache"])], [2, 2, 4]);
     }
 }

@@ -113,6 +113,8 @@ mod nvcc {
         assert_eq!(runs(&flags), "version a");
         project.write("b.cu", "__global__ void b(float) {}");
         assert_eq!(runs(&flags), "version b");
+        project.write("build.rs", build_script(&format!(r#"{calls}.rename("a", "first")"#)));
+        assert_eq!(runs(&flags), "version");
         project.write("build.rs", build_script(&format!(r#"{calls}.define("X", "1")"#)));
         assert_eq!(runs(&flags), "version a b");
         assert_eq!(runs("-DOTHER"), "version a b");

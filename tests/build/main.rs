@@ -2,8 +2,13 @@
 
 mod bindings;
 mod cargo;
+mod host_code;
 mod images;
+mod instances;
+mod linking;
+mod names;
 mod options;
 mod overrides;
+mod probe;
 mod project;
 mod refusals;

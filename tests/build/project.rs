@@ -51,6 +51,29 @@ impl Project {
         build
     }
 
+    /// A build of a file in `tests/build/sources`, for sm_90.
+    pub fn case(&self, file: &str) -> Build {
+        let mut build = self.build();
+        let file = Path::new(ROOT).join("tests/build/sources").join(file);
+        build.nvcc(support::tool("NVCC")).arch("sm_90").file(file);
+        build
+    }
+
+    /// An nvcc that adds the name of each file that it compiles to `runs`, and then runs `after`
+    /// in its work folder.
+    #[cfg(unix)]
+    pub fn watched_nvcc(&self, after: &str) -> PathBuf {
+        let (nvcc, runs) = (support::tool("NVCC"), self.write("runs", ""));
+        let script = format!(
+            "#!/bin/sh\n[ $1 = --version ] && exec {nvcc:?} $1\necho $1 >>{runs:?}\n\
+             {nvcc:?} \"$@\" || exit\n{after}"
+        );
+        // Written by another process: a file that this one has open for writing cannot be run.
+        let write = r#"printf '%s\n' "$0" >nvcc && chmod +x nvcc"#;
+        succeed(Command::new("sh").current_dir(&self.dir).args(["-c", write, &script]));
+        self.dir.join("nvcc")
+    }
+
     /// Makes the folder a package, which has all features of `kernel-args` or none.
     pub fn manifest(&self, all_features: bool) {
         let (name, root) = (self.name, Path::new(ROOT));

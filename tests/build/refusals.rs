@@ -66,7 +66,10 @@ mod nvcc {
         assert_refused(build.clone().kernel("count"), &[depends, "1 on sm_80 and 2 on sm_90"]);
         assert_refused(build.clone().kernel("inside"), &[depends, "`S`, which parameter `s` uses"]);
 
-        let image = project.dir.join("src/kernel-args/kernels/image/unit.fatbin");
+        project.write("kernels.cu", project.read("kernels.cu") + "\n__global__ void fine() {}");
+        build.kernel("fine").compile().unwrap();
+        let image = project
+            .write("built.fatbin", std::fs::read(project.dir.join("src/kernels.fatbin")).unwrap());
         assert_refused(
             project.build().file(image).kernel("same_size"),
             &[depends, "compute_80", "compute_90"],
@@ -86,6 +89,21 @@ mod nvcc {
     fn a_template_with_no_instance_gets_advice() {
         let project = Project::new("no-instance");
         let build = project.source("template <class T> __global__ void k(T) {}");
-        assert_refused(&build, &["it has no kernels", "a template needs an instance"]);
+        assert_refused(
+            &build,
+            &["it has no kernels", "a template needs an instance", "--instantiate"],
+        );
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn a_flag_that_adds_an_architecture_gets_advice() {
+        let project = Project::new("gencode");
+        let build = project.source("__global__ void k(int) {}");
+        for flags in [&["-gencode", "arch=compute_80,code=sm_80"][..], &["-arch=sm_80"]] {
+            let mut build = build.clone();
+            flags.iter().fold(&mut build, |build, flag| build.flag(flag));
+            assert_refused(&build, &["kernels.cu", "`-gencode`", "use `--arch`"]);
+        }
     }
 }

@@ -12,6 +12,7 @@ pages! {
     building: "docs/building.md",
     checks: "docs/checks.md",
     derive: "docs/derive.md",
+    host_code: "docs/host-code.md",
     launching: "docs/launching.md",
     layout: "docs/layout.md",
     memory: "docs/memory.md",

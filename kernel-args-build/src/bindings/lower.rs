@@ -7,8 +7,10 @@ use kernel_args::__build::Leaf;
 
 use super::cuda;
 use super::names::{self, Scope, Words};
+use super::naming::Name;
 use super::rules::{Names, Role, Usage};
-use super::text::{self, Field, RustType, code};
+use super::rust_type::RustType;
+use super::text::{self, Field, code};
 use crate::c::{Definitions, Shape, TENSOR_MAP, TENSOR_MAP_SIZE, Type};
 use crate::spelling::unqualified;
 
@@ -28,7 +30,7 @@ pub(super) struct Lowering<'a, 'r> {
     pub definitions: &'a Definitions,
     pub usage: &'a mut Usage<'r>,
     pub scope: Scope,
-    pub names: HashMap<&'a str, Words>,
+    pub names: HashMap<&'a str, Name>,
     /// The Rust type of each definition so far.
     pub lowered: HashMap<(&'a str, Place), RustType>,
     /// Source text, by the name of the type that it defines.
@@ -48,13 +50,13 @@ pub(super) struct Draft<'a> {
 }
 
 impl<'a, 'r> Lowering<'a, 'r> {
-    /// `scope` holds the kernels' names, to which the types' names give way.
-    pub fn new(definitions: &'a Definitions, usage: &'a mut Usage<'r>, mut scope: Scope) -> Self {
-        let own: Vec<_> =
-            definitions.keys().map(String::as_str).filter(|name| !cuda::is_known(name)).collect();
-        let candidates = own.iter().map(|name| names::candidates(name, ""));
-        let names =
-            own.iter().copied().zip(scope.claim_all(&candidates.collect::<Vec<_>>())).collect();
+    /// `names` has those of the source's own types, and `scope` holds every name so far.
+    pub fn new(
+        definitions: &'a Definitions,
+        usage: &'a mut Usage<'r>,
+        scope: Scope,
+        names: HashMap<&'a str, Name>,
+    ) -> Self {
         let (lowered, items, notes) = Default::default();
         Self { definitions, usage, scope, names, lowered, items, met_mapped: false, notes }
     }
@@ -66,12 +68,19 @@ impl<'a, 'r> Lowering<'a, 'r> {
             item = inner.without_aliases();
         }
         let pointer = match item {
-            Type::Pointer { to, constant } if !self.is_untyped(to) => Some(*constant),
+            Type::Pointer { to, constant } if !self.is_untyped(to) => {
+                Some((to.without_aliases(), *constant))
+            }
             _ => None,
         };
-        let refuse = |role| match (role, pointer) {
+        let is_array = matches!(draft.ty.without_aliases(), Type::Array(..));
+        let refuse = |role: &Role| match (role, pointer) {
             (_, None) => Some("is not a pointer to data"),
-            (Role::Output, Some(true)) => Some("points to const, so it cannot be an output"),
+            (Role::Output, Some((_, true))) => Some("points to const, so it cannot be an output"),
+            (Role::Input, Some((_, false))) if is_array => {
+                Some("is an array, so it cannot be an input")
+            }
+            (Role::Element(_), Some((to, _))) if *to != Type::Void => Some("is not a `void*`"),
             _ => None,
         };
         let roles = match place {
@@ -81,7 +90,12 @@ impl<'a, 'r> Lowering<'a, 'r> {
         let outer = mem::take(&mut self.notes);
         let ty = self.ty(draft.ty, place, &roles);
         let docs = mem::replace(&mut self.notes, outer);
-        Field { name, ty, docs, offset: draft.offset }
+        // The signature check would hold an `In` against the `T*`.
+        let is_overruled = roles.contains(&Role::Input)
+            && !roles.contains(&Role::Address)
+            && matches!(pointer, Some((_, false)));
+        let attribute = is_overruled.then(|| "kernel_args(read_only)".to_owned());
+        Field { name, ty, docs, attribute, offset: draft.offset }
     }
 
     fn ty(&mut self, ty: &'a Type, place: Place, roles: &[Role]) -> RustType {
@@ -98,10 +112,7 @@ impl<'a, 'r> Lowering<'a, 'r> {
             Type::Address => ADDRESS.into(),
             Type::Pointer { to, constant } => self.pointer(to, *constant, place, roles),
             Type::Array(item, 0) => self.ty(item, place, roles),
-            Type::Array(item, len) => {
-                let item = self.ty(item, place, roles);
-                RustType { text: format!("[{}; {len}]", item.text), ..item }
-            }
+            Type::Array(item, len) => self.ty(item, place, roles).array(*len),
             Type::Alias(name, inner) => match (cuda::typedef(name), inner.without_aliases()) {
                 (Some(rust), Type::Int { bytes: 8, .. }) => rust.into(),
                 _ => self.ty(inner, place, roles),
@@ -111,7 +122,7 @@ impl<'a, 'r> Lowering<'a, 'r> {
                 self.notes.extend((!why.is_empty()).then(|| format!("Opaque bytes: {why}.")));
                 opaque(*size, *align).into()
             }
-            Type::Void | Type::Function | Type::LongDouble => "u8".into(),
+            Type::Void | Type::Function | Type::LongDouble | Type::Unknown => "u8".into(),
         }
     }
 
@@ -130,20 +141,23 @@ impl<'a, 'r> Lowering<'a, 'r> {
             let note = "A bare address: it points to a function, or to a type with no definition.";
             self.notes.push(note.into());
             return ADDRESS.into();
-        } else if is_address && *to.without_aliases() == Type::Void {
+        }
+        let chosen = roles.iter().find_map(|role| match role {
+            Role::Element(rust) => Some(rust.clone()),
+            _ => None,
+        });
+        if is_address && chosen.is_none() && *to.without_aliases() == Type::Void {
             return ADDRESS.into();
         }
-        let element = self.ty(to, Place::Memory, &[]).text;
-        let kind = match (constant, roles.contains(&Role::Output)) {
+        let element = chosen.unwrap_or_else(|| self.ty(to, Place::Memory, &[]).text);
+        let kind = match (constant || roles.contains(&Role::Input), roles.contains(&Role::Output)) {
             _ if is_address => return format!("{ADDRESS}<{element}>").into(),
             (true, _) => "In",
             (false, true) => "Out",
             (false, false) => "InOut",
         };
-        let pointer = format!("::kernel_args::{kind}<'a, {element}>");
-        let is_nullable = roles.contains(&Role::Nullable);
-        let text = if is_nullable { format!("Option<{pointer}>") } else { pointer };
-        RustType { text, borrows: true }
+        let pointer = RustType::argument(format!("::kernel_args::{kind}<'a, {element}>"));
+        if roles.contains(&Role::Nullable) { pointer.optional() } else { pointer }
     }
 
     fn defined(&mut self, name: &'a str, place: Place) -> RustType {
@@ -152,7 +166,7 @@ impl<'a, 'r> Lowering<'a, 'r> {
             // `TensorMap` is aligned as in CUDA 13. Only a parameter can be moved to suit CUDA 12.
             let is_aligned = place == Place::Member && definition.align == TENSOR_MAP_SIZE;
             if place == Place::Parameter || is_aligned {
-                return RustType { text: "::kernel_args::TensorMap<'a>".into(), borrows: true };
+                return RustType::argument("::kernel_args::TensorMap<'a>");
             }
             let note = "Opaque bytes: it is a `CUtensorMap` where `TensorMap` does not fit.";
             self.notes.push(note.into());

@@ -2,10 +2,14 @@
 
 mod c_types;
 mod cuda;
+mod loader;
 mod lower;
 mod module;
 mod names;
+mod naming;
+mod outline;
 mod rules;
+mod rust_type;
 mod signature;
 mod structs;
 mod text;

@@ -1,10 +1,14 @@
 //! Puts a module together: the image, the kernels' structs, their types and the loader.
 
-use kernel_args::__build::PORTABLE_ALIGN;
+use kernel_args::__build::{PORTABLE_ALIGN, without_tags};
 
+use super::cuda;
+use super::loader::{Handle, loader};
 use super::lower::{Draft, Lowering, Place};
-use super::names::{self, Scope, Words};
+use super::names::{self, Scope};
+use super::naming::{self, Item};
 use super::rules::{Names, Usage};
+use super::rust_type::RustType;
 use super::signature::{Detail, Signatures};
 use super::text::{self, Field, code};
 use crate::c::{Kernel, Param, Unit};
@@ -23,21 +27,29 @@ pub(crate) struct Contents<'a> {
 
 pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> String {
     let mut scope = Scope::new();
-    let candidates: Vec<_> = unit.kernels.iter().map(|kernel| candidates(kernel, usage)).collect();
-    let kernel_names = scope.claim_all(&candidates);
-    let mut lowering = Lowering::new(&unit.definitions, usage, scope);
+    let kernels: Vec<_> = unit.kernels.iter().map(|kernel| item(kernel, usage)).collect();
+    let own_types =
+        || unit.definitions.keys().map(String::as_str).filter(|name| !cuda::is_known(name));
+    let types = own_types().map(|name| {
+        let origin = unit.origins.get(name).map(String::as_str);
+        Item { name: name.to_owned(), params: String::new(), rename: None, origin }
+    });
+    let [kernel_names, type_names] =
+        naming::assign(&mut scope, &kernels, &types.collect::<Vec<_>>());
+    let mut lowering =
+        Lowering::new(&unit.definitions, usage, scope, own_types().zip(type_names).collect());
 
     let (mut structs, mut handles) = (Vec::new(), Vec::new());
     let mut signatures = Signatures::default();
     let has_all_signatures = contents.image.is_some() || !contents.structs;
-    for (kernel, words) in unit.kernels.iter().zip(&kernel_names) {
+    for (kernel, names) in unit.kernels.iter().zip(&kernel_names) {
         let (fields, details) = fields(kernel, &mut lowering);
-        let name = words.camel();
-        let borrows = fields.iter().any(|field| field.ty.borrows);
-        let (lifetime, fixed) = if borrows { ("<'a>", "<'static>") } else { ("", "") };
-        let mut item =
-            text::docs("", &kernel_docs(kernel)) + "#[derive(Debug, ::kernel_args::KernelArgs)]\n";
-        item += &text::structure(&format!("pub struct {name}{lifetime}"), &fields);
+        let name = names.words.camel();
+        let ty = RustType::structure(&name, fields.iter().map(|field| &field.ty));
+        let (default, default_impl) = text::default(&ty, &fields);
+        let mut item = text::docs("", &kernel_docs(kernel));
+        item += &format!("#[derive(Debug, {default}::kernel_args::KernelArgs)]\n");
+        item += &(text::structure(&format!("pub struct {}", ty.text), &fields) + &default_impl);
         let is_portable = kernel
             .params
             .iter()
@@ -47,12 +59,14 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
         }
         // Code that is checked in keeps to the plainer assertion where that is enough.
         if has_all_signatures || !is_portable {
-            let constant = signatures.add(words, kernel, &details, &mut lowering);
+            let constant = signatures.add(names, kernel, &details, &mut lowering);
             item +=
                 &format!("::kernel_args::assert_signature! {{ {name}, signatures::{constant} }}\n");
         }
+        item.extend(names.former.iter().map(|former| text::alias(&former.camel(), &ty)));
         structs.push(item);
-        handles.push((kernel, words.snake(), name + fixed));
+        let args = name + if ty.borrows { "<'static>" } else { "" };
+        handles.push(Handle { kernel, name: names, args });
     }
 
     let mut parts =
@@ -73,12 +87,11 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
     parts.join("\n")
 }
 
-fn candidates(kernel: &Kernel, usage: &mut Usage) -> Vec<Words> {
-    if let Some(name) = usage.new_name(&Names::of_kernel(&kernel.signature)) {
-        return vec![Words::of(name)];
-    }
+fn item<'r>(kernel: &Kernel, usage: &mut Usage<'r>) -> Item<'r> {
+    let rename = usage.new_name(&Names::of_kernel(&kernel.signature));
     let (name, declaration) = (kernel.signature.name(), kernel.signature.declaration());
-    names::candidates(&name, declaration.strip_prefix(&name).unwrap_or_default())
+    let params = declaration.strip_prefix(&name).unwrap_or_default().to_owned();
+    Item { name, params, rename, origin: None }
 }
 
 fn fields<'a>(kernel: &'a Kernel, lowering: &mut Lowering<'a, '_>) -> (Vec<Field>, Vec<Detail>) {
@@ -106,13 +119,13 @@ fn declaration(param: &Param) -> Option<String> {
 }
 
 fn kernel_docs(kernel: &Kernel) -> Vec<String> {
-    let name = kernel.signature.name();
+    let name = without_tags(&kernel.signature.name());
     let declarations = kernel.params.iter().filter_map(declaration);
-    let declarations: Vec<_> = declarations.map(|text| printable(&text)).collect();
+    let declarations: Vec<_> = declarations.map(|text| printable(&without_tags(&text))).collect();
     let head = format!("__global__ void {}", printable(&name));
     let signature = match declarations.join(", ") {
         _ if !kernel.is_from_source => {
-            format!("__global__ void {}", printable(&kernel.signature.declaration()))
+            format!("__global__ void {}", printable(&without_tags(&kernel.signature.declaration())))
         }
         list if head.len() + list.len() < 94 => format!("{head}({list})"),
         _ => format!("{head}(\n    {})", declarations.join(",\n    ")),
@@ -120,59 +133,7 @@ fn kernel_docs(kernel: &Kernel) -> Vec<String> {
     vec![format!("The arguments of {}.", code(&name)), format!("```cuda\n{signature}\n```")]
 }
 
-/// `handles` has each kernel with the names of its field and its struct.
-fn loader(handles: &[(&Kernel, String, String)], has_image: bool) -> String {
-    let (mut fields, mut values) = (Vec::new(), String::new());
-    for (kernel, name, args) in handles {
-        let signature = &kernel.signature;
-        // Symbols with internal linkage hold a hash of the file, which differs between builds.
-        let (symbol, marks) = (signature.symbol(), ["_GLOBAL__N_", "_INTERNAL_", "__nv_static_"]);
-        let is_hashed = marks.iter().any(|mark| symbol.contains(mark));
-        let key = if is_hashed && !has_image { signature.declaration() } else { symbol.into() };
-        let mut ty = format!("::kernel_args::Kernel<{args}>");
-        let mut value = format!("module.kernel::<{args}>({key:?})");
-        let mut docs = vec![code(&signature.declaration())];
-        if !kernel.everywhere {
-            (ty, value) = (format!("Option<{ty}>"), format!("optional({value})"));
-            docs.push(
-                "`None` on a GPU whose architecture the source leaves it out for.".to_owned(),
-            );
-        }
-        values += &format!("            {name}: {value}?,\n");
-        fields.push(Field { name: name.clone(), ty: ty.into(), docs, offset: 0 });
-    }
-    let load = if has_image { LOAD } else { "" };
-    let optional = if handles.iter().all(|(kernel, ..)| kernel.everywhere) { "" } else { OPTIONAL };
-    let module = if handles.is_empty() { "_module" } else { "module" };
-    format!(
-        "/// Every kernel, bound to its arguments and ready to launch.\n\
-         #[derive(Clone, Debug)]\n{}\n\
-         #[allow(dead_code)]\n#[rustfmt::skip]\nimpl Kernels {{\n{load}    \
-         /// Binds every kernel of a loaded module, and checks it against its struct.\n    \
-         pub fn from_module({module}: &::kernel_args::Module) -> ::kernel_args::Result<Self> {{\n\
-         {optional}        Ok(Self {{\n{values}        }})\n    }}\n}}\n",
-        text::structure("pub struct Kernels", &fields),
-    )
-}
-
 const FROM_IMAGE: &str = "//
 // An image records no parameter names and no struct members, so they are unknown here.
 // Each field says what else is unknown. The CUDA source gives all of it.
-";
-
-const LOAD: &str = "    /// Loads [`IMAGE`] and binds every kernel.
-    pub fn load(runtime: &::kernel_args::Runtime) -> ::kernel_args::Result<Self> {
-        Self::from_module(&runtime.load(IMAGE)?.with_signatures(signatures::ALL)?)
-    }
-
-";
-
-const OPTIONAL: &str =
-    "        fn optional<T>(kernel: ::kernel_args::Result<T>) -> ::kernel_args::Result<Option<T>> {
-            use ::kernel_args::ErrorKind::{IncompatibleImage, UnknownKernel};
-            match kernel {
-                Err(error) if matches!(error.kind(), IncompatibleImage | UnknownKernel) => Ok(None),
-                other => other.map(Some),
-            }
-        }
 ";

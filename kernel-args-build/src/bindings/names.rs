@@ -73,7 +73,7 @@ pub(super) fn candidates(name: &str, params: &str) -> Vec<Words> {
 }
 
 /// `Tile<cutlass::half_t>` as `Tile<half_t>`.
-fn without_scopes(text: &str) -> String {
+pub(super) fn without_scopes(text: &str) -> String {
     let tokens: Vec<_> = tokens(text).collect();
     let is_scope = |at: usize| tokens.get(at + 1) == Some(&":") && tokens[at] != ">";
     (0..tokens.len()).filter(|&at| !is_scope(at)).map(|at| tokens[at]).collect()
@@ -87,28 +87,20 @@ impl Scope {
         Self(RESERVED.iter().map(|name| (*name).to_owned()).collect())
     }
 
-    /// Gives each item its first candidate that none of its rivals also has at that place, so
-    /// that of two overloads neither keeps the bare name.
-    pub fn claim_all(&mut self, items: &[Vec<Words>]) -> Vec<Words> {
+    /// Gives each item its first candidate that none of its rivals also has, so that of two
+    /// overloads neither keeps the bare name.
+    pub fn claim_unique(&mut self, items: &[Vec<Words>]) -> Vec<Option<Words>> {
         let mut counts = HashMap::new();
         for candidates in items {
             for name in candidates.iter().map(Words::camel).collect::<HashSet<_>>() {
                 *counts.entry(name).or_insert(0) += 1;
             }
         }
-        let unique: Vec<_> = items
-            .iter()
-            .map(|candidates| {
-                let mut own = candidates.iter().filter(|words| counts[&words.camel()] == 1);
-                own.find(|words| self.0.insert(words.camel())).cloned()
-            })
-            .collect();
-        // Numbers come last, so that they take no item's own name.
-        items
-            .iter()
-            .zip(unique)
-            .map(|(candidates, name)| name.unwrap_or_else(|| self.claim(&candidates[0])))
-            .collect()
+        let claim = |candidates: &Vec<Words>| {
+            let mut own = candidates.iter().filter(|words| counts[&words.camel()] == 1);
+            own.find(|words| self.0.insert(words.camel())).cloned()
+        };
+        items.iter().map(claim).collect()
     }
 
     /// `words`, with a number after it if it is taken.

@@ -2,20 +2,23 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use kernel_args::{__build::abbreviates, Signature};
-use syn::{buffer::Cursor, parse::ParseStream, parse::Parser};
+use kernel_args::__build::{abbreviates, without_tags};
+use kernel_args::Signature;
 
-use super::text::RustType;
+use super::rust_type::RustType;
 use crate::error::{Result, bail};
 use crate::spelling::{split_outside_brackets, unqualified};
 
 const MOST_SUGGESTIONS: usize = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Role {
     Nullable,
+    Input,
     Output,
     Address,
+    /// The Rust type of what a `void*` points to.
+    Element(String),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,6 +52,8 @@ pub(crate) struct Usage<'r> {
     kernels: BTreeSet<String>,
     owners: BTreeSet<String>,
     types: BTreeSet<String>,
+    /// Two choices that cannot both hold.
+    conflict: Option<String>,
 }
 
 /// All that a kernel or a type may be called, with the usual name first.
@@ -58,7 +63,13 @@ impl Names {
     pub fn of_type(name: &str) -> Self {
         let own = unqualified(name);
         let bare = &name[..name.len() - own.len() + split_outside_brackets(own, "<")[0].len()];
-        Self([name, own, bare, unqualified(bare)].map(String::from).into())
+        Self(vec![
+            without_tags(name),
+            name.into(),
+            own.into(),
+            bare.into(),
+            unqualified(bare).into(),
+        ])
     }
 
     pub fn of_kernel(signature: &Signature) -> Self {
@@ -75,18 +86,27 @@ impl Names {
 
 impl<'r> Usage<'r> {
     pub fn new(rules: &'r Rules) -> Result<Self> {
-        let mapped = rules.types.iter().map(|(c, rust)| match parse_type(rust) {
+        let mapped = rules.types.iter().map(|(c, rust)| match RustType::parse(rust) {
             Some(ty) => Ok(ty),
             None => bail!("{c:?} is mapped to {rust:?}, which is not a Rust type"),
         });
         let mapped = mapped.collect::<Result<_>>()?;
+        for (owner, field, role) in &rules.pointers {
+            if let Role::Element(rust) = role
+                && RustType::parse(rust).is_none_or(|ty| ty.borrows)
+            {
+                bail!(
+                    "`{field}` of `{owner}` points to {rust:?}, which is not a Rust type of plain data"
+                );
+            }
+        }
         let (used, fields, kernels, owners, types) = Default::default();
-        Ok(Self { rules, mapped, used, fields, kernels, owners, types })
+        Ok(Self { rules, mapped, used, fields, kernels, owners, types, conflict: None })
     }
 
     pub fn selects(&mut self, kernel: &Signature) -> bool {
         let names = Names::of_kernel(kernel);
-        self.kernels.insert(kernel.name());
+        self.kernels.insert(without_tags(&kernel.name()));
         let fitting =
             self.rules.kernels.iter().enumerate().filter(|(_, pattern)| names.fit(pattern));
         let fitting: Vec<_> = fitting.map(|(index, _)| Rule::Kernel(index)).collect();
@@ -106,7 +126,7 @@ impl<'r> Usage<'r> {
         &mut self,
         owner: &Names,
         field: &str,
-        refuse: impl Fn(Role) -> Option<&'static str>,
+        refuse: impl Fn(&Role) -> Option<&'static str>,
     ) -> Vec<Role> {
         self.owners.insert(owner.0[0].clone());
         let mut roles = Vec::new();
@@ -116,16 +136,25 @@ impl<'r> Usage<'r> {
             }
             let (fields, passed_over) = self.fields.entry(index).or_default();
             fields.insert(field.to_owned());
-            match (fits(pattern, field), refuse(*role)) {
+            match (fits(pattern, field), refuse(role)) {
                 (true, Some(why)) => {
                     *passed_over = Some(format!("`{field}` of `{}` {why}", owner.0[0]))
                 }
                 (true, None) => {
                     self.used.insert(Rule::Pointer(index));
-                    roles.push(*role);
+                    roles.push(role.clone());
                 }
                 (false, _) => {}
             }
+        }
+        let elements: HashSet<_> =
+            roles.iter().filter(|role| matches!(role, Role::Element(_))).collect();
+        if elements.len() > 1 {
+            self.conflict =
+                Some(format!("`{field}` of `{}` is given two element types", owner.0[0]));
+        } else if roles.contains(&Role::Input) && roles.contains(&Role::Output) {
+            self.conflict =
+                Some(format!("`{field}` of `{}` is both an input and an output", owner.0[0]));
         }
         roles
     }
@@ -141,6 +170,9 @@ impl<'r> Usage<'r> {
 
     /// Refuses a rule that changed nothing, since it is most likely misspelt.
     pub fn finish(self) -> Result<()> {
+        if let Some(conflict) = &self.conflict {
+            bail!("{conflict}");
+        }
         let Rules { kernels, renames, pointers, types } = self.rules;
         let unused = |rule: fn(usize) -> Rule, count| {
             (0..count).find(|&index| !self.used.contains(&rule(index)))
@@ -169,18 +201,6 @@ impl<'r> Usage<'r> {
             ),
         }
     }
-}
-
-fn parse_type(text: &str) -> Option<RustType> {
-    fn borrows(at: Cursor) -> bool {
-        at.lifetime().is_some_and(|(lifetime, _)| lifetime.ident == "a")
-            || at.any_group().is_some_and(|(inside, ..)| borrows(inside))
-            || at.token_tree().is_some_and(|(_, rest)| borrows(rest))
-    }
-    let parse = |input: ParseStream| Ok((borrows(input.cursor()), input.parse::<syn::Type>()?).0);
-    // A comment or a line break could hide the code that follows the type.
-    let is_plain = !text.contains(|c: char| c.is_control() || c == '/');
-    is_plain.then_some(RustType { text: text.into(), borrows: parse.parse_str(text).ok()? })
 }
 
 /// Whether `name` fits `pattern`, in which `*` stands for any text and spaces do not count.

@@ -1,11 +1,13 @@
 //! The module `signatures`: a constant for each kernel, and the list of them all.
 
+use kernel_args::__build::without_tags;
 use kernel_args::__v1::Known;
 
 use super::c_types::{self, CTypes, spell};
 use super::lower::Lowering;
 use super::names::Words;
-use super::text::code;
+use super::naming::Name;
+use super::text::{self, code};
 use crate::c::Kernel;
 
 /// What the constant says of a parameter beyond its place.
@@ -28,7 +30,7 @@ impl Signatures {
     /// Adds a kernel's constant, and returns its name.
     pub fn add(
         &mut self,
-        words: &Words,
+        names: &Name,
         kernel: &Kernel,
         details: &[Detail],
         lowering: &mut Lowering,
@@ -53,16 +55,23 @@ impl Signatures {
             );
         }
         // `ALL` is the list, and no other name ends in an underscore.
-        let name = Some(words.screaming()).filter(|name| name != "ALL").unwrap_or("ALL_".into());
+        let spell = |words: &Words| {
+            Some(words.screaming()).filter(|name| name != "ALL").unwrap_or("ALL_".into())
+        };
+        let name = spell(&names.words);
         self.constants.push(format!(
             "    /// The parameters of {}.\n    \
              pub const {name}: ConstSignature = ConstSignature::__new({:?}, {}, &[\n{slots}    ])\
              .__with_symbol({:?});\n",
             code(&signature.name()),
-            signature.name(),
+            without_tags(&signature.name()),
             signature.arch().sm(),
             signature.symbol(),
         ));
+        self.constants.extend(names.former.iter().map(|former| {
+            let (attribute, former) = (text::deprecated(&name), spell(former));
+            format!("    #[{attribute}]\n    pub const {former}: ConstSignature = {name};\n")
+        }));
         self.names.push(name.clone());
         name
     }

@@ -2,8 +2,10 @@
 
 use super::lower::{Draft, Lowering, Place, integer, opaque};
 use super::names;
+use super::naming::Name;
 use super::rules::Names;
-use super::text::{self, Field, RustType, code};
+use super::rust_type::RustType;
+use super::text::{self, Field, code};
 use crate::c::{Definition, Member, Shape, TENSOR_MAP, Type};
 
 impl<'a> Lowering<'a, '_> {
@@ -13,8 +15,8 @@ impl<'a> Lowering<'a, '_> {
             return rust.clone();
         }
         let definition = &self.definitions[name];
-        let plain = self.names[name].camel();
-        let item = match (&definition.shape, self.obstacle(definition)) {
+        let plain = self.names[name].words.camel();
+        let mut item = match (&definition.shape, self.obstacle(definition)) {
             (Shape::Enum { signed, values }, _) => {
                 enumeration(name, &plain, definition, *signed, values)
             }
@@ -26,6 +28,19 @@ impl<'a> Lowering<'a, '_> {
             }
             (_, None) => return self.structure(name, place),
         };
+        item +=
+            &match (self.names[name].former.as_ref().map(names::Words::camel), &definition.shape) {
+                // An alias would not name the constructor.
+                (Some(former), Shape::Enum { .. }) => {
+                    "#[doc(hidden)]\n".to_owned()
+                        + &text::item(
+                            &["unused_imports"],
+                            &format!("pub use self::{plain} as {former};\n"),
+                        )
+                }
+                (Some(former), _) => text::alias(&former, &(&plain).into()),
+                (None, _) => String::new(),
+            };
         self.items.insert(plain.clone(), item);
         self.lowered.insert((name, place), (&plain).into());
         plain.into()
@@ -38,19 +53,21 @@ impl<'a> Lowering<'a, '_> {
         let is_packed = definition.align < natural;
         let has_two_forms =
             !is_packed && definition.members.iter().any(|member| self.takes_arguments(&member.ty));
-        let words = self.names[name].clone();
-        let rust = match place {
+        let Name { words, former } = self.names[name].clone();
+        let mut spell = |words: names::Words| match place {
             Place::Memory if has_two_forms => self.scope.claim(&words.and("raw")).camel(),
             _ => words.camel(),
         };
+        let (former, rust) = (former.map(&mut spell), spell(words));
         // It may point to itself.
         if place == Place::Memory {
             self.lowered.insert((name, place), (&rust).into());
         }
         let fields = self.members(name, if is_packed { Place::Memory } else { place });
 
-        let borrows = fields.iter().any(|field| field.ty.borrows);
-        let (lifetime, copy) = if borrows { ("<'a>", "") } else { ("", "Clone, Copy, ") };
+        let ty = RustType::structure(&rust, fields.iter().map(|field| &field.ty));
+        let copy = if ty.borrows { "" } else { "Clone, Copy, " };
+        let (default, default_impl) = text::default(&ty, &fields);
         let repr = match definition.align {
             align if is_packed => format!("C, packed({align})"),
             align if align > natural => format!("C, align({align})"),
@@ -63,17 +80,20 @@ impl<'a> Lowering<'a, '_> {
         };
         let item = [
             text::docs("", &summary(name, form, definition)),
-            format!("#[derive({copy}Debug, ::kernel_args::KernelStruct)]\n#[repr({repr})]\n"),
-            text::structure(&format!("pub struct {rust}{lifetime}"), &fields),
+            format!(
+                "#[derive({copy}Debug, {default}::kernel_args::KernelStruct)]\n#[repr({repr})]\n"
+            ),
+            text::structure(&format!("pub struct {}", ty.text), &fields),
+            default_impl,
             text::assert_layout(
                 &rust,
                 definition.size,
                 definition.measured.then_some(definition.align),
                 &fields,
             ),
+            former.map(|former| text::alias(&former, &ty)).unwrap_or_default(),
         ];
-        self.items.insert(rust.clone(), item.concat());
-        let ty = RustType { text: rust + lifetime, borrows };
+        self.items.insert(rust, item.concat());
         self.lowered.insert((name, place), ty.clone());
         ty
     }
@@ -105,12 +125,13 @@ impl<'a> Lowering<'a, '_> {
         for (draft, field_name) in drafts.iter().zip(&mut field_names) {
             let mut field = self.field(&owner, draft, field_name, place);
             let member = draft.name.as_ref().map(|name| format!("The member {}.", code(name)));
-            field.docs.insert(0, member.unwrap_or("An anonymous union.".to_owned()));
+            field.docs.insert(0, member.unwrap_or_else(|_| unnamed(draft.ty).to_owned()));
             fields.push(field);
         }
         fields.extend(paddings.into_iter().zip(field_names).map(|((offset, size), name)| Field {
             name,
-            ty: format!("[u8; {size}]").into(),
+            ty: RustType::from("u8").array(size),
+            attribute: None,
             docs: vec!["Padding.".to_owned()],
             offset,
         }));
@@ -171,6 +192,13 @@ impl<'a> Lowering<'a, '_> {
             }
             _ => true,
         }
+    }
+}
+
+fn unnamed(member: &Type) -> &'static str {
+    match member {
+        Type::Address => "A pointer with no name, which device code cannot use. It may be null.",
+        _ => "An anonymous union.",
     }
 }
 

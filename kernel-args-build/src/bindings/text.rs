@@ -1,34 +1,26 @@
 //! Pieces of Rust source, laid out as rustfmt would leave them.
 
+use kernel_args::__build::without_tags;
+
+use super::rust_type::{OWN_DEFAULT, RustType};
 use crate::error::printable;
 use crate::spelling::{is_word, split_outside_brackets, tokens};
 
 const WIDTH: usize = 100;
-
-#[derive(Clone)]
-pub(super) struct RustType {
-    pub text: String,
-    /// Whether it holds arguments of a launch, and so has the lifetime `'a`.
-    pub borrows: bool,
-}
-
-impl<S: Into<String>> From<S> for RustType {
-    fn from(text: S) -> Self {
-        Self { text: text.into(), borrows: false }
-    }
-}
 
 pub(super) struct Field {
     pub name: String,
     pub ty: RustType,
     /// Paragraphs.
     pub docs: Vec<String>,
+    /// What goes between the `#[` and the `]`.
+    pub attribute: Option<String>,
     pub offset: usize,
 }
 
 /// A name as inline code in a doc comment.
 pub(super) fn code(text: &str) -> String {
-    format!("`{}`", printable(text).replace('`', "'"))
+    format!("`{}`", printable(&without_tags(text)).replace('`', "'"))
 }
 
 pub(super) fn docs(indent: &str, paragraphs: &[String]) -> String {
@@ -43,8 +35,10 @@ pub(super) fn structure(head: &str, fields: &[Field]) -> String {
     if fields.is_empty() {
         return item(&["dead_code"], &format!("{head} {{}}\n"));
     }
-    let lines = fields.iter().map(|Field { name, ty, docs: paragraphs, .. }| {
-        format!("{}    pub {name}: {},\n", docs("    ", paragraphs), ty.text)
+    let lines = fields.iter().map(|Field { name, ty, docs: paragraphs, attribute, .. }| {
+        let attribute =
+            attribute.as_ref().map(|text| format!("    #[{text}]\n")).unwrap_or_default();
+        format!("{}{attribute}    pub {name}: {},\n", docs("    ", paragraphs), ty.text)
     });
     let mut allowed = vec!["dead_code"];
     if fields
@@ -57,6 +51,45 @@ pub(super) fn structure(head: &str, fields: &[Field]) -> String {
         allowed.push("clippy::type_complexity");
     }
     item(&allowed, &format!("{head} {{\n{}}}\n", lines.collect::<String>()))
+}
+
+/// How the struct `ty` gets `Default`, if it can: a word for its derives, and else an impl.
+pub(super) fn default(ty: &RustType, fields: &[Field]) -> (&'static str, String) {
+    let values = fields.iter().filter_map(|field| Some((&field.name, field.ty.default.as_ref()?)));
+    if ty.default.is_none() {
+        return ("", String::new());
+    } else if ty.mapped.is_empty() && values.clone().all(|(_, value)| value == OWN_DEFAULT) {
+        return ("Default, ", String::new());
+    }
+    let values = values.map(|(name, value)| format!("            {name}: {value},\n"));
+    // With `for`, a bound that does not hold only takes the impl away.
+    let bounds =
+        ty.mapped.iter().map(|ty| format!("    for<'any> {ty}: ::core::default::Default,\n"));
+    let clause = match bounds.collect::<String>() {
+        bounds if bounds.is_empty() => " ".to_owned(),
+        bounds => format!("\nwhere\n{bounds}"),
+    };
+    let text = format!(
+        "#[automatically_derived]\n#[rustfmt::skip]\n\
+         impl{} ::core::default::Default for {}{clause}{{\n    fn default() -> Self {{\n        \
+         Self {{\n{}        }}\n    }}\n}}\n",
+        if ty.borrows { "<'a>" } else { "" },
+        ty.text,
+        values.collect::<String>(),
+    );
+    ("", text)
+}
+
+/// The attribute of a name that has given way to `new`.
+pub(super) fn deprecated(new: &str) -> String {
+    format!("deprecated = \"this name can come to mean something else: use `{new}`\"")
+}
+
+/// The deprecated alias `former` of the type `ty`.
+pub(super) fn alias(former: &str, ty: &RustType) -> String {
+    let (lifetime, name) = (if ty.borrows { "<'a>" } else { "" }, ty.text.trim_end_matches("<'a>"));
+    let alias = format!("#[{}]\npub type {former}{lifetime} = {};\n", deprecated(name), ty.text);
+    "#[doc(hidden)]\n".to_owned() + &item(&["dead_code"], &alias)
 }
 
 /// Puts attributes before an item: the lints to allow, and a skip if rustfmt would break a line.

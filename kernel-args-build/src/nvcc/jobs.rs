@@ -9,10 +9,13 @@ use jobserver::{Acquired, Client};
 use crate::error::{Error, Result};
 
 #[expect(unsafe_code, reason = "there is no safe way to join cargo's jobserver")]
-static INHERITED: LazyLock<Option<Client>> = LazyLock::new(|| {
+static JOBS: LazyLock<io::Result<Client>> = LazyLock::new(|| {
     // SAFETY: cargo keeps the descriptors that it names open in a build script, and this takes
     // them once. Elsewhere, the check refuses stale numbers that are not pipes.
-    unsafe { Client::from_env_ext(true) }.client.ok()
+    unsafe { Client::from_env_ext(true) }.client.or_else(|_| {
+        let jobs = env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok());
+        Client::new(jobs.map_or_else(thread::available_parallelism, Ok)?.get() - 1)
+    })
 });
 
 enum Event<R> {
@@ -20,17 +23,15 @@ enum Event<R> {
     Done { index: usize, result: thread::Result<Result<R>> },
 }
 
-/// The result of each task in order, or the error of the first one that failed.
+/// The result of each task in order, or the error of the first one that failed. A task may call
+/// this again: its own job then serves the first of its tasks.
 pub(crate) fn in_parallel<T: Sync, R: Send + 'static>(
     tasks: &[T],
     work: impl Fn(&T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let own = || {
-        let jobs = env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok());
-        Client::new(jobs.map_or_else(thread::available_parallelism, Ok)?.get() - 1)
-    };
-    let results = INHERITED.clone().map_or_else(own, Ok).and_then(|jobs| run(jobs, tasks, work));
-    let results = results.map_err(|error| Error::new(format!("the jobserver failed: {error}")))?;
+    let failed = |error: &io::Error| Error::new(format!("the jobserver failed: {error}"));
+    let jobs = JOBS.as_ref().map_err(failed)?.clone();
+    let results = run(jobs, tasks, work).map_err(|error| failed(&error))?;
     results.into_iter().flatten().collect()
 }
 
@@ -52,7 +53,7 @@ fn run<T: Sync, R: Send + 'static>(
     let mut running = 0;
     thread::scope(|scope| {
         loop {
-            // The process itself is one job, which needs no token.
+            // The caller itself is one job, which needs no token.
             for index in waiting.by_ref().take(tokens.len() + 1 - running) {
                 let (sender, work) = (sender.clone(), &work);
                 running += 1;

@@ -4,7 +4,6 @@
 //! define of the user's is on its command line: it runs in a work folder on a file that includes
 //! the source, and the preprocessor reads include paths and defines from a response file.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
@@ -19,7 +18,7 @@ pub(crate) const UNIT: &str = "unit";
 
 const RESPONSE_FILE: &str = "preprocessor.rsp";
 
-/// What nvcc or the host's preprocessor read from the environment.
+/// What nvcc or the host's preprocessor read from the environment. The first two hold flags.
 const VARIABLES: [&str; 6] = [
     "NVCC_PREPEND_FLAGS",
     "NVCC_APPEND_FLAGS",
@@ -48,8 +47,6 @@ pub(crate) struct Run {
     pub success: bool,
     /// Errors and warnings.
     pub messages: String,
-    /// The source and every header that it included, on any architecture.
-    pub inputs: BTreeSet<PathBuf>,
 }
 
 impl Compiler {
@@ -74,7 +71,14 @@ impl Compiler {
             }
             response += &quoted(&define);
         }
-        Ok(Self { nvcc, response, flags: options.flags.clone() })
+        // A source is always compiled as CUDA, and `-x cu` would make nvcc take an object or
+        // preprocessed text for one too.
+        let mut flags = options.flags.clone();
+        flags.retain(|flag| flag != "-x=cu" && flag != "--x=cu");
+        if let Some(at) = flags.windows(2).position(|f| f == ["-x", "cu"] || f == ["--x", "cu"]) {
+            flags.drain(at..at + 2);
+        }
+        Ok(Self { nvcc, response, flags })
     }
 
     /// The environment variables that decide which nvcc runs and what it does.
@@ -93,25 +97,36 @@ impl Compiler {
         )
     }
 
-    /// Compiles `text` in `folder`, and keeps the intermediate files there.
-    pub fn run(&self, folder: &Path, text: &str, arguments: &[String]) -> Result<Run> {
+    /// Whether the user's flags ask for relocatable device code.
+    pub fn is_relocatable(&self) -> bool {
+        let variables = VARIABLES[..2].iter().filter_map(env::var_os);
+        let flags = self.flags.iter().cloned().chain(variables).collect::<Vec<_>>();
+        let flags = flags.join(" ".as_ref()).to_string_lossy().replace('=', " ");
+        let words: Vec<_> = flags.split_whitespace().collect();
+        words.windows(2).any(|pair| matches!(pair, ["-rdc" | "--relocatable-device-code", "true"]))
+    }
+
+    /// Writes `files` to `folder` and runs nvcc on them there, where it keeps its intermediate
+    /// files.
+    pub fn run(&self, folder: &Path, files: &[(&str, &[u8])], arguments: &[String]) -> Result<Run> {
+        fs::create_dir_all(folder).map_err(Error::io(folder))?;
         // nvcc always puts its own working folder on a shell's command line.
         let real = path_text(&folder.canonicalize().map_err(Error::io(folder))?)?;
         if let Some(special) = ["`", "$(", "${"].into_iter().find(|&special| real.contains(special))
         {
             bail!("nvcc cannot work in {real}: it would hand the {special:?} to a shell");
         }
-        let unit = format!("{UNIT}.cu");
-        for (name, contents) in [(unit.as_str(), text), (RESPONSE_FILE, &self.response)] {
+        for (name, contents) in files.iter().chain([&(RESPONSE_FILE, self.response.as_bytes())]) {
             let path = folder.join(name);
             fs::write(&path, contents).map_err(Error::io(&path))?;
         }
         let output = Command::new(&self.nvcc.path)
             .current_dir(folder)
-            .args([&unit, "--keep", &format!("-Xcompiler=@{RESPONSE_FILE}")])
+            .args(files.iter().map(|(name, _)| name))
+            .args(["--keep", &format!("-Xcompiler=@{RESPONSE_FILE}")])
             // Symbols in anonymous namespaces would otherwise hold a process id and the folder.
             .args((self.nvcc.release >= (12, 9)).then_some("-frandom-seed=1"))
-            .arg(format!("-Xcicc=--orig_src_path_name,{unit}"))
+            .arg(format!("-Xcicc=--orig_src_path_name,{UNIT}.cu,--orig_src_file_name,{UNIT}.cu"))
             .args(arguments)
             .args(&self.flags)
             .output()
@@ -121,7 +136,7 @@ impl Compiler {
         if !output.status.success() && messages.trim().is_empty() {
             messages = output.status.to_string();
         }
-        Ok(Run { success: output.status.success(), messages, inputs: take_inputs(folder)? })
+        Ok(Run { success: output.status.success(), messages })
     }
 }
 
@@ -145,25 +160,15 @@ fn quoted(argument: &str) -> String {
     format!("\"{}\"\n", argument.replace('"', "\\\""))
 }
 
-/// Reads and removes the preprocessed files. There is one for each architecture, whereas nvcc's
-/// own dependency list covers only one.
-fn take_inputs(folder: &Path) -> Result<BTreeSet<PathBuf>> {
-    let mut names = BTreeSet::new();
-    for entry in folder.read_dir().map_err(Error::io(folder))? {
-        let path = entry.map_err(Error::io(folder))?.path();
-        if path.extension().is_some_and(|extension| extension == "ii") {
-            let bytes = fs::read(&path).map_err(Error::io(&path))?;
-            names.extend(String::from_utf8_lossy(&bytes).lines().filter_map(marked_file));
-            fs::remove_file(&path).map_err(Error::io(&path))?;
-        }
+/// A file that nvcc has left in its folder.
+pub(crate) fn read_output(folder: &Path, name: &str) -> Result<Vec<u8>> {
+    let path = folder.join(name);
+    if !path.exists() {
+        // nvcc names its files after the architectures if there are several.
+        bail!(
+            "nvcc wrote no {name}. If a flag such as `-gencode` or `-arch` names an architecture, \
+             remove it and use `--arch`, or `arch` in a build script"
+        );
     }
-    let paths = names.into_iter().map(|name| folder.join(name));
-    let ours = folder.join(format!("{UNIT}.cu"));
-    Ok(paths.filter(|path| path.is_file() && *path != ours).collect())
-}
-
-/// The file of a line marker: `# 1 "file" 1` from GCC and Clang, `#line 1 "file"` from MSVC.
-fn marked_file(line: &str) -> Option<String> {
-    let rest = line.strip_prefix("# 1 \"").or_else(|| line.strip_prefix("#line 1 \""))?;
-    Some(rest.rsplit_once('"')?.0.replace("\\\\", "\\").replace("\\\"", "\""))
+    fs::read(&path).map_err(Error::io(&path))
 }

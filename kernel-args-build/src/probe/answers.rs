@@ -3,12 +3,13 @@
 //! nvcc writes some types twice, so an answer may describe another entry than the one that a kernel
 //! refers to. What ties the two together is the expression that the question was asked with.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 
 use kernel_args::__build::declaration;
 
 use super::dwarf::{Id, Tree};
 use super::questions::key;
+use super::walk::{Member, walk};
 use crate::spelling::split_outside_brackets;
 
 /// What an answer adds to a type's own entry.
@@ -21,6 +22,7 @@ pub(super) struct Facts {
     pub qualified_name: Option<String>,
 }
 
+#[derive(Default)]
 pub(super) struct Answers {
     by_question: HashMap<u64, Facts>,
     /// By the entry of a struct, union or enum.
@@ -38,37 +40,33 @@ impl Answers {
     }
 
     /// The answer about the C++ type `ty`. If there is none, the question is open.
-    pub fn get(&mut self, ty: String) -> Option<Facts> {
-        let facts = self.by_question.get(&key(&ty)).cloned();
-        self.open.extend(facts.is_none().then_some(ty));
+    pub fn get(&mut self, ty: &str) -> Option<Facts> {
+        let facts = self.by_question.get(&key(ty)).cloned();
+        self.open.extend(facts.is_none().then(|| ty.to_owned()));
         facts
     }
 
-    /// Looks up every type that `values`, which are entries with an expression each, lead to. It
-    /// goes breadth first, so that each type is reached by its shortest expression.
-    pub fn follow(&mut self, tree: &Tree, mut values: VecDeque<(Id, String)>) {
+    /// Looks up every type that the parameters lead to. Each is a spelling with its entry.
+    pub fn follow<'s>(&mut self, tree: &Tree, params: impl Iterator<Item = (&'s str, Id)>) {
         let (mut seen, mut seen_names) = (HashSet::new(), HashSet::new());
-        while let Some((ty, value)) = values.pop_front() {
-            let ty = tree.bare(ty);
-            if !seen.insert(ty) {
-                continue;
+        walk(params.map(|(spelling, ty)| (spelling, tree.target(ty))), |name, ty| {
+            let mut members = Vec::new();
+            if !tree[ty].is_definition() || !seen.insert((ty, name.is_some())) {
+                return members;
             }
-            if tree[ty].is_definition()
-                && !self.facts.contains_key(&ty)
-                && let Some(facts) = self.get(format!("decltype({value})"))
-                // A member of a base can be hidden by another of the same name.
+            if !self.facts.contains_key(&ty)
+                && let Some(facts) = name.and_then(|name| self.get(name))
                 && tree[facts.entry].name == tree[ty].name
             {
                 self.facts.insert(ty, facts);
             }
             let facts = self.facts.get(&ty);
-            if facts
-                .and_then(|facts| facts.qualified_name.clone())
-                .is_none_or(|name| seen_names.insert(name))
-            {
-                reach(tree, facts.map_or(ty, |facts| facts.entry), &value, &mut values);
+            let qualified = facts.and_then(|facts| facts.qualified_name.clone());
+            if qualified.is_none_or(|qualified| seen_names.insert((qualified, name.is_some()))) {
+                add_members(tree, facts.map_or(ty, |facts| facts.entry), false, &mut members);
             }
-        }
+            members
+        });
     }
 }
 
@@ -87,30 +85,19 @@ fn answer(tree: &Tree, function: Id) -> Option<(u64, Facts)> {
     });
     Some((
         key,
-        Facts { entry: tree.bare(held.ty?), align: held.number as usize, signed, qualified_name },
+        Facts { entry: tree.bare(held.ty?), align: held.number? as usize, signed, qualified_name },
     ))
 }
 
-/// Adds an expression for each thing that `value`, of type `ty`, holds or points to.
-fn reach(tree: &Tree, ty: Id, value: &str, values: &mut VecDeque<(Id, String)>) {
-    let inner = match tree[ty].tag {
-        gimli::DW_TAG_pointer_type => Some(format!("(*{value})")),
-        gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type => {
-            Some(value.to_owned())
-        }
-        gimli::DW_TAG_array_type => Some(
-            value.to_owned()
-                + &"[0]".repeat(tree.children(ty, gimli::DW_TAG_subrange_type).count()),
-        ),
-        _ => None,
-    };
-    values.extend(tree[ty].ty.zip(inner));
-    for member in tree.children(ty, gimli::DW_TAG_member) {
+fn add_members(tree: &Tree, ty: Id, is_inherited: bool, members: &mut Vec<Member<Id>>) {
+    for member in tree.all_children(ty).filter(|child| child.is_member()) {
         match (member.ty, &member.name) {
             (Some(ty), Some(name)) if !member.is_base() => {
-                values.push_back((ty, format!("{value}.{name}")))
+                members.push(Member { name: name.clone(), is_inherited, target: tree.target(ty) })
             }
-            (Some(ty), _) => reach(tree, tree.bare(ty), value, values),
+            (Some(ty), _) => {
+                add_members(tree, tree.bare(ty), is_inherited || member.is_base(), members)
+            }
             (None, _) => {}
         }
     }

@@ -15,8 +15,9 @@ pub(super) struct Entry {
     pub ty: Option<Id>,
     pub size: usize,
     pub encoding: Option<DwAte>,
-    /// A member's offset, an enumerator's value or the length of an array's dimension.
-    pub number: i128,
+    /// A member's offset, an enumerator's value or the length of an array's dimension. `None`
+    /// if the entry has none, or one in a form that is not known here.
+    pub number: Option<i128>,
     pub is_bit_field: bool,
     children: Vec<Id>,
 }
@@ -47,7 +48,9 @@ impl Tree {
                 AttributeValue::UnitRef(offset) => Some(offset.0 as i128),
                 AttributeValue::Exprloc(mut expression) => {
                     match Operation::parse(&mut expression.0, unit.encoding()).ok()? {
-                        Operation::PlusConstant { value } => Some(value.into()),
+                        Operation::PlusConstant { value } if expression.0.is_empty() => {
+                            Some(value.into())
+                        }
                         _ => None,
                     }
                 }
@@ -66,10 +69,14 @@ impl Tree {
                     Some(AttributeValue::Encoding(encoding)) => Some(encoding),
                     _ => None,
                 },
-                number: numbers.into_iter().find_map(number).unwrap_or(0),
+                number: numbers.into_iter().find_map(number),
                 is_bit_field: number(gimli::DW_AT_bit_size).is_some(),
                 children: Vec::new(),
             };
+            // A name in a string table would be lost, since labels are not resolved.
+            if let Some(name) = die.attr(gimli::DW_AT_name).filter(|_| entry.name.is_none()) {
+                return Err(gimli::Error::UnknownForm(name.form()));
+            }
             let id = die.offset().0;
             ancestors.truncate(die.depth() as usize);
             if let Some(parent) = ancestors.last().and_then(|parent| tree.entries.get_mut(parent)) {
@@ -89,7 +96,11 @@ impl Tree {
     }
 
     pub fn children(&self, id: Id, tag: DwTag) -> impl DoubleEndedIterator<Item = &Entry> {
-        self[id].children.iter().map(|&child| &self[child]).filter(move |child| child.tag == tag)
+        self.all_children(id).filter(move |child| child.tag == tag)
+    }
+
+    pub fn all_children(&self, id: Id) -> impl DoubleEndedIterator<Item = &Entry> {
+        self[id].children.iter().map(|&child| &self[child])
     }
 
     /// `id`, and then what each typedef and qualifier stands for.
@@ -106,6 +117,13 @@ impl Tree {
     /// The type without typedefs and qualifiers.
     pub fn bare(&self, id: Id) -> Id {
         self.aliases(id).last().unwrap_or(id)
+    }
+
+    /// What the type holds or points to, under any arrays and pointers.
+    pub fn target(&self, id: Id) -> Id {
+        let id = self.bare(id);
+        let is_layer = self[id].is_pointer() || self[id].tag == gimli::DW_TAG_array_type;
+        self[id].ty.filter(|_| is_layer).map_or(id, |inner| self.target(inner))
     }
 }
 
@@ -129,8 +147,25 @@ impl Entry {
         )
     }
 
-    /// Whether this member is a base class, which nvcc writes as `__b_<mangled name>`.
+    /// Whether it is a pointer or a reference.
+    pub fn is_pointer(&self) -> bool {
+        use gimli::{DW_TAG_pointer_type, DW_TAG_reference_type, DW_TAG_rvalue_reference_type};
+        [DW_TAG_pointer_type, DW_TAG_reference_type, DW_TAG_rvalue_reference_type]
+            .contains(&self.tag)
+    }
+
+    /// Whether it is a part of its parent's bytes: a data member or a base class.
+    pub fn is_member(&self) -> bool {
+        self.tag == gimli::DW_TAG_member || self.tag == gimli::DW_TAG_inheritance
+    }
+
+    /// Before 13.5, nvcc writes a base class as a member named `__b_<mangled name>`, or with
+    /// `__v_` if it is virtual.
     pub fn is_base(&self) -> bool {
-        self.name.as_ref().is_some_and(|name| name.starts_with("__b_"))
+        self.tag == gimli::DW_TAG_inheritance
+            || self
+                .name
+                .as_ref()
+                .is_some_and(|name| name.starts_with("__b_") || name.starts_with("__v_"))
     }
 }

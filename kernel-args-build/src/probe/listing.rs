@@ -17,11 +17,14 @@ pub(super) struct Listed {
 pub(super) struct ListedParam {
     pub name: Option<String>,
     pub spelling: String,
+    /// In the lowered C.
+    pub declaration: String,
 }
 
-pub(super) fn kernels(stubs: &str, lowered: &str) -> Result<Vec<Listed>> {
+pub(super) fn kernels(stubs: &str, heads: &str) -> Result<Vec<Listed>> {
     let aliases = aliases(stubs);
-    let definitions = definitions(lowered);
+    let definitions: HashMap<_, _> =
+        heads.lines().filter_map(|head| head.split_once('(')).collect();
     let kernel = |registration: &str| {
         // `handle, ((void ( *)(int, float *))name), symbol, bound);`
         let [_, cast, symbol, ..] = split_outside_brackets(registration, ",")[..] else {
@@ -29,7 +32,8 @@ pub(super) fn kernels(stubs: &str, lowered: &str) -> Result<Vec<Listed>> {
         };
         let (symbol, types) = (symbol.trim(), cast.split_once("*)(")?.1);
         let params = list(types).zip(list(definitions.get(symbol)?)).map(|(ty, declaration)| {
-            ListedParam { name: declared_name(declaration), spelling: spell(ty, &aliases) }
+            let (name, spelling) = (declared_name(declaration), spell(ty, &aliases));
+            ListedParam { name, spelling, declaration: declaration.to_owned() }
         });
         Some(Listed { symbol: symbol.to_owned(), params: params.collect() })
     };
@@ -65,9 +69,9 @@ fn spell(ty: &str, aliases: &HashMap<&str, String>) -> String {
     expanded.collect::<String>().replace("_NV_ANON_NAMESPACE::", "")
 }
 
-/// Each kernel's text from its parameter list up to its body.
-fn definitions(lowered: &str) -> HashMap<&str, String> {
-    let mut definitions = HashMap::new();
+/// A line for each kernel of the lowered C, from its symbol up to its body.
+pub(super) fn heads(lowered: &str) -> String {
+    let mut heads = String::new();
     let mut lines = lowered.lines().filter(|line| !line.starts_with('#'));
     while let Some(line) = lines.next() {
         let kernel = line.split_once("__global__").and_then(|(_, rest)| rest.split_once(" void "));
@@ -80,15 +84,15 @@ fn definitions(lowered: &str) -> HashMap<&str, String> {
         {
             text += line;
         }
-        if text.contains('{') {
-            definitions.insert(symbol.trim(), text);
+        if let Some((params, _)) = text.split_once('{') {
+            heads += &format!("{}({params}\n", symbol.trim());
         }
     }
-    definitions
+    heads
 }
 
 /// The name in `float (*name)[4]`, `struct Big __val_param(name)` and the like.
-fn declared_name(declaration: &str) -> Option<String> {
+pub(super) fn declared_name(declaration: &str) -> Option<String> {
     let declarator = declaration.split(" __attribute__").next()?.split([')', '[']).next()?;
     let name = declarator.trim_end().rsplit(|c| !is_word(c)).next()?;
     let is_number = |text: &str| text.parse::<u32>().is_ok();

@@ -1,24 +1,31 @@
 //! The debug sections of PTX. Stopping at PTX spares the slow debug run of ptxas, which also
 //! refuses some kernels that fit only once they are optimised.
 
+use crate::error::{Result, bail};
+
 /// The bytes of a section that is written as `.b8`, `.b32` and `.b64` data. Labels read as zero.
-pub(super) fn section(ptx: &str, name: &str) -> Vec<u8> {
+pub(super) fn section(ptx: &str, name: &str) -> Result<Vec<u8>> {
     let is_start =
         |line: &str| line.contains(name) && line.split_whitespace().eq([".section", name]);
-    let lines = ptx.lines().skip_while(|line| !is_start(line));
+    let lines = ptx.lines().skip_while(|line| !is_start(line)).skip(1);
+    let lines = lines.map(|line| line.split("//").next().unwrap_or(line).trim());
     let mut bytes = Vec::new();
-    for line in lines.map(str::trim).take_while(|line| !line.ends_with('}')) {
+    for line in lines.take_while(|line| !line.ends_with('}')) {
         let (width, values) = match line.split_once([' ', '\t']) {
             Some((".b8", values)) => (1, values),
             Some((".b16", values)) => (2, values),
             Some((".b32", values)) => (4, values),
             Some((".b64", values)) => (8, values),
-            _ => continue,
+            None if matches!(line, "" | "{") || line.ends_with(':') => continue,
+            _ => bail!("`{line}` in {name} has a form that is not known"),
         };
-        for value in values.split(',') {
-            let value: i128 = value.trim().parse().unwrap_or(0);
+        for value in values.split(',').map(str::trim) {
+            let is_label = !value.starts_with(|c: char| c.is_ascii_digit() || c == '-');
+            let Ok(value) = (if is_label { Ok(0) } else { value.parse::<i128>() }) else {
+                bail!("`{line}` in {name} has a number in a form that is not known");
+            };
             bytes.extend_from_slice(&value.to_le_bytes()[..width]);
         }
     }
-    bytes
+    Ok(bytes)
 }

@@ -7,14 +7,28 @@ use crate::spelling::tokens;
 
 /// A slot holds the type by value, which completes it, at an offset that is its alignment.
 /// Questions are explicit instantiations, since only those may name private members. All names
-/// have a prefix, to stay clear of the source's macros.
+/// have a prefix, to stay clear of the source's. `ka_target<T>()` is what a `T` holds or points to
+/// under any arrays and pointers, if that is a struct, a union or an enum.
 const PRELUDE: &str = r"
 template <class ka_T> struct ka_bare { typedef ka_T ka_type; };
 template <class ka_T> struct ka_bare<ka_T &> : ka_bare<ka_T> {};
+template <class ka_T> struct ka_bare<ka_T &&> : ka_bare<ka_T> {};
+template <class ka_T> struct ka_bare<ka_T *__restrict> : ka_bare<ka_T *> {};
 template <class ka_T> struct ka_bare<const ka_T> : ka_bare<ka_T> {};
 template <class ka_T> struct ka_bare<volatile ka_T> : ka_bare<ka_T> {};
 template <class ka_T> struct ka_bare<const volatile ka_T> : ka_bare<ka_T> {};
-template <class ka_T> __host__ __device__ ka_T &ka_value();
+struct ka_none;
+template <class ka_T, bool = __is_class(ka_T) || __is_union(ka_T) || __is_enum(ka_T)>
+struct ka_if_defined { typedef ka_none ka_type; };
+template <class ka_T> struct ka_if_defined<ka_T, true> { typedef ka_T ka_type; };
+template <class ka_T> struct ka_inner : ka_if_defined<ka_T> {};
+template <class ka_T> struct ka_peel : ka_inner<typename ka_bare<ka_T>::ka_type> {};
+template <class ka_T> struct ka_inner<ka_T *> : ka_peel<ka_T> {};
+template <class ka_T> struct ka_inner<ka_T[]> : ka_peel<ka_T> {};
+template <class ka_T, decltype(sizeof 0) ka_N> struct ka_inner<ka_T[ka_N]> : ka_peel<ka_T> {};
+template <class ka_T> __device__ typename ka_peel<ka_T>::ka_type &ka_target();
+template <bool> struct ka_unless { typedef void ka_type; };
+template <> struct ka_unless<true> {};
 template <class ka_T, bool = __is_enum(ka_T)> struct ka_signed { enum { ka_is = 0 }; };
 template <class ka_T> struct ka_signed<ka_T, true> {
     typedef __underlying_type(ka_T) ka_U;
@@ -23,7 +37,8 @@ template <class ka_T> struct ka_signed<ka_T, true> {
 template <class ka_T> struct ka_slot { char ka_tag; ka_T ka_held; };
 template <long long ka_K, int ka_S, class ka_T>
 __device__ void ka_answer(ka_slot<ka_T> *ka_p) { ka_p->ka_tag = 0; }
-template <long long ka_K, class ka_T, int = sizeof(ka_T)>
+template <long long ka_K, class ka_T, int = sizeof(ka_T),
+          class = typename ka_unless<__is_abstract(ka_T)>::ka_type>
 __device__ void ka_if_complete(void *ka_p, int) {
     ka_answer<ka_K, ka_signed<ka_T>::ka_is, ka_T>((ka_slot<ka_T> *)ka_p);
 }
@@ -50,7 +65,15 @@ pub(super) struct Questions {
 
 impl Questions {
     pub fn source(&self) -> String {
-        format!("{PRELUDE}#line {FIRST_LINE}\n{}\n", self.lines.join("\n"))
+        let text = format!("{PRELUDE}#line {FIRST_LINE}\n{}\n", self.lines.join("\n"));
+        // It follows preprocessed text, so it cannot use CUDA's macros.
+        ["device", "global"].iter().fold(text, |text, space| {
+            let attribute = match cfg!(windows) {
+                true => format!("__declspec(__{space}__)"),
+                false => format!("__attribute__(({space}))"),
+            };
+            text.replace(&format!("__{space}__"), &attribute)
+        })
     }
 
     /// Asks about each of these C++ types, and says whether any of them is new.
@@ -68,8 +91,8 @@ impl Questions {
         self.lines.len() > before
     }
 
-    /// Withdraws each question that nvcc's errors point at, and says whether there was one. Some
-    /// types cannot be named: a lambda, or a member that two bases have.
+    /// Withdraws each question that nvcc's errors point at, and says whether there was one. A
+    /// type that a function declares cannot be named, for example.
     pub fn withdraw_blamed(&mut self, errors: &str) -> bool {
         let blamed =
             tokens(errors).filter_map(|token| token.parse::<usize>().ok()?.checked_sub(FIRST_LINE));

@@ -1,21 +1,29 @@
-//! All that the probe has learnt so far, read from its folder.
+//! All that the probe has learnt so far.
 
-use std::collections::{HashMap, VecDeque};
-use std::fs;
-use std::path::Path;
+use std::collections::HashMap;
 
+use kernel_args::__build::{declaration, without_tags};
 use kernel_args::Image;
 
 use super::answers::Answers;
 use super::dwarf::{Id, Tree};
 use super::listing::{self, Listed, ListedParam};
 use super::ptx;
+use super::walk::is_nameable;
 use crate::error::{Error, Result, bail};
 
-pub(super) const STUBS: &str = "stubs.txt";
-pub(super) const LOWERED: &str = "lowered.txt";
-pub(super) const PTX: &str = "probe.ptx";
+/// What is kept of nvcc's output.
+#[derive(Clone)]
+pub(crate) struct Probe {
+    /// The host stubs of the real build.
+    pub stubs: String,
+    /// The heads of the kernels in its lowered C.
+    pub heads: String,
+    /// The last debug build. A source with no kernels needs none.
+    pub ptx: String,
+}
 
+#[derive(Default)]
 pub(crate) struct Report {
     pub(super) tree: Tree,
     pub(super) kernels: Vec<Kernel>,
@@ -35,32 +43,32 @@ pub(super) struct Param {
 }
 
 impl Report {
-    pub fn read(folder: &Path) -> Result<Self> {
-        let read = |name| {
-            let path = folder.join(name);
-            let bytes = fs::read(&path).map_err(Error::io(&path))?;
-            Ok(String::from_utf8_lossy(&bytes).into_owned())
-        };
-        let text = read(PTX)?;
+    pub fn read(probe: &Probe) -> Result<Self> {
+        let listed = listing::kernels(&probe.stubs, &probe.heads)?;
+        if listed.is_empty() {
+            return Ok(Self::default());
+        }
         let unreadable = |error: &dyn std::error::Error| {
             Error::new(format!("cannot read nvcc's debug build: {error}"))
         };
-        let image = Image::parse(text.as_bytes()).map_err(|error| unreadable(&error))?;
-        let tree =
-            Tree::parse(&ptx::section(&text, ".debug_info"), &ptx::section(&text, ".debug_abbrev"))
-                .map_err(|error| unreadable(&error))?;
+        let image = Image::parse(probe.ptx.as_bytes()).map_err(|error| unreadable(&error))?;
+        let section = |name| ptx::section(&probe.ptx, name).map_err(|error| unreadable(&error));
+        let tree = Tree::parse(&section(".debug_info")?, &section(".debug_abbrev")?)
+            .map_err(|error| unreadable(&error))?;
 
-        let symbol = |id: Id| tree[id].symbol.as_ref().or(tree[id].name.as_ref());
+        let symbol = |id: Id| tree[id].symbol.as_deref().or(tree[id].name.as_deref());
         let functions: HashMap<_, _> =
             tree.functions.iter().filter_map(|&id| Some((symbol(id)?, id))).collect();
-        let (mut answers, mut values, mut kernels) =
-            (Answers::new(&tree), VecDeque::new(), Vec::new());
-        for Listed { symbol, params } in listing::kernels(&read(STUBS)?, &read(LOWERED)?)? {
-            let slots = image.find(&symbol).map_err(|error| unreadable(&error))?[0].params();
+        let (mut answers, mut kernels) = (Answers::new(&tree), Vec::new());
+        for Listed { symbol, params } in listed {
+            // Its symbol may have another tag here.
+            let twin = &image.find(&symbol).map_err(|error| unreadable(&error))?[0];
+            let slots = twin.params();
             // Full debug information gives even a kernel a return type.
-            let Some(&function) = functions.get(&symbol).filter(|&&id| tree[id].ty.is_some())
+            let Some(&function) = functions.get(twin.symbol()).filter(|&&id| tree[id].ty.is_some())
             else {
-                bail!("nvcc recorded no types for `{symbol}`: remove flags such as `-dopt`");
+                let name = without_tags(&declaration(&symbol));
+                bail!("nvcc recorded no types for `{name}`: remove flags such as `-dopt`");
             };
             let own: Vec<_> = tree.children(function, gimli::DW_TAG_formal_parameter).collect();
             let params = params.iter().zip(slots).enumerate().map(|(p, (listed, slot))| {
@@ -71,10 +79,10 @@ impl Report {
                     true => own.get(p),
                     false => own.iter().find(|entry| entry.name == listed.name && is_unique()),
                 };
-                let ty = entry
-                    .and_then(|entry| entry.ty)
-                    .or_else(|| Some(answers.get(listed.spelling.clone())?.entry));
-                values.extend(ty.map(|ty| (ty, format!("ka_value< {} >()", listed.spelling))));
+                let ty = entry.and_then(|entry| entry.ty).or_else(|| {
+                    let spelling = Some(&listed.spelling).filter(|ty| is_nameable(ty))?;
+                    Some(answers.get(spelling)?.entry)
+                });
                 Param {
                     listed: listed.clone(),
                     ty,
@@ -83,7 +91,8 @@ impl Report {
             });
             kernels.push(Kernel { params: params.collect(), symbol });
         }
-        answers.follow(&tree, values);
+        let params = kernels.iter().flat_map(|kernel: &Kernel| &kernel.params);
+        answers.follow(&tree, params.filter_map(|p| Some((p.listed.spelling.as_str(), p.ty?))));
         Ok(Self { tree, kernels, answers })
     }
 }

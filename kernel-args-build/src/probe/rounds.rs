@@ -1,63 +1,79 @@
 //! The runs of nvcc that make up a probe.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::forecast::forecast;
 use super::questions::Questions;
-use super::report::{self, Report};
-use crate::error::{Error, Result, bail};
-use crate::nvcc::{Compiler, UNIT};
+use super::report::{Probe, Report};
+use super::{listing, shorten};
+use crate::error::{Result, bail};
+use crate::nvcc::{Compiler, UNIT, read_output};
 use crate::target::Capability;
 
 /// Each round follows pointers to one more struct, and a template can go on for ever.
 const ROUNDS: usize = 8;
 
-/// Fills `folder` with what [`Report::read`] takes, and returns the files that nvcc read.
-pub(crate) fn run(
-    compiler: &Compiler,
-    folder: &Path,
-    include: &str,
-    capability: Capability,
-    arch_list: &str,
-) -> Result<BTreeSet<PathBuf>> {
-    // The source must see what it sees in the real build. CUB puts the list into its symbols.
-    let source = format!(
-        "#undef __CUDACC_DEBUG__\n#undef __CUDA_ARCH_LIST__\n\
-         #define __CUDA_ARCH_LIST__ {arch_list}\n{include}"
-    );
-    // With `-ptx`, nvcc would not write its list of kernels.
-    let gencode = format!("-gencode=arch=compute_{capability},code=compute_{capability}");
-    let arguments = ["-fatbin", &gencode, "-G", "-w"].map(String::from);
-    let compile = |questions: &str| compiler.run(folder, &(source.clone() + questions), &arguments);
-    let keep = |extension: &str, name: &str| {
-        let path = folder.join(format!("{UNIT}.{extension}"));
-        fs::rename(&path, folder.join(name)).map_err(Error::io(&path))
-    };
+/// What the real build of a source leaves behind for one architecture.
+pub(crate) struct RealBuild {
+    pub capability: Capability,
+    pub is_relocatable: bool,
+    /// With this, the debug build sees just what the real one saw.
+    pub preprocessed: String,
+    pub stubs: String,
+    /// The device code, as C.
+    pub lowered: String,
+}
 
-    let first = compile("")?;
-    if !first.success {
-        bail!("nvcc failed in the debug build that reads the types:\n{}", first.messages);
+pub(crate) fn run(compiler: &Compiler, folder: &Path, real: &RealBuild) -> Result<Probe> {
+    let heads = listing::heads(&real.lowered);
+    let kernels = listing::kernels(&real.stubs, &heads)?;
+    let listed = Probe { stubs: real.stubs.clone(), heads, ptx: String::new() };
+    if kernels.is_empty() {
+        return Ok(listed);
     }
-    keep("cudafe1.stub.c", report::STUBS)?;
-    keep("cudafe1.gpu", report::LOWERED)?;
-    keep("ptx", report::PTX)?;
-
-    let mut questions = Questions::default();
-    for _ in 0..ROUNDS {
-        if !questions.ask(Report::read(folder)?.answers.open) {
-            break;
-        }
-        loop {
-            let run = compile(&questions.source())?;
-            if run.success {
+    let forecast = forecast(&kernels, &real.lowered);
+    let ask = |source: &str| {
+        let (mut probe, mut questions) = (listed.clone(), Questions::default());
+        questions.ask(forecast.questions.clone());
+        for _ in 0..ROUNDS {
+            probe.ptx = debug_build(compiler, folder, real, source, &mut questions)?;
+            if !questions.ask(Report::read(&probe)?.answers.open) {
                 break;
             }
-            if !questions.withdraw_blamed(&run.messages) {
-                bail!("nvcc failed in the build that measures the types:\n{}", run.messages);
-            }
         }
-        keep("ptx", report::PTX)?;
+        Ok(probe)
+    };
+    let source = shorten::without_forced_inlining(&real.preprocessed);
+    // It fails if a kernel is instantiated only by another, which launches it.
+    if !forecast.needs_bodies
+        && let Ok(probe) = ask(&shorten::without_kernel_bodies(&source, &forecast.struct_params))
+    {
+        return Ok(probe);
     }
-    Ok(first.inputs)
+    ask(&source)
+}
+
+/// The PTX of `source` with as many of the questions as compile.
+fn debug_build(
+    compiler: &Compiler,
+    folder: &Path,
+    real: &RealBuild,
+    source: &str,
+    questions: &mut Questions,
+) -> Result<String> {
+    let gencode = format!("-gencode=arch=compute_{0},code=compute_{0}", real.capability);
+    let mut arguments = ["-fatbin", &gencode, "-G", "-w"].map(String::from).to_vec();
+    arguments.extend(real.is_relocatable.then(|| "-rdc=true".to_owned()));
+    loop {
+        let text = source.to_owned() + &questions.source();
+        // By this extension nvcc knows that it is preprocessed.
+        let run = compiler.run(folder, &[(&format!("{UNIT}.cup"), text.as_bytes())], &arguments)?;
+        if run.success {
+            let ptx = read_output(folder, &format!("{UNIT}.ptx"))?;
+            return Ok(String::from_utf8_lossy(&ptx).into_owned());
+        }
+        if !questions.withdraw_blamed(&run.messages) {
+            bail!("nvcc failed in the debug build that reads the types:\n{}", run.messages);
+        }
+    }
 }

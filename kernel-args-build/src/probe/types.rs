@@ -6,9 +6,12 @@ use kernel_args::__build::declaration;
 
 use super::dwarf::{Entry, Id};
 use super::report::Report;
-use crate::c::{Definition, Definitions, Member, Param, Shape, Type};
+use crate::c::{Definition, Definitions, Member, Origins, Param, Shape, Type};
 use crate::error::{Result, bail};
 use crate::spelling::unqualified;
+
+const UNKNOWN_FORM: &str = "nvcc describes part of it in a way that is not known here";
+const SMALLEST_HOLE: usize = 4;
 
 pub(crate) struct Reader<'r> {
     report: &'r Report,
@@ -19,12 +22,15 @@ pub(crate) struct Reader<'r> {
     /// What pointers lead to. It waits until the struct that holds the pointer is complete.
     pending: Vec<Id>,
     pub definitions: Definitions,
+    /// The kernel at hand.
+    kernel: String,
+    pub origins: Origins,
 }
 
 impl<'r> Reader<'r> {
     pub fn new(report: &'r Report) -> Self {
-        let (names, known, taken, pending, definitions) = Default::default();
-        Self { report, names, known, taken, pending, definitions }
+        let (names, known, taken, pending, definitions, kernel, origins) = Default::default();
+        Self { report, names, known, taken, pending, definitions, kernel, origins }
     }
 
     /// The kernel's parameters, or `None` if this architecture lacks it.
@@ -32,6 +38,7 @@ impl<'r> Reader<'r> {
         let Some(kernel) = self.report.kernels.iter().find(|kernel| kernel.symbol == symbol) else {
             return Ok(None);
         };
+        self.kernel = declaration(symbol);
         let mut params = Vec::new();
         for (index, param) in kernel.params.iter().enumerate() {
             let (size, align) = param.extent;
@@ -48,6 +55,12 @@ impl<'r> Reader<'r> {
                 bail!(
                     "parameter `{context}` uses `long double`, which nvcc lays out in two ways \
                      that contradict each other: use `double`"
+                );
+            }
+            if ty.find(&self.definitions, |ty| *ty == Type::Unknown).is_some() {
+                bail!(
+                    "parameter `{context}` uses a type that nvcc describes in a way that is not \
+                     known here: use an older nvcc, or select the other kernels"
                 );
             }
             if let Type::Defined(name) = ty.without_aliases()
@@ -94,21 +107,26 @@ impl<'r> Reader<'r> {
         match entry.tag {
             gimli::DW_TAG_base_type => alias(scalar(entry)),
             gimli::DW_TAG_typedef => alias(self.ty(entry.ty, context)),
-            gimli::DW_TAG_pointer_type
-            | gimli::DW_TAG_reference_type
-            | gimli::DW_TAG_rvalue_reference_type => {
+            _ if entry.is_pointer() => {
                 let constant = entry.ty.is_some_and(|to| self.is_const(to));
                 Type::Pointer { to: Box::new(self.ty(entry.ty, context)), constant }
             }
             gimli::DW_TAG_array_type => {
                 let dimensions = tree.children(id, gimli::DW_TAG_subrange_type).rev();
                 dimensions.fold(self.ty(entry.ty, context), |item, dimension| {
-                    Type::Array(Box::new(item), usize::try_from(dimension.number).unwrap_or(0))
+                    Type::Array(
+                        Box::new(item),
+                        usize::try_from(dimension.number.unwrap_or(0)).unwrap_or(0),
+                    )
                 })
             }
             gimli::DW_TAG_subroutine_type => Type::Function,
             _ if entry.is_definition() => Type::Defined(self.name(id, context)),
-            _ => self.ty(entry.ty, context),
+            gimli::DW_TAG_const_type
+            | gimli::DW_TAG_volatile_type
+            | gimli::DW_TAG_restrict_type => self.ty(entry.ty, context),
+            gimli::DW_TAG_unspecified_type if entry.name.as_deref() == Some("void") => Type::Void,
+            _ => Type::Unknown,
         }
     }
 
@@ -139,6 +157,11 @@ impl<'r> Reader<'r> {
         while !self.taken.insert(name.clone()) {
             name.push('\'');
         }
+        if qualified.is_none_or(|qualified| qualified != name) {
+            // A member's context says where it is. A parameter's is only its name.
+            let kernel = if context.contains('.') { "" } else { &self.kernel };
+            self.origins.insert(name.clone(), format!("{kernel} {context}"));
+        }
         self.names.insert(id, name.clone());
         self.known.extend(qualified.map(|qualified| (qualified, name.clone())));
         self.pending.push(id);
@@ -154,10 +177,15 @@ impl<'r> Reader<'r> {
         let id = facts.map_or(id, |facts| facts.entry);
         let entry = &self.report.tree[id];
         let mut members = Vec::new();
-        let flaw = self.add_members(id, 0, &name, &mut members);
+        let mut flaw = self.add_members(id, 0, &name, &mut members);
+        if facts.is_some_and(|facts| self.has_hole(&members, entry.size, facts.align)) {
+            flaw = flaw.or(Some("nvcc's debug information does not account for all of its bytes"));
+        }
         let shape = match (entry.tag, flaw) {
             _ if entry.size == 0 => Shape::Incomplete,
-            (gimli::DW_TAG_enumeration_type, _) => self.enumeration(id),
+            (gimli::DW_TAG_enumeration_type, _) => {
+                self.enumeration(id).unwrap_or(Shape::Opaque(UNKNOWN_FORM))
+            }
             (gimli::DW_TAG_union_type, _) => Shape::Opaque("it is a union"),
             (_, Some(why)) => Shape::Opaque(why),
             (_, None) => Shape::Struct,
@@ -183,10 +211,19 @@ impl<'r> Reader<'r> {
     ) -> Option<&'static str> {
         let tree = &self.report.tree;
         let (mut flaw, mut end, mut base_end) = (None, start, start);
-        for member in tree.children(id, gimli::DW_TAG_member) {
-            let (ty, offset) = (member.ty?, start + member.number as usize);
-            let inner = &tree[tree.bare(ty)];
-            if member.is_bit_field || (member.name.is_none() && !inner.is_definition()) {
+        let is_union = tree[id].tag == gimli::DW_TAG_union_type;
+        for member in tree.all_children(id).filter(|child| !takes_no_room(child)) {
+            let offset = member.number.or(is_union.then_some(0));
+            let (true, Some(ty), Some(offset)) = (member.is_member(), member.ty, offset) else {
+                flaw = flaw.or(Some(UNKNOWN_FORM));
+                continue;
+            };
+            let (inner, offset) = (&tree[tree.bare(ty)], start + offset as usize);
+            // A `__host__ __device__` lambda ends in such a pointer, which only the host uses.
+            let is_unnamed_pointer = member.name.is_none() && inner.is_pointer();
+            if member.is_bit_field
+                || (member.name.is_none() && !inner.is_definition() && !is_unnamed_pointer)
+            {
                 flaw = Some("it has bit-fields");
             } else if member.name.as_deref() == Some("__vptr") {
                 flaw = Some("it has a virtual table");
@@ -208,35 +245,61 @@ impl<'r> Reader<'r> {
                 continue;
             }
             let context = format!("{owner}.{}", member.name.as_deref().unwrap_or("anonymous"));
-            let ty = self.value(ty, &context);
+            let ty = if is_unnamed_pointer { Type::Address } else { self.value(ty, &context) };
             end = offset + ty.extent(&self.definitions).0;
             // A flexible array takes no room.
-            if end > offset {
+            if end > offset || ty.is_unknown() {
                 members.push(Member { name: member.name.clone(), offset, ty });
             }
         }
         flaw
     }
 
-    fn enumeration(&self, id: Id) -> Shape {
+    /// Whether the members leave a gap that no alignment explains. Empty bases, which nvcc leaves
+    /// out, can leave a few bytes.
+    fn has_hole(&self, members: &[Member], size: usize, align: usize) -> bool {
+        let ends = members.iter().map(|m| m.offset + m.ty.extent(&self.definitions).0);
+        let starts = members.iter().map(|member| member.offset).chain([size]);
+        let mut gaps = [0].into_iter().chain(ends).zip(starts);
+        !members.is_empty()
+            && gaps.any(|(end, next)| {
+                next >= end + SMALLEST_HOLE && next > end.next_multiple_of(align)
+            })
+    }
+
+    fn enumeration(&self, id: Id) -> Option<Shape> {
         let tree = &self.report.tree;
         let enumerators = || tree.children(id, gimli::DW_TAG_enumerator);
-        let any_negative = || enumerators().any(|enumerator| enumerator.number < 0);
+        let any_negative =
+            || enumerators().any(|enumerator| enumerator.number.is_some_and(i128::is_negative));
         let signed =
             self.report.answers.facts.get(&id).map_or_else(any_negative, |facts| facts.signed);
         // The sign of a value's encoding is not that of the enum.
         let unused = 128usize.saturating_sub(8 * tree[id].size);
         let values = enumerators().map(|enumerator| {
-            let high = enumerator.number << unused;
+            let high = enumerator.number? << unused;
             let value = if signed {
                 high >> unused
             } else {
                 (high.cast_unsigned() >> unused).cast_signed()
             };
-            (unqualified(&readable(enumerator)).to_owned(), value)
+            Some((unqualified(&readable(enumerator)).to_owned(), value))
         });
-        Shape::Enum { signed, values: values.collect() }
+        Some(Shape::Enum { signed, values: values.collect::<Option<_>>()? })
     }
+}
+
+/// Whether a struct's or an enum's child is known to say nothing about its bytes.
+fn takes_no_room(child: &Entry) -> bool {
+    let tags = [
+        gimli::DW_TAG_enumerator,
+        gimli::DW_TAG_subprogram,
+        gimli::DW_TAG_template_type_parameter,
+        gimli::DW_TAG_template_value_parameter,
+        gimli::DW_TAG_typedef,
+        gimli::DW_TAG_variable,
+    ];
+    child.is_definition() || tags.contains(&child.tag)
 }
 
 fn scalar(entry: &Entry) -> Type {

@@ -17,7 +17,7 @@ pub(crate) fn from_image(kernels: &[&[Signature]], image: &Image) -> Result<Unit
     let archs =
         |signatures: &[Signature]| signatures.iter().map(|s| s.arch().sm()).collect::<HashSet<_>>();
     let all = archs(image.signatures());
-    let mut unit = Unit { kernels: Vec::new(), definitions: Definitions::new() };
+    let mut unit = Unit::default();
     for signatures in kernels {
         let name = signatures[0].declaration();
         let params = params(signatures, &mut unit.definitions);

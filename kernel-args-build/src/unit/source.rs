@@ -1,44 +1,65 @@
 //! Kernels from the probes of a source, which must agree with each other and with the image.
 
+use std::collections::BTreeSet;
+
 use kernel_args::Signature;
 
-use crate::c::{DEPENDS, Definitions, Kernel, Param, Type, Unit};
+use crate::c::{DEPENDS, Definition, Definitions, Kernel, Param, Shape, Type, Unit};
 use crate::error::{Result, bail};
 use crate::probe::{Reader, Report};
 use crate::target::Capability;
 
-/// `kernels` has each kernel's signatures in the image.
+/// `kernels` has each kernel's signatures in the image. `reports` has one for each file and
+/// architecture.
 pub(crate) fn from_source(
     kernels: &[&[Signature]],
     reports: &[(Capability, Report)],
 ) -> Result<Unit> {
     let mut readers: Vec<_> =
         reports.iter().map(|(arch, report)| (*arch, Reader::new(report))).collect();
-    let mut unit = Unit { kernels: Vec::new(), definitions: Definitions::new() };
+    let mut unit = Unit::default();
     for signatures in kernels {
         let name = signatures[0].declaration();
         let kernel = kernel(signatures, &mut readers);
         unit.kernels.push(kernel.map_err(|error| error.about(format_args!("kernel `{name}`")))?);
     }
     for (_, reader) in readers {
-        unit.definitions.extend(reader.definitions);
+        unit.origins.extend(reader.origins);
+        for (name, definition) in reader.definitions {
+            add(&mut unit.definitions, name, definition)?;
+        }
     }
     Ok(unit)
 }
 
+/// A module has one Rust type for each name, whichever file or architecture it comes from.
+fn add(definitions: &mut Definitions, name: String, new: Definition) -> Result<()> {
+    match definitions.get(&name) {
+        Some(_) if new.shape == Shape::Incomplete => {}
+        Some(old)
+            if old.shape != Shape::Incomplete
+                && (old.size, &old.shape, &old.members) != (new.size, &new.shape, &new.members) =>
+        {
+            bail!("`{name}` differs between the linked files or between the architectures")
+        }
+        _ => _ = definitions.insert(name, new),
+    }
+    Ok(())
+}
+
 fn kernel(signatures: &[Signature], readers: &mut [(Capability, Reader)]) -> Result<Kernel> {
-    let mut views = Vec::new();
-    let everywhere = readers.len();
+    let mut views: Vec<View> = Vec::new();
+    let everywhere = readers.iter().map(|(arch, _)| *arch).collect::<BTreeSet<_>>().len();
     for (arch, reader) in readers {
-        if let Some(params) = reader.params(signatures[0].symbol())? {
+        // Several files can have an instance of one template.
+        if views.iter().all(|view| view.0 != *arch)
+            && let Some(params) = reader.params(signatures[0].symbol())?
+        {
             views.push((*arch, params, &reader.definitions));
         }
     }
     let Some((_, params, definitions)) = views.first() else {
-        bail!(
-            "the debug build that reads the types lacks it; a kernel in an anonymous namespace \
-             may need nvcc 12.9"
-        );
+        bail!("it is in the image, but not in nvcc's list of kernels");
     };
     for other in &views[1..] {
         agree(&views[0], other).map_err(|error| error.about(DEPENDS))?;

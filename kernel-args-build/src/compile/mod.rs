@@ -1,0 +1,10 @@
+//! From sources to images: the real build with its probes, and the link of relocatable code.
+
+mod instances;
+mod link;
+mod source;
+mod toolchain;
+
+pub(crate) use link::{LIBRARY_EXTENSIONS, link};
+pub(crate) use source::{Compiled, compile};
+pub(crate) use toolchain::Toolchain;

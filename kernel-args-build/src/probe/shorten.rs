@@ -1,0 +1,44 @@
+//! Takes out of a preprocessed source what a debug build is slow on and no parameter depends on.
+
+use std::collections::HashSet;
+
+use crate::nvcc::kernel_definitions;
+use crate::spelling::tokens;
+
+/// A debug build inlines these functions but does not simplify them, so nested ones multiply.
+pub(super) fn without_forced_inlining(source: &str) -> String {
+    match cfg!(windows) {
+        true => source.replace("__forceinline", "__inline"),
+        false => source.replace("__attribute__((always_inline))", ""),
+    }
+}
+
+/// Most templates are instantiated for the bodies of kernels. What is left of a body only uses the
+/// parameters that have one of the names in `used`.
+pub(super) fn without_kernel_bodies(source: &str, used: &HashSet<String>) -> String {
+    let (mut out, mut end) = (String::with_capacity(source.len()), 0);
+    for kernel in kernel_definitions(source) {
+        out += &source[end..kernel.body.start];
+        out += "{";
+        for name in parameter_names(&source[kernel.head]).filter(|name| used.contains(*name)) {
+            out += &format!(" asm volatile(\"\" : : \"l\"(__builtin_addressof({name})));");
+        }
+        out += "}";
+        end = kernel.body.end;
+    }
+    out + &source[end..]
+}
+
+/// The last word of each item of the parameter list, unless it is a pack or has a default value.
+fn parameter_names(head: &str) -> impl Iterator<Item = &str> {
+    let code = head.lines().filter(|line| !line.starts_with('#'));
+    let words: Vec<_> = code.flat_map(tokens).filter(|word| !word.trim().is_empty()).collect();
+    let (mut names, mut depth) = (Vec::new(), 0);
+    for window in words.windows(3) {
+        depth += i32::from(window[0] == "(") - i32::from(window[0] == ")");
+        if depth == 1 && matches!(window[2], "," | ")") && !"(,.=:<".contains(window[0]) {
+            names.push(window[1]);
+        }
+    }
+    names.into_iter()
+}
