@@ -1,7 +1,11 @@
 //! The cost of queueing a kernel on device memory.
 
+use std::hint::black_box;
+
 use cudarc::driver::PushKernelArg;
+use cudarc::nvrtc::Ptx;
 use kernel_args::{InOut, KernelArgs, Out};
+use support::kernels::SAXPY;
 
 use crate::floor::param;
 use crate::measure::{Contender, Plan, Times, verify};
@@ -35,6 +39,33 @@ pub fn slices(rig: &Rig) -> Result<Times> {
     let (x, mut y) = (rig.stream.clone_htod(&ONES)?, rig.stream.alloc_zeros(N)?);
     let (times, calls) = race(rig, &mut || rig.our_saxpy(&rig.stream, N, 1.0, &x, &mut y))?;
     verify(&rig.stream.clone_dtoh(&y)?, |_| calls as f32).map(|()| times)
+}
+
+/// Both builders look their kernel up by name for each launch.
+pub fn builder(rig: &Rig) -> Result<Times> {
+    let (stream, config, n) = (&rig.stream, blocks_for(N), N as i32);
+    let our_module = rig.runtime.load(SAXPY)?;
+    let module = rig.runtime.context().load_module(Ptx::from_binary(SAXPY.to_vec()))?;
+    let zeros = || stream.alloc_zeros::<f32>(N);
+    let (x, mut our_y, mut y, bare) = (stream.clone_htod(&ONES)?, zeros()?, zeros()?, zeros()?);
+    let [bare_x, bare_y] = [&x, &bare].map(floor::address);
+
+    let ours = &mut || {
+        let function = our_module.function(black_box("saxpy"))?;
+        let mut builder = function.builder(stream);
+        Ok(unsafe { builder.arg(&n).arg(&1f32).arg(&x).arg(&mut our_y).launch(config) }?)
+    };
+    let cudarc = &mut || {
+        let function = module.load_function(black_box("saxpy"))?;
+        let mut builder = stream.launch_builder(&function);
+        unsafe { builder.arg(&n).arg(&1f32).arg(&x).arg(&mut y).launch(config) }?;
+        Ok(())
+    };
+    let plan = Plan { batch: 100, untimed_end: &|| rig.sync(), ..Plan::default() };
+    let (medians, calls) =
+        plan.race(&mut [ours, cudarc, &mut || floor::saxpy(rig, N, 1.0, bare_x, bare_y)])?;
+    [our_y, y, bare].iter().try_for_each(|y| verify(&stream.clone_dtoh(y)?, |_| calls as f32))?;
+    Ok(Times::new(&medians))
 }
 
 #[derive(KernelArgs)]

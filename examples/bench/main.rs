@@ -70,6 +70,7 @@ const CASES: &[Case] = &[
     case("launch_own", launches::own, 1.3, 1.03),
     case("launch_slices", launches::slices, 1.0 / 1.03, ANY),
     case("launch_untracked", |_| launches::slices(&Rig::untracked()?), 1.0 / 1.03, ANY),
+    case("launch_builder", |_| launches::builder(&Rig::untracked()?), 1.0 / 1.03, ANY),
     case("temporary", |_| launches::temporary(&Rig::untracked()?), 0.0, 1.1),
     case("table_repeated", |rig| small_arguments::table(rig, 32), 2.5, ANY),
     case("table_fresh", |rig| small_arguments::table(rig, u32::MAX), 1.7, ANY),

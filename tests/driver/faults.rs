@@ -106,6 +106,7 @@ fn after_a_fault(driver: Driver, notice: impl FnOnce(&Rig, &mut PinnedBuffer<u32
         assert_fault(runtime.pin(&mut vec![1]));
         assert_fault(runtime.load(CUBIN));
         assert_fault(rig.module.kernel::<Mix>("mix"));
+        assert_fault(rig.module.function("mix"));
         assert_fault(rig.mix.best_block_size(0));
         assert_fault(runtime.memory_stats());
         assert_fault(runtime.trim());

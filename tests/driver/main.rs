@@ -35,6 +35,7 @@ mod scenarios;
 mod auto_traits;
 mod binding;
 mod breaches;
+mod builder;
 mod bytes;
 mod capture_rules;
 mod device_memory;

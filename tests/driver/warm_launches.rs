@@ -126,7 +126,8 @@ fn a_thousand_launches_opt_in_to_shared_memory_once() {
 fn threads_and_handles_never_lower_the_shared_memory_of_another() {
     on_current_driver(|driver| {
         let rig = driver.rig();
-        let (first, second) = (rig.kernel::<Nothing>("nothing"), rig.kernel::<Nothing>("nothing"));
+        let function = rig.cudarc_function("nothing");
+        let [first, second] = [(); 2].map(|()| rig.runtime.bind::<Nothing>(&function).unwrap());
         let users = [(&first, 200), (&first, 60), (&second, 100), (&second, 50)];
         let together = Barrier::new(users.len());
         let (stream, together) = (&rig.stream, &together);

@@ -29,6 +29,7 @@ mod scenarios;
 
 mod arguments;
 mod attributes;
+mod builder;
 mod cublas;
 mod drops;
 mod faults;

@@ -8,6 +8,7 @@
 pub mod library;
 pub mod rig;
 
+mod builder;
 mod capture;
 mod captured_memory;
 mod library_calls;

@@ -105,11 +105,18 @@ impl Context {
     /// Reports an earlier fault, or else makes the context current. Every operation starts here.
     #[inline(always)]
     pub fn enter(self: &Arc<Self>) -> Result<Current<'_>> {
-        match self.fault.load(Ordering::Relaxed) {
-            0 => self.api.bind(self.id).map_err(|error| self.latch(error))?,
-            code => return Err(self.api.failure("", code)),
-        }
+        self.earlier_fault()?;
+        self.api.bind(self.id).map_err(|error| self.latch(error))?;
         Ok(Current::assume(self))
+    }
+
+    /// Reports an earlier fault, and calls nothing.
+    #[inline(always)]
+    pub fn earlier_fault(&self) -> Result<()> {
+        match self.fault.load(Ordering::Relaxed) {
+            0 => Ok(()),
+            code => Err(self.api.failure("", code)),
+        }
     }
 
     /// Makes another context current, for a call that cudarc is about to make in it.

@@ -7,6 +7,7 @@ use super::check::{self, Arguments, Known};
 use super::names::{self, Types};
 use super::read::{self, Scope};
 use super::signature::{Signature, Slot};
+use crate::__private::{Constness, Kind};
 use crate::{Error, ErrorKind, Result};
 
 /// A GPU and its driver.
@@ -145,57 +146,101 @@ pub(crate) fn place<'a>(
     from_driver: Option<&[(usize, usize)]>,
     target: Target,
 ) -> Result<Vec<usize>> {
-    let (arguments, kernel) = (arguments.into(), image.zip(symbol));
-    let chosen = kernel.and_then(|(image, symbol)| image.signature_for(symbol, target));
-    let unverifiable = |reason: &str| {
-        let kernel = names::subject(symbol);
-        let message =
-            format!("{} cannot be checked against {kernel}: {reason}", arguments.subject());
-        Error::new(ErrorKind::Unverifiable, message)
-    };
-    let gpu = Arch { sm: target.sm, suffix: Suffix::None, isa: None };
-
-    // The image first: it knows more, and so explains a mismatch better.
-    if let Some(signature) = chosen {
-        signature.compare(arguments)?;
-    }
-    let mut slots = match (from_driver, chosen) {
-        (Some(table), _) => {
-            let slot = |&(offset, size)| Slot::__new(None, offset, size, None, Known::Nothing);
-            table.iter().map(slot).collect()
-        }
-        (None, Some(signature)) => {
-            let mut slots = signature.params.clone();
-            if signature.arch.is_ptx() && !check::lay_out(&mut slots, target.sm) {
-                return Err(unverifiable(&format!(
-                    "a parameter is aligned above 16, PTX records no offsets, and neither this \
-                     driver nor this crate knows them for {gpu}; load a cubin"
-                )));
-            }
-            slots
-        }
-        (None, None) => {
-            return Err(unverifiable(
-                "the driver cannot list parameters (that needs CUDA 12.4), and there is no \
-                 readable cubin or PTX of the kernel for this GPU",
-            ));
-        }
-    };
-
-    // Code for any architecture can tell floats from integers, if it has the same parameters.
-    for other in kernel.map_or(&[][..], |(image, symbol)| image.with_symbol(symbol)) {
-        if other.params.iter().map(Slot::size).eq(slots.iter().map(Slot::size)) {
-            for (slot, from) in slots.iter_mut().zip(&other.params) {
-                slot.known = slot.known.or(from.known);
-                (slot.name, slot.ty) = (from.name, from.ty);
-            }
-        }
-    }
-    if let Some(symbol) = symbol {
-        Types::of(symbol).annotate(&mut slots);
-    }
-    check::compare(arguments, symbol, gpu, &slots)?;
+    let (arguments, kernel) = (arguments.into(), Parameters { symbol, image, target });
+    let slots = kernel.slots(arguments, from_driver)?;
+    kernel.compare(arguments, &slots)?;
     Ok(slots.iter().map(Slot::offset).collect())
+}
+
+/// What can tell a kernel's parameters on one GPU, apart from the driver.
+#[derive(Clone, Copy)]
+pub(crate) struct Parameters<'a> {
+    pub symbol: Option<&'a str>,
+    pub image: Option<&'a Image>,
+    pub target: Target,
+}
+
+impl<'a> Parameters<'a> {
+    /// How many there are, if the image is sure of that.
+    pub fn count(self) -> Option<usize> {
+        self.image?.param_count(self.symbol?)
+    }
+
+    fn chosen(self) -> Option<&'a Signature> {
+        self.image?.signature_for(self.symbol?, self.target)
+    }
+
+    fn gpu(self) -> Arch {
+        Arch { sm: self.target.sm, suffix: Suffix::None, isa: None }
+    }
+
+    /// Compares `arguments` with the result of [`slots`](Self::slots).
+    pub fn compare(self, arguments: Arguments, slots: &[Slot]) -> Result<()> {
+        // The image first: it knows more, and so explains a mismatch better.
+        self.chosen().map(|signature| signature.compare(arguments)).transpose()?;
+        check::compare(arguments, self.symbol, self.gpu(), slots)
+    }
+
+    /// Each parameter where the GPU has it, with all that is known of its type. An error speaks of
+    /// `arguments`.
+    pub fn slots(
+        self,
+        arguments: Arguments,
+        from_driver: Option<&[(usize, usize)]>,
+    ) -> Result<Vec<Slot>> {
+        let Self { symbol, image, target } = self;
+        let (kernel, chosen, gpu) = (image.zip(symbol), self.chosen(), self.gpu());
+        let unverifiable = |reason: &str| {
+            let kernel = names::subject(symbol);
+            let message =
+                format!("{} cannot be checked against {kernel}: {reason}", arguments.subject());
+            Error::new(ErrorKind::Unverifiable, message)
+        };
+        let mut slots = match (from_driver, chosen) {
+            (Some(table), _) => {
+                let slot = |&(offset, size)| Slot::__new(None, offset, size, None, Known::Nothing);
+                table.iter().map(slot).collect()
+            }
+            (None, Some(signature)) => {
+                let mut slots = signature.params.clone();
+                if signature.arch.is_ptx() && !check::lay_out(&mut slots, target.sm) {
+                    return Err(unverifiable(&format!(
+                        "a parameter is aligned above 16, PTX records no offsets, and neither this \
+                     driver nor this crate knows them for {gpu}; load a cubin"
+                    )));
+                }
+                slots
+            }
+            (None, None) => {
+                return Err(unverifiable(
+                    "the driver cannot list parameters (that needs CUDA 12.4), and there is no \
+                 readable cubin or PTX of the kernel for this GPU",
+                ));
+            }
+        };
+
+        // Code for any architecture can tell floats from integers, if it has the same parameters.
+        for other in kernel.map_or(&[][..], |(image, symbol)| image.with_symbol(symbol)) {
+            if other.params.iter().map(Slot::size).eq(slots.iter().map(Slot::size)) {
+                for (slot, from) in slots.iter_mut().zip(&other.params) {
+                    slot.known = slot.known.or(from.known);
+                    (slot.name, slot.ty) = (from.name, from.ty);
+                }
+            }
+        }
+        if let Some(symbol) = symbol {
+            Types::of(symbol).annotate(&mut slots);
+        }
+        Ok(slots)
+    }
+}
+
+impl Slot {
+    /// Whether it is known to be a pointer to `const`.
+    #[inline]
+    pub(crate) fn points_to_const(&self) -> bool {
+        matches!(self.known, Known::Is(Kind::Pointer { constness: Constness::Const, .. }))
+    }
 }
 
 #[cfg(test)]

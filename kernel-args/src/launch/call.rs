@@ -116,13 +116,11 @@ impl<'c> Call<'c> {
         }
     }
 
-    /// Names the field that holds `pointer`.
+    /// Names the field or argument that holds `pointer`.
     #[cold]
     pub(crate) fn blame(&self, pointer: &Pointer<'_>, error: Error) -> Error {
         let field = match self.callee {
-            Callee::Kernel(kernel, _) => {
-                kernel.fields[kernel.offsets.partition_point(|&at| at <= pointer.offset) - 1]
-            }
+            Callee::Kernel(kernel, _) => return error.about(kernel.argument_at(pointer.offset)),
             Callee::Library(LibraryCall { layout, .. }) => layout
                 .params()
                 .iter()

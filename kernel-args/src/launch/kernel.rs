@@ -24,8 +24,8 @@ pub struct Kernel<A> {
 
 impl<A> Kernel<A> {
     /// `loaded` was bound to `A`.
-    pub(crate) fn new(loaded: LoadedKernel) -> Self {
-        Self { loaded: Arc::new(loaded), _args: PhantomData }
+    pub(crate) fn new(loaded: Arc<LoadedKernel>) -> Self {
+        Self { loaded, _args: PhantomData }
     }
 
     /// The kernel's name, demangled if the image was at hand.

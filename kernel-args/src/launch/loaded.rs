@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::config::Launch;
 use super::limits::LaunchLimits;
 use crate::driver::{Config, Context, Function, Relaxed};
-use crate::image::{Target, place};
+use crate::image::{Parameters, Slot, Target, place};
 use crate::memory::Memory;
 use crate::{Error, ErrorKind, Image, Layout, Param, Result};
 
@@ -14,8 +14,9 @@ use crate::{Error, ErrorKind, Image, Layout, Param, Result};
 pub(crate) struct LoadedKernel {
     pub memory: Arc<Memory>,
     pub function: Function,
-    /// Where the kernel reads each parameter, and what errors call it.
+    /// Where the kernel reads each parameter.
     pub offsets: Vec<usize>,
+    /// The names of the struct's fields. A builder's arguments have none.
     pub fields: Vec<&'static str>,
     /// Where the last parameter ends.
     pub size: usize,
@@ -38,16 +39,47 @@ impl LoadedKernel {
         image: Option<&Image>,
         must_verify: bool,
     ) -> Result<Self> {
-        let (target, params) = (target(memory.context()), layout.params());
-        let may_assume = !must_verify && !layout.is_over_aligned();
-        let count = image.zip(symbol).and_then(|(image, symbol)| image.param_count(symbol));
-        let offsets =
-            match place(&layout, symbol, image, function.params(count)?.as_deref(), target) {
-                Err(error) if error.kind() == ErrorKind::Unverifiable && may_assume => {
-                    params.iter().map(Param::offset).collect()
-                }
-                placed => placed?,
-            };
+        let kernel = Parameters { symbol, image, target: target(memory.context()) };
+        let (params, may_assume) = (layout.params(), !must_verify && !layout.is_over_aligned());
+        let from_driver = function.params(kernel.count())?;
+        let offsets = match place(&layout, symbol, image, from_driver.as_deref(), kernel.target) {
+            Err(error) if error.kind() == ErrorKind::Unverifiable && may_assume => {
+                params.iter().map(Param::offset).collect()
+            }
+            placed => placed?,
+        };
+        Ok(Self {
+            fields: params.iter().map(Param::name).collect(),
+            size: offsets.last().zip(params.last()).map_or(0, |(at, last)| at + last.size()),
+            offsets,
+            ..Self::new(memory, function, kernel, layout.name())?
+        })
+    }
+
+    /// A kernel for a builder, and its parameters.
+    pub fn unbound(
+        memory: &Arc<Memory>,
+        function: Function,
+        symbol: Option<&str>,
+        image: Option<&Image>,
+    ) -> Result<(Self, Vec<Slot>)> {
+        let kernel = Parameters { symbol, image, target: target(memory.context()) };
+        let slots = kernel.slots([][..].into(), function.params(kernel.count())?.as_deref())?;
+        let loaded = Self {
+            size: slots.iter().map(|slot| slot.offset() + slot.size()).max().unwrap_or(0),
+            offsets: slots.iter().map(Slot::offset).collect(),
+            ..Self::new(memory, function, kernel, "(unnamed)")?
+        };
+        Ok((loaded, slots))
+    }
+
+    /// All but the parameters.
+    fn new(
+        memory: &Arc<Memory>,
+        function: Function,
+        Parameters { symbol, image, target }: Parameters<'_>,
+        unnamed: &str,
+    ) -> Result<Self> {
         let signature =
             image.zip(symbol).and_then(|(image, symbol)| image.signature_for(symbol, target));
         let limits = LaunchLimits {
@@ -59,14 +91,13 @@ impl LoadedKernel {
             grid_counts_clusters: signature.is_some_and(|s| s.blocks_are_clusters()),
         };
         Ok(Self {
-            name: signature
-                .map_or(symbol.unwrap_or(layout.name()).to_owned(), |s| s.name().to_string()),
+            name: signature.map_or(symbol.unwrap_or(unnamed).to_owned(), |s| s.name().to_string()),
             memory: memory.clone(),
-            fields: params.iter().map(Param::name).collect(),
-            size: offsets.last().zip(params.last()).map_or(0, |(at, last)| at + last.size()),
+            fields: Vec::new(),
+            size: 0,
             allowed_shared_memory: AtomicUsize::new(limits.kernel.dynamic_shared_memory),
             function,
-            offsets,
+            offsets: Vec::new(),
             limits,
         })
     }
@@ -108,6 +139,16 @@ impl LoadedKernel {
         match self.limits.required_block {
             Some(sides) => Ok(sides.iter().product()),
             None => self.function.best_block_size(shared_memory),
+        }
+    }
+
+    /// What a message calls the argument that holds the byte at `offset`.
+    #[cold]
+    pub fn argument_at(&self, offset: usize) -> String {
+        let index = self.offsets.partition_point(|&at| at <= offset) - 1;
+        match self.fields.get(index) {
+            Some(field) => format!("field `{field}`"),
+            None => format!("argument {index}"),
         }
     }
 

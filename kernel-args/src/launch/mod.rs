@@ -6,6 +6,7 @@
 //! that needs nothing but addresses.
 
 pub(crate) mod args;
+mod builder;
 mod call;
 mod config;
 mod kernel;
@@ -18,11 +19,13 @@ pub(crate) mod resolve;
 pub(crate) mod submit;
 
 pub use args::{In, InOut, Out, Scratch, TensorMap, tiled};
+pub use builder::{Function, LaunchBuilder};
 pub use config::Launch;
 pub use kernel::Kernel;
 pub use pending::Pending;
 pub use submit::Queue;
 
+pub(crate) use builder::MismatchLog;
 pub(crate) use call::{Call, Callee, LibraryCall, Site};
 pub(crate) use library::library_call;
 pub(crate) use loaded::{LoadedKernel, target};

@@ -23,6 +23,7 @@ pub struct RuntimeBuilder {
     pool_retention: Option<usize>,
     staging_limit: Option<usize>,
     copy_threads: Option<usize>,
+    log_mismatches: bool,
 }
 
 impl Runtime {
@@ -76,6 +77,17 @@ impl RuntimeBuilder {
         Self { copy_threads: Some(threads), ..self }
     }
 
+    /// Lets a [`LaunchBuilder`](crate::LaunchBuilder) go on after a mismatch, for a first run of a
+    /// program that used cudarc's. Each distinct mismatch is logged once, with `log::warn!` and the
+    /// file and line of the launch.
+    ///
+    /// As with cudarc, the kernel then gets no surplus argument, and only the first bytes of one that
+    /// is too large. One that is too small is filled up with zeros. Too few arguments stay an error,
+    /// and so does a buffer for a parameter that cannot hold an address.
+    pub fn log_mismatches(self, on: bool) -> Self {
+        Self { log_mismatches: on, ..self }
+    }
+
     /// A runtime on the primary context of the device with this ordinal.
     ///
     /// # Errors
@@ -113,6 +125,7 @@ impl RuntimeBuilder {
         Ok(Runtime {
             memory: Arc::new(memory),
             host_allocator: HostAllocator::new(&context, traits)?,
+            mismatch_log: self.log_mismatches.then(Arc::default),
         })
     }
 }

@@ -8,12 +8,12 @@ use cudarc::driver::{CudaContext, CudaFunction, CudaStream};
 
 use super::module::Module;
 use crate::driver::deferred::{self, RELEASES};
-use crate::driver::{Function, Relaxed};
-use crate::launch::{LoadedKernel, library_call};
+use crate::driver::{self, Relaxed};
+use crate::launch::{LoadedKernel, MismatchLog, library_call};
 use crate::memory::Memory;
 use crate::{
-    AllocationMode, DeviceBuffer, Element, HostAllocator, HostAllocatorBuilder, Kernel, KernelArgs,
-    PinnedBuffer, Result,
+    AllocationMode, DeviceBuffer, Element, Function, HostAllocator, HostAllocatorBuilder, Kernel,
+    KernelArgs, PinnedBuffer, Result,
 };
 
 /// A CUDA context with a device pool, pinned staging and a host allocator. Clones share them.
@@ -23,6 +23,8 @@ use crate::{
 pub struct Runtime {
     pub(crate) memory: Arc<Memory>,
     pub(super) host_allocator: HostAllocator,
+    /// Present if builders go on after a mismatch.
+    pub(super) mismatch_log: Option<Arc<MismatchLog>>,
 }
 
 /// How many bytes a [`Runtime`] holds.
@@ -53,7 +55,7 @@ impl Runtime {
     /// If the image is damaged, has no code for this GPU, or holds PTX that is too new for the
     /// driver.
     pub fn load(&self, image: &[u8]) -> Result<Module> {
-        Module::load(&self.memory, image)
+        Module::load(self, image)
     }
 
     /// Binds a function that was loaded with cudarc, in this context, to its argument struct.
@@ -84,10 +86,26 @@ impl Runtime {
         must_verify: bool,
     ) -> Result<Kernel<A::Static>> {
         let relaxed = Relaxed::enter()?;
-        let function = Function::adopt(self.memory.context(), &relaxed, function)?;
+        let function = driver::Function::adopt(self.memory.context(), &relaxed, function)?;
         let symbol = function.symbol()?;
         LoadedKernel::bind(&self.memory, function, A::LAYOUT, symbol.as_deref(), None, must_verify)
-            .map(Kernel::new)
+            .map(|loaded| Kernel::new(Arc::new(loaded)))
+    }
+
+    /// Gives a function that was loaded with cudarc, in this context, a checked builder.
+    ///
+    /// This asks the driver about each parameter, so do it once and keep the handle. The driver
+    /// tells only sizes, and a C++ name tells types. [`Module::function`] knows more.
+    ///
+    /// # Errors
+    ///
+    /// If the function is of another context, or the driver is older than CUDA 12.4 and cannot tell
+    /// the parameters.
+    pub fn function(&self, function: &CudaFunction) -> Result<Function> {
+        let relaxed = Relaxed::enter()?;
+        let function = driver::Function::adopt(self.memory.context(), &relaxed, function)?;
+        let symbol = function.symbol()?;
+        Function::new(&self.memory, function, symbol.as_deref(), None, self.mismatch_log.clone())
     }
 
     /// A device buffer of `len` elements whose bytes are zero, in the order of `stream`.

@@ -1,6 +1,7 @@
 //! The entry point: a context with its memory, and the images that are loaded in it.
 
 mod builder;
+mod by_name;
 mod handle;
 mod module;
 

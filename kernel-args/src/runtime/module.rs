@@ -1,13 +1,16 @@
 //! A loaded image.
 
+use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::driver::{LoadedModule, Relaxed};
+use super::by_name::ByName;
+use super::handle::Runtime;
+use crate::driver::{self, LoadedModule, Relaxed};
 use crate::image::prepare;
-use crate::launch::{LoadedKernel, target};
+use crate::launch::{LoadedKernel, MismatchLog, target};
 use crate::memory::Memory;
-use crate::{ConstSignature, ErrorKind, Image, Kernel, KernelArgs, Layout, Result};
+use crate::{ConstSignature, ErrorKind, Function, Image, Kernel, KernelArgs, Layout, Result};
 
 /// An image that is loaded on the GPU. It stays loaded while it or any of its kernels lives.
 #[derive(Clone)]
@@ -15,16 +18,35 @@ pub struct Module {
     memory: Arc<Memory>,
     loaded: Arc<LoadedModule>,
     image: Arc<Image>,
+    found: Arc<Found>,
+    mismatch_log: Option<Arc<MismatchLog>>,
+}
+
+/// The results of earlier look-ups, which hold for one `image`.
+#[derive(Default)]
+struct Found {
+    functions: ByName<(), Function>,
+    /// By argument struct, and by whether that had to be verified.
+    kernels: ByName<(TypeId, bool), Arc<LoadedKernel>>,
 }
 
 impl Module {
-    pub(super) fn load(memory: &Arc<Memory>, bytes: &[u8]) -> Result<Self> {
+    pub(super) fn load(
+        Runtime { memory, mismatch_log, .. }: &Runtime,
+        bytes: &[u8],
+    ) -> Result<Self> {
         let (image, copy) = prepare(bytes, target(memory.context()))?;
         let (current, relaxed) = (memory.context().enter()?, Relaxed::enter()?);
         // SAFETY: `prepare` has checked that every table lies inside the copy, and ended it with
         // NUL.
         let loaded = unsafe { LoadedModule::new(current, &relaxed, copy) }?;
-        Ok(Self { memory: memory.clone(), loaded, image: Arc::new(image) })
+        Ok(Self {
+            memory: memory.clone(),
+            loaded,
+            image: Arc::new(image),
+            found: Arc::default(),
+            mismatch_log: mismatch_log.clone(),
+        })
     }
 
     /// The signatures of the module's kernels.
@@ -41,19 +63,19 @@ impl Module {
     /// [`ErrorKind::Mismatch`] if the signatures are stale.
     pub fn with_signatures(self, signatures: &[ConstSignature]) -> Result<Self> {
         let image = Arc::unwrap_or_clone(self.image).with_signatures(signatures)?;
-        Ok(Self { image: Arc::new(image), ..self })
+        Ok(Self { image: Arc::new(image), found: Arc::default(), ..self })
     }
 
     /// Finds a kernel by its symbol or its C++ name, and checks `A` against its parameters.
     ///
-    /// This may synchronise the context, so do it once and keep the handle.
+    /// The first look-up of a name may synchronise the context. Later ones only read a table.
     ///
     /// # Errors
     ///
     /// If the name is unknown or ambiguous, `A` does not match, or neither the image nor the driver
     /// can tell the parameters.
     pub fn kernel<A: KernelArgs>(&self, name: &str) -> Result<Kernel<A::Static>> {
-        self.bind(name, A::LAYOUT, true).map(Kernel::new)
+        self.bind(name, (typeid::of::<A>(), A::LAYOUT), true).map(Kernel::new)
     }
 
     /// [`kernel`](Self::kernel), but trusts `A` where nothing can tell the parameters.
@@ -63,19 +85,50 @@ impl Module {
     /// If the name is unknown or ambiguous, or `A` is known not to match, or is aligned above 16,
     /// so that its offsets cannot be assumed.
     pub fn kernel_unchecked<A: KernelArgs>(&self, name: &str) -> Result<Kernel<A::Static>> {
-        self.bind(name, A::LAYOUT, false).map(Kernel::new)
+        self.bind(name, (typeid::of::<A>(), A::LAYOUT), false).map(Kernel::new)
     }
 
-    fn bind(&self, name: &str, layout: Layout, must_verify: bool) -> Result<LoadedKernel> {
+    /// Finds a kernel by its symbol or its C++ name, for launches with a checked builder.
+    ///
+    /// The first look-up of a name may synchronise the context. Later ones only read a table.
+    ///
+    /// # Errors
+    ///
+    /// If the name is unknown or ambiguous, or neither the image nor the driver can tell the
+    /// parameters.
+    pub fn function(&self, name: &str) -> Result<Function> {
+        self.memory.context().earlier_fault()?;
+        self.found.functions.get(name, (), || {
+            let (relaxed, log) = (Relaxed::enter()?, self.mismatch_log.clone());
+            let (symbol, function) = self.find(&relaxed, name)?;
+            Function::new(&self.memory, function, Some(symbol), Some(&self.image), log)
+        })
+    }
+
+    fn bind(
+        &self,
+        name: &str,
+        (args, layout): (TypeId, Layout),
+        must_verify: bool,
+    ) -> Result<Arc<LoadedKernel>> {
+        self.memory.context().earlier_fault()?;
+        self.found.kernels.get(name, (args, must_verify), || {
+            let (relaxed, image) = (Relaxed::enter()?, Some(&*self.image));
+            let (symbol, function) = self.find(&relaxed, name)?;
+            LoadedKernel::bind(&self.memory, function, layout, Some(symbol), image, must_verify)
+                .map(Arc::new)
+        })
+    }
+
+    /// The symbol for a name, and its function.
+    fn find<'s>(&'s self, relaxed: &Relaxed, name: &'s str) -> Result<(&'s str, driver::Function)> {
         let symbol = match self.image.symbol(name) {
             // The driver may find it in a part of the image that we cannot read.
             Err(error) if error.kind() == ErrorKind::Unverifiable => name,
             found => found?,
         };
-        let (relaxed, image) = (Relaxed::enter()?, Some(&*self.image));
-        let function = self.loaded.function(&relaxed, symbol);
-        let function = function.map_err(|error| error.about(format_args!("kernel `{name}`")))?;
-        LoadedKernel::bind(&self.memory, function, layout, Some(symbol), image, must_verify)
+        let function = self.loaded.function(relaxed, symbol);
+        Ok((symbol, function.map_err(|error| error.about(format_args!("kernel `{name}`")))?))
     }
 }
 

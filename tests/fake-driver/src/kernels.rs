@@ -60,6 +60,8 @@ static KERNELS: &[Kernel] = &[
     kernel(c"pair", &[(0, 8), (8, 2), (16, 8), (24, 2)]),
     kernel(c"pointers_then_int", &[(0, 8), (8, 8), (16, 4)]),
     kernel(c"pointer_then_short", &[(0, 8), (8, 2)]),
+    kernel(c"affine", &[(0, 8), (8, 8), (16, 8), (24, 4)]),
+    kernel(c"quads", &[(0, 16), (16, 8)]),
     kernel(c"nothing", &[]),
     kernel(c"sum_table", &[(0, 8), (8, 8)]),
     kernel(c"echo_map", &[(0, 4), (112, 128), (240, 4), (248, 8)]),

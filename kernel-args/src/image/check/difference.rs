@@ -49,9 +49,10 @@ impl Difference {
                 Cause::Size
             } else if let Some(align) = slot.align
                 && !admits_align(field, align)
+                && !is_placed_for_it(field)
             {
                 Cause::Align(align)
-            } else if expected != slot.offset {
+            } else if expected != slot.offset && !is_placed_for_it(field) {
                 Cause::Offset { expected, after: end }
             } else if !slot.known.admits(&field.__type().kind) && !is_address(field, slot) {
                 Cause::Type
@@ -124,6 +125,11 @@ impl Difference {
             }
         }
     }
+}
+
+/// An argument in a list from run time goes wherever the kernel has it, whatever its alignment.
+pub(super) const fn is_placed_for_it(field: &Param) -> bool {
+    field.name().is_empty()
 }
 
 /// In a list from run time, as with cudarc's builder, a 64-bit integer may stand for a pointer.

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::arguments::Arguments;
-use super::difference::Difference;
+use super::difference::{Difference, is_placed_for_it};
 use super::offsets::Placement;
 use super::spelling::hidden;
 use super::text::Text;
@@ -51,7 +51,10 @@ fn table(arguments: Arguments, slots: &[Slot], sm: u32, marked: usize) -> String
     for index in 0..shown.end {
         let mut row = [index.to_string(), "-".into(), "-".into(), "-".into()];
         if let Some(field) = fields.get(index) {
-            let offset = placement.offset(field, end);
+            let offset = match slots.get(index) {
+                Some(slot) if index < marked && is_placed_for_it(field) => slot.offset,
+                _ => placement.offset(field, end),
+            };
             end = offset + field.size();
             let colon = if field.name().is_empty() { "" } else { ": " };
             row[1] = [field.name(), colon, field.type_name()].concat();

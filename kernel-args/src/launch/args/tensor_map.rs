@@ -15,7 +15,7 @@ use crate::{Element, KernelParam, Result};
 ///
 /// To pass a buffer both as a pointer and inside a map, see [`InOut::alias`]. Tensor maps need
 /// compute capability 9.0 and a driver for CUDA 12.0.
-pub struct TensorMap<'a>(MapSource, PhantomData<&'a mut ()>);
+pub struct TensorMap<'a>(pub(in crate::launch) MapSource, PhantomData<&'a mut ()>);
 
 pub(crate) struct MapSource {
     pub source: Source<'static>,

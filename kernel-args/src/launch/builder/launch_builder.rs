@@ -1,0 +1,193 @@
+//! Packs arguments as they arrive, and launches them.
+
+use std::arch::asm;
+use std::panic::Location;
+use std::{fmt, ptr};
+
+use smallvec::SmallVec;
+
+use super::arg_type::{self, ArgType};
+use super::function::Checker;
+use super::list::{Contents, List};
+use super::push::Argument;
+use crate::launch::args::{Direction, MapSource, Source};
+use crate::launch::call::{Call, Callee, Pointer};
+use crate::launch::submit::Submit;
+use crate::{Launch, Result};
+
+/// cudarc's `LaunchArgs`, with the arguments checked against the kernel.
+///
+/// ```no_run
+/// use kernel_args::cudarc::driver::{CudaSlice, CudaStream, LaunchConfig};
+/// # use std::sync::Arc;
+///
+/// # fn scale(module: &kernel_args::Module, stream: &Arc<CudaStream>, x: &CudaSlice<f32>, y: &mut CudaSlice<f32>) -> kernel_args::Result<()> {
+/// // extern "C" __global__ void saxpy(int n, float a, const float *x, float *y)
+/// let (saxpy, n) = (module.function("saxpy")?, x.len() as i32);
+/// let mut builder = saxpy.builder(stream);
+/// builder.arg(&n).arg(&2f32).arg(x).arg(y);
+/// // SAFETY: the kernel touches the first `n` elements of `x` and `y`.
+/// unsafe { builder.launch(LaunchConfig::for_num_elems(n as u32)) }
+/// # }
+/// ```
+pub struct LaunchBuilder<'a> {
+    kernel: &'a Checker,
+    queue: &'a dyn Submit,
+    /// Its sources are borrowed for `'a`.
+    list: List,
+}
+
+impl<'a> LaunchBuilder<'a> {
+    #[inline]
+    pub(super) fn new(kernel: &'a Checker, queue: &'a dyn Submit) -> Self {
+        Self { kernel, queue, list: List::new(kernel.loaded.size) }
+    }
+
+    /// Adds the next argument.
+    ///
+    /// | argument | parameter |
+    /// |---|---|
+    /// | `&value` of any `DeviceRepr` type | that value; a 64-bit integer may also be a pointer |
+    /// | `&mut` of a `CudaSlice`, a [`DeviceBuffer`](crate::DeviceBuffer) or a view | a pointer that is read and written |
+    /// | `&` of the same | a pointer, which counts as written unless it is known to be `const` |
+    /// | [`In`](crate::In), [`Out`](crate::Out), [`InOut`](crate::InOut), [`Scratch`](crate::Scratch), an `Option` of one or a reference to one, [`TensorMap`](crate::TensorMap) | as in a struct |
+    ///
+    /// This is cudarc's [`PushKernelArg`](cudarc::driver::PushKernelArg), which you can implement
+    /// for types of your own, and also `&CudaSlice` and `&CudaView`, for which only cudarc can
+    /// implement that trait. `Route` is always inferred.
+    #[inline]
+    pub fn arg<Route>(&mut self, argument: impl Argument<'a, Route>) -> &mut Self {
+        argument.push(self)
+    }
+
+    /// Checks the arguments, and queues the kernel as [`Kernel::launch`](crate::Kernel::launch)
+    /// does. The builder can be launched again.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Mismatch`](crate::ErrorKind::Mismatch) if the arguments do not match the kernel,
+    /// unless the runtime [only logs that](crate::RuntimeBuilder::log_mismatches). Otherwise as for
+    /// `Kernel::launch`.
+    ///
+    /// # Safety
+    ///
+    /// As for `Kernel::launch`, and:
+    ///
+    /// - an integer that stands for a pointer is valid as a `DeviceAddr` must be;
+    /// - no other thread uses a buffer during this call if the kernel writes it, and the kernel
+    ///   does not write through a parameter that it declares `const`;
+    /// - where mismatches are only logged, the kernel is sound on the bytes that it gets.
+    #[inline]
+    #[track_caller]
+    pub unsafe fn launch(&mut self, launch: impl Into<Launch>) -> Result<()> {
+        self.kernel.check(&self.list.0, Location::caller())?;
+        // SAFETY: the list is checked, and the rest is this function's own contract.
+        unsafe { self.submit(&launch.into()) }.map_err(|error| self.kernel.loaded.blame(error))
+    }
+
+    /// [`launch`](Self::launch) with [`Launch::cooperative`].
+    ///
+    /// # Errors
+    ///
+    /// As for `launch`.
+    ///
+    /// # Safety
+    ///
+    /// As for `launch`.
+    #[track_caller]
+    pub unsafe fn launch_cooperative(&mut self, launch: impl Into<Launch>) -> Result<()> {
+        // SAFETY: it needs what this function does.
+        unsafe { self.launch(launch.into().cooperative()) }
+    }
+
+    /// # Safety
+    ///
+    /// The list has passed the check, and the launch keeps to the safety section of `launch`.
+    unsafe fn submit(&mut self, launch: &Launch) -> Result<()> {
+        let kernel = &self.kernel.loaded;
+        let (common, uncommon);
+        let config = if let Some(config) = kernel.limits.check_common(launch) {
+            common = config;
+            &common
+        } else {
+            uncommon = kernel.configure(*launch)?;
+            let Some(config) = &uncommon else { return Ok(()) };
+            config
+        };
+        // An argument past the last parameter has no offset, and is left out.
+        let Contents { params, sources, maps, .. } = &mut self.list.0;
+        let mut pointers = SmallVec::<[Pointer<'_>; 32]>::new();
+        for (index, source) in sources {
+            pointers.extend(kernel.offsets.get(*index).map(|&at| Pointer::new(at, source)));
+        }
+        for (index, map) in maps {
+            pointers.extend(kernel.offsets.get(*index).map(|&at| Pointer::new(at, map)));
+        }
+        // SAFETY: each value was packed at its parameter's offset, and the launch is sound.
+        self.queue.submit(&mut unsafe {
+            Call::new(&kernel.memory, Callee::Kernel(kernel, config), params, &pointers)
+        })
+    }
+
+    /// Notes the next argument's type, and returns its position.
+    #[inline]
+    pub(super) fn push_type(&mut self, ty: ArgType) -> usize {
+        self.list.0.types.push(ty);
+        self.list.0.types.len() - 1
+    }
+
+    /// A value of the wrong size is cut, as the driver would cut it, or filled up with zeros.
+    #[inline]
+    pub(super) fn push_value<T>(&mut self, value: &T) -> &mut Self {
+        let index = self.push_type(arg_type::value::<T>);
+        let Some(slot) = self.kernel.slots.get(index) else { return self };
+        let to = self.list.0.params[slot.offset()..][..slot.size()].as_mut_ptr();
+        // SAFETY: both ranges are that long. The copy may bring uninitialised padding, but the
+        // compiler must assume that the assembly has written every byte, so all are plain after it.
+        unsafe {
+            let from = ptr::from_ref(value).cast::<u8>();
+            if slot.size() >= size_of::<T>() {
+                ptr::copy_nonoverlapping(from, to, size_of::<T>());
+            } else {
+                ptr::copy_nonoverlapping(from, to, slot.size());
+            }
+            asm!("/* {} */", in(reg) to, options(nostack, preserves_flags));
+        }
+        self
+    }
+
+    #[inline]
+    pub(super) fn push_source(&mut self, ty: ArgType, source: Source<'a>) -> &mut Self {
+        let index = self.push_type(ty);
+        // SAFETY: only a launch uses the source, and the builder can launch only during `'a`.
+        self.list.0.sources.push((index, unsafe { source.erase() }));
+        self
+    }
+
+    /// `map` is borrowed for `'a`.
+    pub(super) fn push_map(&mut self, ty: ArgType, map: MapSource) -> &mut Self {
+        let index = self.push_type(ty);
+        self.list.0.maps.push((index, map));
+        self
+    }
+
+    /// What the kernel may do with the next argument, if that is a shared borrow. cudarc's users
+    /// pass their outputs that way too.
+    #[inline]
+    pub(super) fn direction_of_next(&self) -> Direction {
+        match self.kernel.slots.get(self.list.0.types.len()) {
+            Some(slot) if slot.points_to_const() => Direction::In,
+            _ => Direction::InOut,
+        }
+    }
+}
+
+impl fmt::Debug for LaunchBuilder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let arguments = Vec::from_iter(self.list.0.types.iter().map(|ty| ty().type_name()));
+        f.debug_struct("LaunchBuilder")
+            .field("kernel", &self.kernel.loaded.name)
+            .field("arguments", &arguments)
+            .finish()
+    }
+}

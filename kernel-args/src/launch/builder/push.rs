@@ -1,0 +1,169 @@
+//! What a builder takes.
+
+use std::mem;
+
+use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DeviceRepr, DeviceSlice, PushKernelArg};
+
+use super::arg_type::{ArgType, buffer, declared, ours};
+use super::launch_builder::LaunchBuilder;
+use crate::launch::args::{CudarcSlice, Direction, Source};
+use crate::memory::Region;
+use crate::{DeviceBuffer, DeviceView, DeviceViewMut, Element, In, InOut, Out, Scratch, TensorMap};
+
+/// What [`LaunchBuilder::arg`] takes.
+///
+/// cudarc could make its slices `DeviceRepr` one day, so no other crate may implement
+/// `PushKernelArg` both for `&T` and for `&CudaSlice<T>`. `Route` keeps the two apart here.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a kernel",
+    note = "pass a reference to a `DeviceRepr` value or to device memory, or a pointer argument"
+)]
+pub trait Argument<'a, Route> {
+    fn push<'b>(self, builder: &'b mut LaunchBuilder<'a>) -> &'b mut LaunchBuilder<'a>;
+}
+
+#[derive(Debug)]
+pub enum ByTrait {}
+
+#[derive(Debug)]
+pub enum SharedSlice {}
+
+impl<'a, A> Argument<'a, ByTrait> for A
+where
+    LaunchBuilder<'a>: PushKernelArg<A>,
+{
+    #[inline]
+    fn push<'b>(self, builder: &'b mut LaunchBuilder<'a>) -> &'b mut LaunchBuilder<'a> {
+        PushKernelArg::arg(builder, self)
+    }
+}
+
+impl<'a, 's: 'a, T> Argument<'a, SharedSlice> for &'s CudaSlice<T> {
+    #[inline]
+    fn push<'b>(self, builder: &'b mut LaunchBuilder<'a>) -> &'b mut LaunchBuilder<'a> {
+        builder.push_shared_slice(buffer::<CudaSlice<T>, T>, CudarcSlice::shared(&self.as_view()))
+    }
+}
+
+impl<'a, 's: 'a, T> Argument<'a, SharedSlice> for &'s CudaView<'_, T> {
+    #[inline]
+    fn push<'b>(self, builder: &'b mut LaunchBuilder<'a>) -> &'b mut LaunchBuilder<'a> {
+        builder.push_shared_slice(buffer::<CudaView<'_, T>, T>, CudarcSlice::shared(self))
+    }
+}
+
+impl<'a> LaunchBuilder<'a> {
+    #[inline]
+    fn push_shared_slice(&mut self, ty: ArgType, slice: CudarcSlice<'a>) -> &mut Self {
+        let direction = self.direction_of_next();
+        let slice = match slice {
+            CudarcSlice::Shared(view) if direction.writes() => {
+                CudarcSlice::Exclusive(for_writing(view))
+            }
+            other => other,
+        };
+        self.push_source(ty, Source::cudarc(slice, direction))
+    }
+
+    #[inline]
+    fn push_exclusive_slice<T>(&mut self, ty: ArgType, view: CudaViewMut<'a, T>) -> &mut Self {
+        self.push_source(ty, Source::cudarc(CudarcSlice::exclusive(view), Direction::InOut))
+    }
+
+    #[inline]
+    fn push_shared_region(&mut self, ty: ArgType, region: Region<'a>) -> &mut Self {
+        let direction = self.direction_of_next();
+        // Another argument may borrow the same memory.
+        let unsplit = region.unsplit && !direction.writes();
+        self.push_source(ty, Source::ours(Region { unsplit, ..region }, direction))
+    }
+
+    #[inline]
+    fn push_exclusive_region(&mut self, ty: ArgType, region: Region<'a>) -> &mut Self {
+        self.push_source(ty, Source::ours(region, Direction::InOut))
+    }
+}
+
+/// cudarc orders a use as a write only through an exclusive view.
+#[inline]
+fn for_writing(view: CudaView<'_, u8>) -> CudaViewMut<'_, u8> {
+    let (len, stream) = (view.len(), std::ptr::from_ref(view.stream()));
+    // SAFETY: cudarc declares the two with the same fields in the same order: a device address, a
+    // length, and shared references to the slice's events and stream. None is a host `&mut`.
+    let view = unsafe { mem::transmute::<CudaView<'_, u8>, CudaViewMut<'_, u8>>(view) };
+    assert!(view.len() == len && std::ptr::eq(view.stream(), stream), "cudarc's views differ");
+    view
+}
+
+macro_rules! push {
+    ($([$($generics:tt)*] |$builder:ident, $argument:tt: $ty:ty| $push:expr;)*) => {$(
+        // SAFETY: the argument is copied or borrowed for `'a`, and the launch checks its type.
+        unsafe impl<'a, 's: 'a, $($generics)*> PushKernelArg<$ty> for LaunchBuilder<'a> {
+            #[inline]
+            fn arg(&mut self, $argument: $ty) -> &mut Self {
+                let $builder = self;
+                $push
+            }
+        }
+    )*};
+}
+
+push! {
+    [T: DeviceRepr] |to, value: &'s T| to.push_value(value);
+    [T] |to, slice: &'s mut CudaSlice<T>|
+        to.push_exclusive_slice(buffer::<CudaSlice<T>, T>, slice.as_view_mut());
+    [T] |to, view: &'s mut CudaViewMut<'_, T>|
+        to.push_exclusive_slice(buffer::<CudaViewMut<'_, T>, T>, view.slice_mut(..));
+    [] |to, map: TensorMap<'s>| to.push_map(declared::<TensorMap<'_>>, map.0);
+}
+
+macro_rules! buffers {
+    ($($ty:ty),*) => {$(push! {
+        [T: Element] |to, memory: &'s $ty| to.push_shared_region(ours::<$ty, T>, memory.region());
+    })*};
+}
+
+buffers!(DeviceBuffer<T>, DeviceView<'_, T>, DeviceViewMut<'_, T>);
+
+push! {
+    [T: Element] |to, memory: &'s mut DeviceBuffer<T>|
+        to.push_exclusive_region(ours::<DeviceBuffer<T>, T>, memory.region());
+    [T: Element] |to, memory: &'s mut DeviceViewMut<'_, T>|
+        to.push_exclusive_region(ours::<DeviceViewMut<'_, T>, T>, memory.region());
+}
+
+macro_rules! pointers {
+    ($([$($lifetime:tt)*] $ty:ty, $borrowed:ty;)*) => {$(
+        // SAFETY: what the pointer borrows outlives `'a`, and the launch checks its type.
+        unsafe impl<'a, $($lifetime)* T: Element> PushKernelArg<Option<$ty>> for LaunchBuilder<'a> {
+            /// `None` is a null pointer.
+            #[inline]
+            fn arg(&mut self, pointer: Option<$ty>) -> &mut Self {
+                let Some(pointer) = pointer else {
+                    self.push_type(declared::<$ty>);
+                    return self;
+                };
+                self.push_source(declared::<$ty>, pointer.0)
+            }
+        }
+
+        // SAFETY: as above.
+        unsafe impl<'a, $($lifetime)* T: Element> PushKernelArg<$ty> for LaunchBuilder<'a> {
+            #[inline]
+            fn arg(&mut self, pointer: $ty) -> &mut Self {
+                self.push_source(declared::<$ty>, pointer.0)
+            }
+        }
+
+        push! {
+            [T: Element] |to, pointer: $borrowed| to.push_source(declared::<$ty>, pointer.0.clone());
+        }
+    )*};
+}
+
+pointers! {
+    ['s: 'a,] In<'s, T>, &'s In<'_, T>;
+    ['s: 'a,] Out<'s, T>, &'s mut Out<'_, T>;
+    ['s: 'a,] InOut<'s, T>, &'s mut InOut<'_, T>;
+    [] Scratch<T>, &'s Scratch<T>;
+}
