@@ -237,21 +237,12 @@ fn write(item: &Item, this: &TokenStream) -> TokenStream {
 }
 
 /// Forwards `__pointers` to each field, at `base` plus its offset.
-///
-/// The borrows all last to the end, so the borrow checker would compare each with every other.
-/// Through a raw pointer it does not, and its time stays linear in the number of fields.
 fn visits(item: &Item, base: Option<TokenStream>) -> TokenStream {
     let visits = indexed(item).map(|(index, field)| {
         let (param, member) = (as_param(item, field), &field.member);
-        // SAFETY: `self` is borrowed mutably for `'__s`, each field is borrowed from it once, and
-        // it is not used otherwise. No packed struct gets here, so the fields are aligned.
-        let value = quote!(unsafe { &mut (*__this).#member });
-        quote!(#param::__pointers(#value, #base __layout.__offset(#index), __found);)
+        quote!(#param::__pointers(&mut self.#member, #base __layout.__offset(#index), __found);)
     });
-    quote! {
-        let __this: *mut Self = self;
-        #(#visits)*
-    }
+    visits.collect()
 }
 
 /// `<Type as KernelParam>`. Every use of a field goes through this one form, so the compiler
