@@ -92,10 +92,10 @@ fn one_log_line_says_why_a_library_call_runs_by_itself() {
 fn edges_come_from_the_range_and_the_direction_of_each_pointer() {
     type Buffers = [DeviceBuffer<u32>; 4];
     type Step = fn(&Rig, &mut Buffers, usize) -> Result<()>;
-    // Twelve steps of each kind, and the longest path through them.
+    // Twelve steps of each kind, and the longest path through them. There are eight branches.
     let kinds: [(Step, usize); 5] = [
         (|rig, [x, ys @ ..], step| rig.mix(1, 0, &*x, &mut ys[step % 3]), 4),
-        (|rig, [x, y, ..], step| rig.mix(1, 0, &*x, y.slice_mut(step..step + 1)?), 1),
+        (|rig, [x, y, ..], step| rig.mix(1, 0, &*x, y.slice_mut(step..step + 1)?), 2),
         (|rig, [x, y, ..], step| rig.mix(2, 0, &*x, y.slice_mut(step..step + 2)?), 12),
         (|rig, [x, y, ..], _| rig.mix(1, 0, &*x, y), 12),
         // Each overwrites what the one before it read.

@@ -85,9 +85,22 @@ fn with_small_host_arguments_it_is_one_copy_each_way_and_one_wait() {
     on_every_driver(|driver| {
         let (rig, mut y) = (driver.rig(), [0; 4]);
         let calls = warm(|| rig.mix(4, 0, &[1; 4], &mut y).unwrap());
-        let (up, down) = ("cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2");
-        assert_eq!(calls.work(), [up, "cuLaunchKernel", down, "cuStreamSynchronize"]);
+        // A kernel makes the copy down.
+        let (up, launch) = ("cuMemcpyHtoDAsync_v2", "cuLaunchKernel");
+        assert_eq!(calls.work(), [up, launch, launch, "cuStreamSynchronize"]);
         assert_eq!(y, [4; 4]);
+    });
+}
+
+#[test]
+fn without_a_ptx_compiler_a_copy_engine_brings_small_outputs_back() {
+    const JIT_COMPILATION_DISABLED: u32 = 223;
+    on_current_driver(|driver| {
+        let no_compiler = fake::Failure::of("cuModuleLoadData", JIT_COMPILATION_DISABLED);
+        let (runtime, _) = no_compiler.during(|| kernel_args::Runtime::new(driver.ordinal()));
+        let (rig, mut y) = (Rig::new(runtime.unwrap(), CUBIN), [0; 4]);
+        let calls = warm(|| rig.mix(4, 0, &[1; 4], &mut y).unwrap());
+        assert_eq!((calls.count("DtoH"), calls.count("Launch"), y), (1, 1, [4; 4]));
     });
 }
 

@@ -104,8 +104,8 @@ fn with_a_workspace_its_calls_join_the_graph() {
         .unwrap();
     for stats in compare(&rig, &handle) {
         assert_eq!(stats.direct_library_calls, 0);
-        // Of 24 calls: three for each `alpha`, and perhaps three more until the temporaries settle.
-        assert!((3..=9).contains(&stats.library_captures), "{stats:?}");
+        // Of 24 calls: one for each `alpha` and each address that the temporaries take.
+        assert!((2..=8).contains(&stats.library_captures), "{stats:?}");
     }
 }
 

@@ -9,6 +9,7 @@
 mod api;
 mod capture;
 mod context;
+mod copy_kernel;
 pub(crate) mod deferred;
 mod event;
 mod function;
@@ -29,6 +30,7 @@ mod thread_exit;
 pub(crate) use api::ContextId;
 pub(crate) use capture::Capture;
 pub(crate) use context::{Context, Current};
+pub(crate) use copy_kernel::CopyKernel;
 pub(crate) use deferred::Deferred;
 pub(crate) use event::{Event, RawEvent};
 pub(crate) use function::{Function, FunctionLimits, LoadedModule};

@@ -14,7 +14,9 @@ const NO_BINARY_FOR_GPU: u32 = 209;
 const ECC_UNCORRECTABLE: u32 = 214;
 const INVALID_PTX: u32 = 218;
 const NVLINK_UNCORRECTABLE: u32 = 220;
+const JIT_COMPILER_NOT_FOUND: u32 = 221;
 const UNSUPPORTED_PTX_VERSION: u32 = 222;
+const JIT_COMPILATION_DISABLED: u32 = 223;
 const CONTAINED: u32 = 226;
 const NOT_FOUND: u32 = 500;
 pub(super) const NOT_READY: u32 = 600;
@@ -58,6 +60,12 @@ fn kind(call: &str, code: u32) -> ErrorKind {
         EXTERNAL_DEVICE => ErrorKind::Fault,
         _ => ErrorKind::Driver,
     }
+}
+
+/// Whether the status says that the driver has made no kernel of some PTX.
+pub(super) fn is_about_ptx(code: u32) -> bool {
+    let compiler = [JIT_COMPILER_NOT_FOUND, UNSUPPORTED_PTX_VERSION, JIT_COMPILATION_DISABLED];
+    compiler.contains(&code) || [NO_BINARY_FOR_GPU, INVALID_PTX, NOT_FOUND].contains(&code)
 }
 
 /// `words` are the driver's name for the code and its meaning.

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
 
 use super::loaded::LoadedKernel;
 use super::resolve::Outputs;
@@ -12,6 +13,9 @@ use crate::Result;
 use crate::driver::deferred::{Progress, WAKE_UPS};
 use crate::driver::{Event, Relaxed, lock};
 use crate::memory::Way;
+
+/// For this long after its launch, a poll waits for the kernel by itself. Being woken takes longer.
+const SHORT_KERNEL: Duration = Duration::from_micros(50);
 
 /// A kernel in flight, from [`Kernel::launch_async`](crate::Kernel::launch_async).
 ///
@@ -29,6 +33,7 @@ struct InFlight {
     kernel: Arc<LoadedKernel>,
     end: Arc<End>,
     outputs: Option<Outputs>,
+    launched: Instant,
     watched: bool,
 }
 
@@ -55,8 +60,14 @@ impl InFlight {
     fn has_ended(&mut self, waker: &Waker) -> Result<bool> {
         let _replaced = lock(&self.end.waker).replace(waker.clone());
         let current = self.kernel.memory.context().enter()?;
-        if self.end.event.is_done(&Relaxed::enter()?)? {
-            return Ok(true);
+        let relaxed = Relaxed::enter()?;
+        loop {
+            if self.end.event.is_done(&relaxed)? {
+                return Ok(true);
+            }
+            if self.launched.elapsed() >= SHORT_KERNEL {
+                break;
+            }
         }
         if !self.watched {
             WAKE_UPS.start()?;
@@ -93,7 +104,13 @@ impl Pending<'_> {
     ) -> Self {
         let in_flight = queued.map(|(event, outputs)| {
             let end = Arc::new(End { event, waker: Mutex::default() });
-            InFlight { kernel: kernel.clone(), end, outputs, watched: false }
+            InFlight {
+                kernel: kernel.clone(),
+                end,
+                outputs,
+                launched: Instant::now(),
+                watched: false,
+            }
         });
         Self { in_flight, _outputs: PhantomData }
     }

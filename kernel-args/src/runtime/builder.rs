@@ -112,7 +112,8 @@ impl RuntimeBuilder {
         let pool = Pool::new(current, &relaxed, self.allocation_mode, retention)?;
         log::debug!("device {}: allocation mode {:?}", context.cudarc().ordinal(), pool.mode());
 
-        let staging = Staging::new(&context, self.staging_limit.unwrap_or(DEFAULT_STAGING_LIMIT));
+        let limit = self.staging_limit.unwrap_or(DEFAULT_STAGING_LIMIT);
+        let staging = Staging::new(current, &relaxed, limit)?;
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let threads = self
             .copy_threads

@@ -17,7 +17,7 @@ use crate::{Error, Result};
 const LONG_RUN: usize = 128;
 /// Each part is recorded in about the time that the GPU takes for the one before.
 const FIRST_PART: usize = 16;
-const PART_GROWTH: usize = 4;
+const PART_GROWTH: usize = 2;
 const LARGEST_PART: usize = 1024;
 
 pub(super) struct State {

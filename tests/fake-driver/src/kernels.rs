@@ -12,6 +12,9 @@ use crate::state::{Driver, Handle, INVALID_VALUE};
 const INVALID_HANDLE: u32 = 400;
 const NOT_FOUND: u32 = 500;
 
+/// The library's own, whose threads copy 16 bytes each to the host.
+const COPY_KERNEL: &CStr = c"kernel_args_copy";
+
 type Step = fn(y: &Cell<u32>, x: &Cell<u32>, k: u32);
 
 pub struct Kernel {
@@ -56,6 +59,7 @@ static KERNELS: &[Kernel] = &[
         y.set(y.get().wrapping_add(k));
     }),
     Kernel { step: Some(|y, x, _| y.set(x.get())), ..kernel(c"copy", &[(0, 8), (8, 8), (16, 8)]) },
+    kernel(COPY_KERNEL, &[(0, 8), (8, 8)]),
     kernel(c"gate", &[(0, 8)]),
     kernel(c"pair", &[(0, 8), (8, 2), (16, 8), (24, 2)]),
     kernel(c"pointers_then_int", &[(0, 8), (8, 8), (16, 4)]),
@@ -93,6 +97,11 @@ impl Run {
         let ((offset, size), mut value) = (self.kernel.params[index], [0; 8]);
         value[..size].copy_from_slice(&self.params[offset..][..size]);
         usize::from_le_bytes(value)
+    }
+
+    /// If this is the library's copy kernel: where it copies to and from, and how much.
+    pub fn as_copy(&self) -> Option<[usize; 3]> {
+        (self.kernel.name == COPY_KERNEL).then(|| [self.param(0), self.param(1), 16 * self.threads])
     }
 
     fn x_and_y(&self) -> [usize; 2] {

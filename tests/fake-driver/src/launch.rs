@@ -6,7 +6,7 @@ use std::time::Instant;
 use crate::kernels::Run;
 use crate::report::{Geometry, Launched};
 use crate::state::{Driver, Handle, INVALID_VALUE, Status};
-use crate::work::Work;
+use crate::work::{Direction, Work};
 
 /// `CUDA_KERNEL_NODE_PARAMS_v1`, which is also all that describes a plain launch.
 #[repr(C)]
@@ -54,15 +54,14 @@ impl Driver {
         }
         let params = call.params(function.kernel.params);
         let (by_pointers, size) = (!call.pointers.is_null(), params.len());
+        let (function, kernel, launched) = (call.function, function.kernel, Instant::now());
+        let run = Run { function, launched, kernel, threads, params };
+        if let Some([to, from, bytes]) = run.as_copy() {
+            return Ok(Work::Copy { to, from, bytes, direction: Direction::Down });
+        }
         self.last_launch = Launched { geometry, by_pointers, size, ..Launched::default() };
-        self.last_launch.bytes.as_flattened_mut()[..size].copy_from_slice(&params);
-        Ok(Work::Kernel(Run {
-            function: call.function,
-            launched: Instant::now(),
-            kernel: function.kernel,
-            threads,
-            params,
-        }))
+        self.last_launch.bytes.as_flattened_mut()[..size].copy_from_slice(&run.params);
+        Ok(Work::Kernel(run))
     }
 }
 

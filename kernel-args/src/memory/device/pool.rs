@@ -239,7 +239,8 @@ impl Pool {
             let mut cache = lock(&self.cache);
             let excess = self.ordered.is_some() && cache.bytes > self.retention;
             let Some(placed) = excess.then(|| cache.take_largest_ready(on.key())).flatten() else {
-                return Ok(());
+                drop(cache);
+                return self.follow_allocations();
             };
             drop(cache);
             if placed.block.tracker.is_in_sequence()

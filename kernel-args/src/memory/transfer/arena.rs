@@ -16,7 +16,7 @@ use super::route::Way;
 use super::staging::{CHUNK_BYTES, Chunk, Staging};
 use crate::Result;
 use crate::driver::deferred::{Progress, RELEASES};
-use crate::driver::{HostPtr, Relaxed, Stream, UserStream, lock};
+use crate::driver::{CopyKernel, HostPtr, Relaxed, Stream, UserStream, lock};
 use crate::memory::device::{DeviceAllocation, Pool};
 use crate::memory::sizes::DEVICE_ALIGN;
 use crate::memory::tracking::{Timeline, Waiter, now};
@@ -24,6 +24,9 @@ use crate::memory::tracking::{Timeline, Waiter, now};
 pub(crate) const ARENA_BYTES: usize = CHUNK_BYTES;
 /// The most that one launch or copy puts in an arena.
 pub(crate) const SMALL_BYTES: usize = ARENA_BYTES / 4;
+
+/// Above this, a copy engine is faster.
+const LARGEST_KERNEL_COPY: usize = 64 << 10;
 
 pub(crate) struct Arena {
     stream: Arc<Timeline>,
@@ -114,11 +117,19 @@ impl Arena {
         self.address + self.claim(bytes) as u64
     }
 
-    /// Queues one copy back of everything from `address` on, which holds no cached input.
+    /// Queues, behind a kernel, one copy back of everything from `address` on, which holds no
+    /// cached input.
     pub fn fetch(&mut self, stream: Stream<'_>, address: u64) -> Result<()> {
         let offset = (address - self.address) as usize;
-        // SAFETY: the range is inside both, and both outlive the stream's work.
-        unsafe { stream.download(self.host(offset).get(), address, self.end - offset) }
+        let (to, bytes) = (self.host(offset), self.end - offset);
+        const { assert!(DEVICE_ALIGN.is_multiple_of(CopyKernel::BLOCK_BYTES)) };
+        // SAFETY: the range is inside both, made of whole claims, and both outlive the stream's work.
+        unsafe {
+            match self.staging.copy_kernel.as_ref().filter(|_| bytes <= LARGEST_KERNEL_COPY) {
+                Some(kernel) => kernel.download(stream, to, address, bytes),
+                None => stream.download(to.get(), address, bytes),
+            }
+        }
     }
 
     /// Queues an upload through the chunk, or waits for a download through it.

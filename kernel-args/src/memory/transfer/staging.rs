@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::driver::deferred::{Progress, RELEASES};
 use crate::driver::{
-    Context, Current, Event, HostPtr, PinnedMemory, Relaxed, Stream, StreamKey, lock,
+    Context, CopyKernel, Current, Event, HostPtr, PinnedMemory, Relaxed, Stream, StreamKey, lock,
 };
 use crate::memory::byte_counter::ByteCounter;
 use crate::{ErrorKind, Result};
@@ -38,21 +38,24 @@ struct Spare {
 pub(crate) struct Staging {
     pub(super) context: Arc<Context>,
     pub(crate) most_chunks: usize,
+    pub(super) copy_kernel: Option<CopyKernel>,
     /// Until the driver has freed them, which is some time after a drop.
     pinned: ByteCounter,
     spare: Mutex<Spare>,
 }
 
 impl Staging {
-    pub fn new(context: &Arc<Context>, limit: usize) -> Arc<Self> {
+    pub fn new(current: Current<'_>, relaxed: &Relaxed, limit: usize) -> Result<Arc<Self>> {
         // Such a device copies from ordinary memory as fast as from pinned.
-        let most_chunks = if context.limits.host_page_tables { 0 } else { limit / CHUNK_BYTES };
-        Arc::new(Self {
-            context: context.clone(),
+        let most_chunks = if current.limits.host_page_tables { 0 } else { limit / CHUNK_BYTES };
+        Ok(Arc::new(Self {
+            context: current.context().clone(),
             most_chunks,
+            // Now, since loading a module may wait for the kernels of every stream.
+            copy_kernel: if most_chunks > 0 { CopyKernel::load(current, relaxed)? } else { None },
             pinned: ByteCounter::default(),
             spare: Mutex::default(),
-        })
+        }))
     }
 
     pub fn pinned_bytes(&self) -> usize {
