@@ -1,22 +1,24 @@
 #!/usr/bin/env bash
 # Runs every test and example of a bundle on the GPU. tests/bundle.sh installs it as run.sh.
 #
-#   run.sh [--sanitize]
+#   run.sh [--sanitize | --races]
 #
 # With --sanitize they run under compute-sanitizer's memcheck, the tests with leak checking.
+# --races also checks the tests for stream-ordered races.
 set -uo pipefail
 cd "$(dirname "$0")" || exit
 
 wrapper=()
-leak_check=()
-if [ "${1:-}" = --sanitize ]; then
+test_checks=()
+if [ "${1:-}" = --sanitize ] || [ "${1:-}" = --races ]; then
     # The tests provoke errors from the driver, and assert on them. Those that fault or leak on
     # purpose do so in a child process, which the sanitizer does not follow.
     wrapper=(compute-sanitizer --tool memcheck --error-exitcode 1 --report-api-errors no
-        --track-stream-ordered-races all --target-processes application-only)
+        --target-processes application-only)
     # The examples leave their memory to the process's exit.
-    leak_check=(--leak-check full)
-    export KERNEL_ARGS_TEST_SANITIZER=1
+    test_checks=(--leak-check full)
+    [ "$1" = --sanitize ] || test_checks+=(--track-stream-ordered-races all)
+    export KERNEL_ARGS_TEST_SANITIZER=${1#--}
 fi
 
 if [[ $(examples/saxpy) != *Launched\ on* ]]; then
@@ -30,7 +32,7 @@ failed=0
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 for test in tests/*; do
-    "${wrapper[@]}" "${leak_check[@]}" "$test" --ignored --test-threads 1 2>&1 | tee "$log"
+    "${wrapper[@]}" "${test_checks[@]}" "$test" --ignored --test-threads 1 2>&1 | tee "$log"
     status=$?
     read -r good bad < <(sed -n 's/^test result: .* \([0-9]*\) passed; \([0-9]*\) failed.*/\1 \2/p' "$log" | tail -n 1)
     # A crash or a sanitizer's finding fails the run even where no test did.

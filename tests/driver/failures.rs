@@ -8,14 +8,12 @@ use crate::harness::fake::Failure;
 use crate::harness::*;
 
 /// Calls whose failure need not be reported: the free is tried again later, a capture mode that
-/// cannot be put back harms no result, and a graph that refuses an update is built anew.
-const ABSORBED: [&str; 5] = [
-    "cuMemFreeAsync",
-    "cuThreadExchangeStreamCaptureMode",
-    "cuGraphExecKernelNodeSetParams",
-    "cuGraphExecMemsetNodeSetParams",
-    "cuGraphExecMemcpyNodeSetParams",
-];
+/// cannot be put back harms no result, a graph that refuses an update is built anew, and the steps
+/// of one that cannot be built are launched one by one.
+fn is_absorbed(call: &str) -> bool {
+    ["cuMemFreeAsync", "cuThreadExchangeStreamCaptureMode"].contains(&call)
+        || (call.starts_with("cuGraph") && call != "cuGraphLaunch")
+}
 
 /// Calls `attempt` with a plan that fails its first driver call, then its second, and so on. It
 /// returns its result and the call that failed, and keeps nothing alive.
@@ -27,7 +25,7 @@ fn sweep(attempt: impl Fn(Failure) -> (Result<()>, Option<&'static str>)) {
         fake::assert_no_leak();
         match (result, failed) {
             (Ok(()), None) => return assert!(skip > 0),
-            (Ok(()), Some(call)) => assert!(ABSORBED.contains(&call), "{call} failed unnoticed"),
+            (Ok(()), Some(call)) => assert!(is_absorbed(call), "{call} failed unnoticed"),
             (Err(error), _) => assert_eq!(error.driver_code(), Some(Failure::UNKNOWN)),
         }
     }

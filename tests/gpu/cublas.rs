@@ -81,7 +81,7 @@ fn compare(rig: &Rig, handle: &CudaBlas) -> [SequenceStats; 2] {
         let [_, stats] = [Style::Direct, Style::LibraryCall].map(|style| {
             let mut sequence = Sequence::new(rig, &rig.stream);
             if parallel {
-                sequence = unsafe { sequence.parallel() };
+                sequence = in_parallel(sequence);
             }
             let actual = iterate(rig, handle, style, Some(&mut sequence));
             eprintln!("{style:?}, parallel: {parallel}, {:?}", sequence.stats());

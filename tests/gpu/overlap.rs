@@ -29,7 +29,7 @@ fn independent_launches_overlap_only_in_a_parallel_sequence() {
     let (ordered, one) = (|| Sequence::new(&rig, &rig.stream), Launch::new([1], [1]));
     assert!(!overlaps(&rig, ordered(), one));
     // The sanitizer may run one kernel at a time.
-    assert!(overlaps(&rig, unsafe { ordered().parallel() }, one) || under_sanitizer());
+    assert!(overlaps(&rig, in_parallel(ordered()), one) || under_sanitizer());
 }
 
 #[test]

@@ -19,7 +19,7 @@ const N: usize = 1000;
 
 /// A sequence in program order, and a parallel one.
 fn both_kinds(rig: &Rig) -> [Sequence; 2] {
-    [Sequence::new(rig, &rig.stream), unsafe { Sequence::new(rig, &rig.stream).parallel() }]
+    [Sequence::new(rig, &rig.stream), in_parallel(Sequence::new(rig, &rig.stream))]
 }
 
 fn launches_on_its_stream_from_its_thread_join_the_graph(rig: &Rig) {
@@ -116,7 +116,7 @@ fn uploads_zeroing_and_copies_join_the_graph(rig: &Rig) {
 
 fn scratch_space_and_reused_temporaries_get_their_edges(rig: &Rig) {
     let (on, slow_mix) = (&rig.stream, rig.kernel::<SlowMix>("slow_mix"));
-    let mut sequence = unsafe { Sequence::new(rig, on).parallel() };
+    let mut sequence = in_parallel(Sequence::new(rig, on));
     let xs: Vec<_> = (0..40).map(|index| rig.upload(on, &words(N, index)).unwrap()).collect();
     let mut ys: Vec<_> = (0..40).map(|_| rig.zeros(on, N).unwrap()).collect();
     for _ in 0..4 {

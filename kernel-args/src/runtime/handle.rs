@@ -163,7 +163,8 @@ impl Runtime {
     /// In a [scope](crate::Sequence::scope), `queue` is captured into a child graph, and is called
     /// again only when `args` differ from those of recent runs. If the capture cannot be a child
     /// graph, `queue` is called once more and runs in order by itself. Anywhere else it is simply
-    /// called.
+    /// called. During that short capture, CUDA refuses other threads' waits for the whole context,
+    /// and, if `stream` is a blocking one, their work on the legacy stream.
     ///
     /// ```no_run
     /// use kernel_args::cudarc::driver::CudaStream;
@@ -193,6 +194,8 @@ impl Runtime {
     /// - it depends only on the closure's code and on `args`: their values, and their pointers'
     ///   addresses and lengths. A value that the closure captures, such as `alpha`, or a skipped
     ///   field, must be the same whenever those are, as must the library's handle and settings;
+    /// - one type `F` at one call site is always the same code, which rules out a function pointer
+    ///   or a `dyn` closure that varies;
     /// - it touches no memory but that of `args` and the library's own, such as its workspace,
     ///   which outlives the sequence's runs;
     /// - the closure does not keep a pointer argument, or a clone of one.

@@ -20,6 +20,8 @@ const EARNED_BY_REPLAY: i64 = 10;
 const COST_OF_NODE: i64 = 40;
 const COST_OF_GRAPH: i64 = 400;
 const MOST_CREDIT: i64 = 20_000;
+/// So many can be built at once, and for no credit.
+const FREE_GRAPHS: u64 = 64;
 
 struct Cached {
     executable: Executable,
@@ -159,13 +161,19 @@ impl GraphCache {
             // The driver may refuse an update, as of a memset that grows a lot.
             updated.inspect(|_| drop(family.graphs.remove(index)));
             current.context().enter()?;
-            if build == Build::OnRepeat {
+            if build == Build::OnRepeat || stats.graphs_built >= FREE_GRAPHS {
                 if family.first_run == run || self.credit < 0 {
                     return Ok(None);
                 }
                 self.credit -= COST_OF_GRAPH + COST_OF_NODE * plan.len() as i64;
             }
-            family.graphs.insert(index, Cached::build(current, relaxed, plan)?);
+            match Cached::build(current, relaxed, plan) {
+                Ok(cached) => family.graphs.insert(index, cached),
+                Err(error) => {
+                    log::warn!("a sequence launches one by one, since its graph failed: {error}");
+                    return current.context().enter().map(|_| None);
+                }
+            }
             stats.graphs_built += 1;
         }
         family.used += 1;

@@ -77,8 +77,8 @@ impl Sequence {
     /// # What a scope cannot see
     ///
     /// Call [`Run::flush`] before anything that must follow the steps and does not go through one
-    /// of our buffers: recording an event, waiting for the stream, or work from outside this crate
-    /// on a bare address or on a [held](Run::hold_mut) slice.
+    /// of our buffers: recording an event, waiting for the stream, or a use of a bare address or of
+    /// a [held](Run::hold_mut) slice that comes from outside this crate or goes to another stream.
     ///
     /// # Errors
     ///
@@ -94,7 +94,7 @@ impl Sequence {
         let value = Scopes::within(&LAUNCH_SCOPES, on, Some(launches), || {
             Scopes::within(&MEMORY_SCOPES, on, Some(memory), || work(&run))
         })?;
-        run.flush()?;
+        self.recorder.flush()?;
         Ok(value)
     }
 
@@ -116,7 +116,7 @@ impl Sequence {
     ) -> Result<R, E> {
         let run = self.begin(false)?;
         let value = launches(&run)?;
-        run.flush()?;
+        self.recorder.flush()?;
         Ok(value)
     }
 

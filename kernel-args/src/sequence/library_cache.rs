@@ -19,6 +19,7 @@ const MOST_COSTLY_RUNS: u32 = 8;
 const STEPS_FOR_A_CAPTURE: usize = 6;
 
 const IS_NEW: &str = "its arguments keep changing, and capturing it each time would be slower";
+const FAILS: &str = "it fails under a stream capture, as a call that waits for the GPU does";
 const QUEUES_NOTHING: &str = "it queued nothing on the sequence's stream";
 
 #[derive(Clone)]
@@ -53,6 +54,8 @@ impl LibraryCache {
         let known = self.calls.entry(call.site).or_default();
         let outcome = match known.get_mut(params) {
             Some((Outcome::Direct(IS_NEW), _)) => capture(stream, call, params, stats)?,
+            // The cause may pass, so this entry is left to expire.
+            Some((Outcome::Direct(FAILS), _)) => return Ok(Outcome::Direct(FAILS)),
             Some((outcome, last_run)) => {
                 *last_run = run;
                 return Ok(outcome.clone());
@@ -119,9 +122,7 @@ fn capture(
             .map_or_else(|| Outcome::Joins(Arc::new(captured)), Outcome::Direct)),
         // If the capture was not the cause, the call fails again by itself.
         Err(error) if matches!(error.kind(), ErrorKind::Library | ErrorKind::Capture) => {
-            Ok(Outcome::Direct(
-                "it fails under a stream capture, as a call that waits for the GPU does",
-            ))
+            Ok(Outcome::Direct(FAILS))
         }
         Err(error) => Err(error),
     }

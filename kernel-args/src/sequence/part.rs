@@ -111,6 +111,8 @@ impl PartMemory {
         let mut recorded = Ok(());
         for (_, (block, access)) in self.blocks.drain() {
             let tracker = &block.tracker;
+            // Without a mark, another use may have come since the step's borrow ended.
+            let access = Access { unsplit: access.unsplit && scope.is_some(), ..access };
             tracker.unmark(scope, on.map(|on| (on, access)));
             if let Some(on) =
                 on.filter(|_| !Arc::ptr_eq(&tracker.timelines, &memory.pool.timelines))

@@ -11,6 +11,7 @@ use super::recorder::Recorder;
 use crate::launch::Call;
 use crate::launch::args::{CudarcSlice, Direction, Source, duplicate};
 use crate::launch::submit::{Queue, Submit, to_stream};
+use crate::memory::{MEMORY_SCOPES, Scopes};
 use crate::{Element, Result};
 
 /// One run of a [`Sequence`](crate::Sequence). It can be passed to
@@ -44,7 +45,10 @@ impl<'run, 'env> Run<'run, 'env> {
     ///
     /// If a kernel has faulted, or the driver fails. The steps so far are then dropped.
     pub fn flush(&self) -> Result<()> {
-        self.recorder.flush()
+        self.recorder.flush()?;
+        // A scope inside this one, on the same stream, has taken the launches since it began.
+        let inner = Scopes::find(&MEMORY_SCOPES, self.recorder.enter()?).filter(|_| self.is_scope);
+        inner.map_or(Ok(()), |inner| inner.flush())
     }
 
     /// Borrows one of cudarc's slices until the run ends, so that launches which read it can join
@@ -54,7 +58,7 @@ impl<'run, 'env> Run<'run, 'env> {
     }
 
     /// [`hold`](Self::hold) for a slice that launches write. Use the view in its place, and
-    /// [flush](Self::flush) before you give it to cudarc itself.
+    /// [flush](Self::flush) before it is used by cudarc itself or on another stream.
     #[must_use = "launches take this view in place of the slice"]
     pub fn hold_mut<T: Element>(&self, slice: &'env mut CudaSlice<T>) -> CudaViewMut<'env, T> {
         let view = slice.as_view_mut();
@@ -95,9 +99,11 @@ impl Submit for Run<'_, '_> {
 
 impl Drop for Run<'_, '_> {
     fn drop(&mut self) {
-        // Calls made one by one would have been queued before the panic.
-        if self.is_scope {
-            _ = self.recorder.flush();
+        // Calls made one by one would have been queued before the error or the panic.
+        if self.is_scope
+            && let Err(error) = self.recorder.flush()
+        {
+            log::warn!("the last steps of a scope that ended early were not queued: {error}");
         }
         self.recorder.end_run();
     }

@@ -32,7 +32,7 @@ impl Loop {
         let stream = if may_capture { rig.new_stream() } else { actor.stream() };
         let mut sequence = Sequence::new(rig, &stream);
         if actor.plan.bool() {
-            sequence = unsafe { sequence.parallel() };
+            sequence = in_parallel(sequence);
         }
         let programs = [(); 2].map(|()| actor.plan.u64(..));
         Self { sequence, scope: Scope { stream, may_capture }, programs }

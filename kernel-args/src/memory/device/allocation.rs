@@ -52,7 +52,7 @@ impl DeviceAllocation {
     /// Drops it in a call that is working on `on`, and so can free by itself what is too much.
     pub fn release(mut self, on: UserStream<'_>) -> Result<()> {
         let cached = self.placed.take().map_or(0, |placed| self.pool.put(placed));
-        if cached > self.pool.retention {
+        if cached > self.pool.cache_limit() {
             self.pool.free_excess(on, &Relaxed::enter()?)
         } else {
             Ok(())
@@ -100,7 +100,7 @@ impl Drop for DeviceAllocation {
         let (pool, Some(placed)) = (&self.pool, self.placed.take()) else { return };
         let can_go = placed.block.bytes >= pool.slack() && !placed.block.tracker.is_in_sequence();
         // With so much in the cache, the program's next allocation elsewhere may need it.
-        if pool.put(placed) > pool.retention.max(pool.context.limits.memory / 16) && can_go {
+        if pool.put(placed) > pool.cache_limit().max(pool.context.limits.memory / 16) && can_go {
             self.pool.hand_back();
         }
     }

@@ -47,7 +47,7 @@ pub(crate) struct Pool {
     pub(super) ordered: Option<MemoryPool>,
     /// Never made to wait for the user's work.
     side: OwnedStream,
-    pub(super) retention: usize,
+    retention: usize,
     /// Bytes that the driver has given and not got back.
     used: AtomicUsize,
     /// How many bytes in allocations the driver's release threshold allows for.
@@ -113,6 +113,12 @@ impl Pool {
 
     pub fn reserved(&self, _: Current<'_>, _: &Relaxed) -> Result<usize> {
         self.ordered.as_ref().map_or(Ok(self.used()), MemoryPool::reserved)
+    }
+
+    /// The most bytes in the cache. Unlike what is idle in the driver's pool, they are of no use to
+    /// anyone else.
+    pub(super) fn cache_limit(&self) -> usize {
+        self.retention.min(self.context.limits.memory / 4)
     }
 
     /// A count that grows with every drop.
@@ -237,7 +243,7 @@ impl Pool {
     ) -> Result<()> {
         loop {
             let mut cache = lock(&self.cache);
-            let excess = self.ordered.is_some() && cache.bytes > self.retention;
+            let excess = self.ordered.is_some() && cache.bytes > self.cache_limit();
             let Some(placed) = excess.then(|| cache.take_largest_ready(on.key())).flatten() else {
                 drop(cache);
                 return self.follow_allocations();

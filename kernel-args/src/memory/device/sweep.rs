@@ -75,9 +75,9 @@ impl Sweep {
 
     /// Leaves a full cache some room, so that the next drop does not fill it again.
     fn evict(&mut self, cutoff: u64) {
-        let (retention, mut cache) = (self.pool.retention, lock(&self.pool.cache));
-        if cutoff > 0 || cache.bytes > retention {
-            let room = if cache.bytes > retention { retention - retention / 8 } else { retention };
+        let (limit, mut cache) = (self.pool.cache_limit(), lock(&self.pool.cache));
+        if cutoff > 0 || cache.bytes > limit {
+            let room = if cache.bytes > limit { limit - limit / 8 } else { limit };
             self.blocks.append(&mut cache.evict(cutoff, room));
         }
     }

@@ -139,7 +139,7 @@ impl Copies {
             if !pinned || self.order(on, writes).is_err() {
                 self.wait_or_panic(writes);
             }
-            self.events.guard(stream, writes)
+            self.events.guard(stream, None, writes)
         });
         guard.unwrap_or_else(|error| {
             assert!(error.kind() == ErrorKind::Fault, "{error}");

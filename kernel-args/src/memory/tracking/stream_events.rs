@@ -1,16 +1,19 @@
 //! Uses that end with an event of their own: copies of a host buffer, and work that cudarc queues.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
 
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
+use super::timeline::Timeline;
 use crate::Result;
 use crate::driver::deferred::Progress;
 use crate::driver::{ContextId, Relaxed, SharedEvent, StreamKey};
 
 const READING: u8 = 1;
 const WRITING: u8 = 2;
+/// A reader has met the pending write.
+const MET: u8 = 4;
 
 /// One event per stream. The list only grows while it is shared, as cudarc's guards borrow from it.
 #[derive(Default)]
@@ -18,9 +21,17 @@ pub(crate) struct StreamEvents(OnceLock<Box<StreamEvent>>);
 
 struct StreamEvent {
     key: StreamKey,
+    /// While this lives, the key still names the same stream.
+    timeline: Weak<Timeline>,
     event: SharedEvent,
     pending: AtomicU8,
     next: StreamEvents,
+}
+
+impl StreamEvent {
+    fn is_surely_on(&self, key: Option<StreamKey>) -> bool {
+        key == Some(self.key) && self.timeline.strong_count() > 0
+    }
 }
 
 impl StreamEvents {
@@ -28,7 +39,7 @@ impl StreamEvents {
         std::iter::successors(self.0.get(), |entry| entry.next.0.get()).map(Box::as_ref)
     }
 
-    /// The events that a use must wait for. They include that of its own stream, whose handle may
+    /// The events that a use must wait for. They include that of its own stream if the handle may
     /// once have been another's.
     pub fn conflicts(
         &self,
@@ -37,7 +48,7 @@ impl StreamEvents {
     ) -> impl Iterator<Item = &SharedEvent> {
         let conflicts = move |entry: &&StreamEvent| {
             let mask = if writes || key == Some(entry.key) { READING | WRITING } else { WRITING };
-            entry.pending.load(Ordering::Acquire) & mask != 0
+            entry.pending.load(Ordering::Acquire) & mask != 0 && !entry.is_surely_on(key)
         };
         self.iter().filter(conflicts).map(|entry| &entry.event)
     }
@@ -53,6 +64,22 @@ impl StreamEvents {
         }
     }
 
+    /// Forgets the writes that have finished, so that data which is written once is not waited for
+    /// for ever. A query is slow, so the first reader makes none. No write may be under way.
+    pub fn forget_old_writes(&self, relaxed: &Relaxed) {
+        for StreamEvent { pending, event, .. } in self.iter() {
+            if pending.load(Ordering::Acquire) & WRITING != 0
+                && pending.fetch_or(MET, Ordering::AcqRel) & MET != 0
+                && matches!(
+                    event.recorded(relaxed).and_then(|it| it.has_completed(relaxed)),
+                    Ok(true)
+                )
+            {
+                pending.fetch_and(READING, Ordering::Release);
+            }
+        }
+    }
+
     /// Whether all are clear, and many streams have come and gone.
     pub fn is_mostly_stale(&self) -> bool {
         self.iter().nth(16).is_some() && self.is_clear()
@@ -60,15 +87,26 @@ impl StreamEvents {
 
     /// Notes a use that we queue on `stream`, and returns the event to record after it.
     pub fn begin(&self, stream: &CudaStream, writes: bool) -> Result<&SharedEvent> {
-        self.event_for(stream, writes, false)
+        self.event_for(stream, None, writes, false)
     }
 
     /// Notes a use that cudarc queues, and returns the guard that records its end.
-    pub fn guard<'a>(&'a self, stream: &'a CudaStream, writes: bool) -> Result<SyncOnDrop<'a>> {
-        self.event_for(stream, writes, true).map(SharedEvent::guard)
+    pub fn guard<'a>(
+        &'a self,
+        stream: &'a CudaStream,
+        timeline: Option<&Arc<Timeline>>,
+        writes: bool,
+    ) -> Result<SyncOnDrop<'a>> {
+        self.event_for(stream, timeline, writes, true).map(SharedEvent::guard)
     }
 
-    fn event_for(&self, stream: &CudaStream, writes: bool, guarded: bool) -> Result<&SharedEvent> {
+    fn event_for(
+        &self,
+        stream: &CudaStream,
+        timeline: Option<&Arc<Timeline>>,
+        writes: bool,
+        guarded: bool,
+    ) -> Result<&SharedEvent> {
         let (key, mut rest) = (StreamKey::of(stream), self);
         loop {
             match rest.0.get() {
@@ -78,9 +116,9 @@ impl StreamEvents {
                         && entry.event.is_for_guards() == guarded
                         && entry.event.context() == ContextId::of(stream.context()) =>
                 {
-                    entry
-                        .pending
-                        .fetch_or(if writes { WRITING } else { READING }, Ordering::Release);
+                    let (added, removed) = if writes { (WRITING, MET) } else { (READING, 0) };
+                    entry.pending.fetch_and(!removed, Ordering::Relaxed);
+                    entry.pending.fetch_or(added, Ordering::Release);
                     return Ok(&entry.event);
                 }
                 Some(entry) => rest = &entry.next,
@@ -89,6 +127,7 @@ impl StreamEvents {
                     // If another thread gets there first, the loop goes on from its entry.
                     _ = rest.0.set(Box::new(StreamEvent {
                         key,
+                        timeline: timeline.map_or_else(Weak::new, Arc::downgrade),
                         event,
                         pending: AtomicU8::new(0),
                         next: Self::default(),
@@ -99,7 +138,7 @@ impl StreamEvents {
     }
 
     pub fn is_only_on(&self, key: StreamKey) -> bool {
-        self.iter().all(|entry| entry.key == key || entry.pending.load(Ordering::Acquire) == 0)
+        self.conflicts(Some(key), true).next().is_none()
     }
 
     pub fn progress(&self, relaxed: &Relaxed) -> Progress {

@@ -111,17 +111,23 @@ impl Timeline {
 
     /// The first event behind the use with `stamp`, which is recorded now if there is none. `None`
     /// if a capture prevents that.
-    pub(super) fn point_after(&self, current: Current<'_>, stamp: u64) -> Result<Option<Point>> {
+    fn point_after(&self, current: Current<'_>, stamp: u64) -> Result<Option<Point>> {
         let recent = lock(&self.recent);
         let first = recent.points.get(recent.points.partition_point(|point| point.tick < stamp));
         let first = first.cloned();
         drop(recent);
-        if first.is_some() {
-            return Ok(first);
+        if first.is_some() { Ok(first) } else { self.record(current) }
+    }
+
+    /// [`point_after`](Self::point_after), which outwaits a capture of our own on another thread.
+    pub(super) fn wait_for_point(&self, current: Current<'_>, stamp: u64) -> Result<Option<Point>> {
+        match self.point_after(current, stamp)? {
+            None if self.capturer.load(Ordering::Relaxed) != thread_id() => {
+                let _no_capture = lock(&self.capture);
+                self.point_after(current, stamp)
+            }
+            point => Ok(point),
         }
-        let is_capturer = self.capturer.load(Ordering::Relaxed) == thread_id();
-        let _after_capture = (!is_capturer).then(|| lock(&self.capture));
-        self.record(current)
     }
 
     /// Calls `capture`, which captures the stream for a moment and does not unwind. The user does

@@ -135,7 +135,7 @@ impl Tracker {
 
     /// Whether this is the owner, and no other stream has a use.
     fn has_only(&self, state: &State, key: StreamKey) -> bool {
-        state.owner.key == key && state.uses.0.is_empty() && self.events.is_clear()
+        state.owner.key == key && state.uses.0.is_empty() && self.events.is_only_on(key)
     }
 
     fn publish(&self, state: &State) {
@@ -179,14 +179,20 @@ impl Tracker {
             let own = waiter.key().and_then(|key| self.timelines.find(key));
             for (other, stamp) in stamps {
                 if !own.as_ref().is_some_and(|own| own.has_waited_for(&other, stamp)) {
-                    self.timelines.expect_sharing();
+                    own.as_ref().inspect(|_| self.timelines.expect_sharing());
                     waiter.wait(own.as_deref(), &other, stamp)?;
                 }
             }
         }
+        if self.events.conflicts(waiter.key(), access.writes).next().is_none() {
+            return Ok(());
+        }
+        let relaxed = Relaxed::enter()?;
+        if access.unsplit && !access.writes {
+            self.events.forget_old_writes(&relaxed);
+        }
         self.events.conflicts(waiter.key(), access.writes).try_for_each(|event| {
-            let relaxed = Relaxed::enter()?;
-            self.timelines.expect_sharing();
+            waiter.key().inspect(|_| self.timelines.expect_sharing());
             waiter.wait_event(event.recorded(&relaxed)?, &relaxed)
         })
     }
@@ -287,8 +293,8 @@ impl Tracker {
             }
             (None, Some(_)) => {}
             (Some(known), None) if !needs_event => self.add(current, known, access, OPEN),
-            (_, None) => {
-                let guard = self.events.guard(stream, access.writes)?;
+            (known, None) => {
+                let guard = self.events.guard(stream, known.as_ref(), access.writes)?;
                 self.publish(&lock(&self.state));
                 return Ok(guard);
             }
@@ -306,7 +312,6 @@ impl Tracker {
         }
         if self.sole.load(Ordering::Acquire) == 0 {
             let uses = &mut lock(&self.state).uses.0;
-            uses.retain(|each| each.stamp != REPLAYED);
             uses.iter_mut().for_each(|each| each.stamp = each.stamp.min(now()));
         }
     }

@@ -56,7 +56,7 @@ impl<'a> Waiter<'a> {
     /// Waits for the use with `stamp` on `other`. `own` is the waiter's timeline, if it has one.
     pub(super) fn wait(self, own: Option<&Timeline>, other: &Timeline, stamp: u64) -> Result<()> {
         let (current, relaxed) = (self.current(), Relaxed::enter()?);
-        match (other.point_after(current, stamp)?, self) {
+        match (other.wait_for_point(current, stamp)?, self) {
             (Some(point), _) => {
                 self.wait_event(&point.event, &relaxed)?;
                 own.inspect(|own| own.note_wait(other, point.tick));
