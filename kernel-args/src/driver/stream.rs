@@ -32,6 +32,14 @@ pub(crate) struct Stream<'a> {
 pub(crate) struct UserStream<'a> {
     stream: Stream<'a>,
     pub cudarc: &'a Arc<CudaStream>,
+    key: StreamKey,
+}
+
+impl UserStream<'_> {
+    #[inline]
+    pub fn key(&self) -> StreamKey {
+        self.key
+    }
 }
 
 impl<'a> Deref for UserStream<'a> {
@@ -57,11 +65,13 @@ impl Context {
     ) -> Result<UserStream<'a>> {
         self.require(on.context(), "the stream")?;
         let (current, handle) = (self.enter()?, Handle(on.cu_stream() as usize));
-        Ok(UserStream { stream: Stream { current, handle, other_context: false }, cudarc: on })
+        let stream = Stream { current, handle, other_context: false };
+        Ok(UserStream { stream, cudarc: on, key: stream.key() })
     }
 }
 
 /// A number that no other thread has had. It is never 0.
+#[inline(never)]
 pub(crate) fn thread_id() -> usize {
     static NEXT: AtomicUsize = AtomicUsize::new(1);
     thread_local!(static ID: Cell<usize> = const { Cell::new(0) });

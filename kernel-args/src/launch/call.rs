@@ -89,7 +89,7 @@ impl<'c> Call<'c> {
 
     /// Fills in a pointer, or the tensor map around it.
     #[inline(always)]
-    pub(super) fn set_address(&mut self, pointer: &Pointer<'_>, address: u64) -> Result<()> {
+    pub(crate) fn set_address(&mut self, pointer: &Pointer<'_>, address: u64) -> Result<()> {
         match pointer.encoding {
             None => self.params[pointer.offset..][..8].copy_from_slice(&address.to_ne_bytes()),
             Some(encoding) => {

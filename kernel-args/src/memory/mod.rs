@@ -15,7 +15,7 @@ pub use host::{Fallback, HostAllocator, HostAllocatorBuilder, PinnedBuffer};
 pub(crate) use device::{Block, DeviceAllocation, MEMORY_SCOPES, MemoryScope, Pool, Region, Reuse};
 pub(crate) use host::Copies;
 pub(crate) use resources::Memory;
-pub(crate) use scopes::Scopes;
+pub(crate) use scopes::{Scopes, in_any_scope};
 pub(crate) use sizes::{DEVICE_ALIGN, assert_fits_device};
 pub(crate) use tracking::{Access, Timelines, Unqueued, Waiter, now};
 pub(crate) use transfer::{ARENA_BYTES, Arena, Arenas, SMALL_BYTES, Span, Staging, Transfers, Way};

@@ -1,31 +1,25 @@
 //! Turns launches and library calls into steps.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
-use super::edges::Touch;
 use super::library_cache::Outcome;
 use super::recorder::Recorder;
 use super::state::State;
-use super::steps::Step;
 use crate::driver::{Config, UserStream};
 use crate::launch::args::Place;
 use crate::launch::resolve::{InArena, Needs, Resolved};
 use crate::launch::submit::{LaunchScope, by_itself};
 use crate::launch::{Call, Callee};
-use crate::memory::{Access, DeviceAllocation, Reuse};
+use crate::memory::{DeviceAllocation, Reuse};
 use crate::{ErrorKind, Result};
-
-/// Library calls may share a workspace, so they all count as writing this.
-const WORKSPACE: Touch = (0, Access { start: 0, end: 1, writes: true, unsplit: true });
 
 const CANNOT_WAIT: &str = "an argument cannot wait for the graph: it is a host output, a large \
                            host input, or one of cudarc's slices that is not held";
 
 impl Recorder {
     /// Records the call if it can wait for the graph, and else flushes and queues it by itself.
-    #[inline]
+    #[inline(never)]
     pub fn launch(&self, call: &mut Call<'_>, on: UserStream<'_>, in_scope: bool) -> Result<()> {
         let Err(reason) = self.record(call, on, in_scope)? else { return Ok(()) };
         self.flush()?;
@@ -49,8 +43,8 @@ impl Recorder {
         in_scope: bool,
     ) -> Result<Result<(), &'static str>> {
         let needs = Needs::of(call, InArena::Inputs)?;
-        let has_no_node = matches!(call.callee, Callee::Kernel(_, Config { attributes, .. })
-            if attributes.priority.is_some() || attributes.cooperative || (attributes.programmatic && !in_scope));
+        let has_no_node =
+            matches!(call.callee, Callee::Kernel(_, config) if !has_node(config, in_scope));
         if has_no_node || (needs.temporary_bytes > 0 && needs.copies(call)) {
             return Ok(Err(CANNOT_WAIT));
         }
@@ -65,55 +59,51 @@ impl Recorder {
         let Some(mut state) = self.state_with_room(on, needs.arena_bytes)? else {
             return Ok(Err(CANNOT_WAIT));
         };
-        let (state, mut touches) = (&mut *state, SmallVec::<[Touch; 32]>::new());
+        let (state, address) = (&mut *state, scratch.as_ref().map_or(0, |it| it.address));
         let mut arena = if needs.arena_bytes > 0 { state.memory.arenas.pop() } else { None };
-        let supplied = (arena.as_deref_mut(), scratch.as_ref().map_or(0, |it| it.address));
-        let found = Resolved::with(call, &needs, (on, None), supplied, |resolved, _| {
-            resolved.slices.forget();
-            for argument in resolved.arguments.iter().filter(|it| it.source.bytes > 0) {
-                touches.push(match &argument.source.place {
-                    Place::Ours(region) => state.touch(
-                        region.allocation,
-                        region.access(argument.source.direction.writes()),
-                        on,
-                    ),
-                    Place::Cudarc(slice) => {
-                        match state.memory.touch_held(slice.identity(), argument.access()) {
-                            Some(touch) => touch,
-                            None => return Ok(None),
-                        }
+        let joins = Resolved::with(
+            call,
+            &needs,
+            (on, None),
+            (arena.as_deref_mut(), address),
+            |resolved, _| {
+                resolved.slices.forget();
+                if let Some(scratch) = &scratch {
+                    let (all, Range { start, end }) =
+                        (scratch.tracker.all, resolved.zeroed.clone());
+                    if start < end {
+                        state.touch(scratch, all);
+                        state.plan.push_zero(start, (end - start) as usize);
                     }
-                    _ => continue,
-                });
-            }
-            Ok(Some(resolved.zeroed.clone()))
-        });
-        state.memory.arenas.extend(arena);
-        let Some(zeroed) = found? else { return Ok(Err(CANNOT_WAIT)) };
-        let step = match call.callee {
-            Callee::Kernel(kernel, &config) => Step::Kernel {
-                kernel: kernel.clone(),
-                config,
-                params: state.plan.store(call.params),
+                    state.touch(scratch, all);
+                }
+                for argument in resolved.arguments.iter().filter(|it| it.source.bytes > 0) {
+                    if let Some((region, writes)) = argument.source.region() {
+                        state.touch(region.allocation, region.access(writes));
+                    } else if let Place::Cudarc(slice) = &argument.source.place {
+                        let held = state.memory.touch_held(slice.identity(), argument.access());
+                        let Some(touch) = held else { return Ok(false) };
+                        state.note(touch);
+                    }
+                }
+                Ok(true)
             },
+        );
+        state.memory.arenas.extend(arena);
+        match call.callee {
+            _ if !joins? => return Ok(Err(CANNOT_WAIT)),
+            Callee::Kernel(kernel, config) => state.plan.push_kernel(kernel, config, call.params),
             Callee::Library(library) => match self.capture(state, on, library, call.params)? {
                 Outcome::Joins(captured) => {
-                    touches.push(WORKSPACE);
-                    Step::Library(captured)
+                    let workspace = state.memory.touch_workspace();
+                    state.note(workspace);
+                    state.plan.push_library(captured);
                 }
                 Outcome::Direct(reason) => return Ok(Err(reason)),
-                Outcome::Done => return Ok(Ok(())),
+                Outcome::Done => {}
             },
-        };
-        if let Some(scratch) = &scratch {
-            let touch = state.touch(scratch, scratch.tracker.all, on);
-            touches.push(touch);
-            if !zeroed.is_empty() {
-                let (to, bytes) = (zeroed.start, (zeroed.end - zeroed.start) as usize);
-                state.plan.push(Step::Zero { to, bytes }, &[touch]);
-            }
         }
-        self.push(state, step, &touches).map(Ok)
+        self.flush_if_full(state).map(Ok)
     }
 
     #[inline]
@@ -142,7 +132,38 @@ impl Recorder {
 }
 
 impl LaunchScope for Recorder {
+    /// Like the fast path of a stream, this spares a plain launch on our buffers the resolving.
     fn launch(&self, call: &mut Call<'_>, on: UserStream<'_>) -> Result<()> {
-        self.launch(call, on, true)
+        let (Callee::Kernel(kernel, config), waiter) = (call.callee, self.waiter(on)) else {
+            return self.launch(call, on, true);
+        };
+        for pointer in call.pointers {
+            match &pointer.source.place {
+                Place::Ours(region)
+                    if pointer.encoding.is_none() && region.is_ready_for(&self.memory, waiter) =>
+                {
+                    call.set_address(pointer, region.address)?
+                }
+                _ => return self.launch(call, on, true),
+            }
+        }
+        if !has_node(config, true) {
+            return self.launch(call, on, true);
+        }
+        let mut state = self.state()?;
+        for pointer in call.pointers {
+            if let Place::Ours(region) = &pointer.source.place {
+                state.touch(region.allocation, region.access(pointer.source.direction.writes()));
+            }
+        }
+        state.plan.push_kernel(kernel, config, call.params);
+        self.flush_if_full(&mut state)
     }
+}
+
+#[inline]
+fn has_node(Config { attributes, .. }: &Config, in_scope: bool) -> bool {
+    attributes.priority.is_none()
+        && !attributes.cooperative
+        && (in_scope || !attributes.programmatic)
 }

@@ -1,7 +1,6 @@
 //! Turns the zeroing, copies and uploads of buffers into steps.
 
 use super::recorder::Recorder;
-use super::steps::Step;
 use crate::Result;
 use crate::driver::{HostPtr, UserStream};
 use crate::launch::resolve::LARGEST_CACHED;
@@ -15,21 +14,19 @@ impl MemoryScope for Recorder {
     fn zero(&self, on: UserStream<'_>, to: Region<'_>) -> Result<()> {
         to.wait(self.waiter(on), true)?;
         let mut state = self.state()?;
-        let touch = state.touch(to.allocation, to.access(true), on);
-        self.push(&mut state, Step::Zero { to: to.address, bytes: to.bytes }, &[touch])
+        state.touch(to.allocation, to.access(true));
+        state.plan.push_zero(to.address, to.bytes);
+        self.flush_if_full(&mut state)
     }
 
     fn copy(&self, on: UserStream<'_>, to: Region<'_>, from: Region<'_>) -> Result<()> {
         let uses = [(to, true), (from, false)];
         uses.iter().try_for_each(|(region, writes)| region.wait(self.waiter(on), *writes))?;
         let mut state = self.state()?;
-        let touches =
-            uses.map(|(region, writes)| state.touch(region.allocation, region.access(writes), on));
-        self.push(
-            &mut state,
-            Step::Copy { to: to.address, from: from.address, bytes: to.bytes },
-            &touches,
-        )
+        uses.iter()
+            .for_each(|(region, writes)| state.touch(region.allocation, region.access(*writes)));
+        state.plan.push_copy(to.address, from.address, to.bytes);
+        self.flush_if_full(&mut state)
     }
 
     unsafe fn upload(
@@ -50,8 +47,9 @@ impl MemoryScope for Recorder {
                 false => arena.put(host, bytes),
             }
         };
-        let touch = state.touch(to.allocation, to.access(true), on);
-        self.push(&mut state, Step::Copy { to: to.address, from, bytes }, &[touch]).map(|()| true)
+        state.touch(to.allocation, to.access(true));
+        state.plan.push_copy(to.address, from, bytes);
+        self.flush_if_full(&mut state).map(|()| true)
     }
 
     fn reuse(&self) -> Reuse {

@@ -1,9 +1,8 @@
 //! Finds the earlier steps that a step must follow, from the memory that each touches. This is
 //! plain bookkeeping.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
-use foldhash::fast::FixedState;
 use smallvec::SmallVec;
 
 use crate::memory::Access;
@@ -15,7 +14,7 @@ const MOST_ACCESSES: usize = 128;
 /// launch.
 const MOST_BRANCHES: usize = 8;
 
-/// An access, with a number that all accesses to the same allocation share.
+/// An access, with the number that its allocation has in the part.
 pub(super) type Touch = (usize, Access);
 
 type Before = SmallVec<[usize; 8]>;
@@ -56,9 +55,9 @@ impl History {
 /// Every list keeps its capacity, so a warm run allocates nothing.
 #[derive(Default)]
 pub(super) struct Edges {
-    /// For each allocation, the index of its history.
-    indices: HashMap<usize, usize, FixedState>,
+    /// By allocation.
     histories: Vec<History>,
+    in_use: usize,
     /// For each step, which of the 128 before it come first. Bit 0 is the one just before.
     ancestors: Vec<u128>,
     /// The last step of each branch, oldest first.
@@ -67,15 +66,14 @@ pub(super) struct Edges {
 
 impl Edges {
     /// Adds a step, and returns those that it needs an edge from, latest first.
-    pub fn add(&mut self, touches: &[Touch]) -> Before {
+    pub fn add(&mut self, touches: impl IntoIterator<Item = Touch>) -> Before {
         let (step, mut before) = (self.ancestors.len(), Before::new());
-        for &(allocation, access) in touches {
-            let unused = self.indices.len();
-            let index = *self.indices.entry(allocation).or_insert(unused);
-            if index == self.histories.len() {
-                self.histories.push(History::default());
+        for (allocation, access) in touches {
+            if allocation >= self.histories.len() {
+                self.histories.resize_with(allocation + 1, History::default);
             }
-            self.histories[index].add(access, step, &mut before);
+            self.in_use = self.in_use.max(allocation + 1);
+            self.histories[allocation].add(access, step, &mut before);
         }
         // The step goes on with a branch that it follows anyway, or else opens one, or else queues
         // behind the branch that has been idle for longest.
@@ -111,11 +109,10 @@ impl Edges {
     }
 
     pub fn clear(&mut self) {
-        for History { reads, writes } in &mut self.histories[..self.indices.len()] {
+        for History { reads, writes } in &mut self.histories[..std::mem::take(&mut self.in_use)] {
             reads.clear();
             writes.clear();
         }
-        self.indices.clear();
         self.ancestors.clear();
         self.branch_ends.clear();
     }
@@ -133,17 +130,17 @@ mod tests {
     fn a_diamond_has_four_edges() {
         let (mut edges, [read, write]) =
             (Edges::default(), [false, true].map(|it| move |at| touch(at, 0, 8, it)));
-        assert_eq!(edges.add(&[write(0)])[..], []);
-        assert_eq!(edges.add(&[read(0), write(1)])[..], [0]);
-        assert_eq!(edges.add(&[read(0), write(2)])[..], [0]);
-        assert_eq!(edges.add(&[read(1), read(2), read(0), write(0)])[..], [2, 1]);
+        assert_eq!(edges.add([write(0)])[..], []);
+        assert_eq!(edges.add([read(0), write(1)])[..], [0]);
+        assert_eq!(edges.add([read(0), write(2)])[..], [0]);
+        assert_eq!(edges.add([read(1), read(2), read(0), write(0)])[..], [2, 1]);
     }
 
     #[test]
     fn sixteen_chains_take_turns_on_eight_branches() {
         let mut edges = Edges::default();
         for step in 0..300 {
-            let before = edges.add(&[touch(99, 0, 8, false), touch(step % 16, 0, 8, true)]);
+            let before = edges.add([touch(99, 0, 8, false), touch(step % 16, 0, 8, true)]);
             assert!(before.first() == step.checked_sub(8).as_ref() && before.len() <= 1, "{step}");
         }
     }
@@ -165,7 +162,7 @@ mod tests {
                     )
                 }));
                 let mut follows = vec![false; steps.len()];
-                for by in edges.add(&touches) {
+                for by in edges.add(touches.clone()) {
                     follows[by] = true;
                     follows.iter_mut().zip(&steps[by].1).for_each(|(ours, its)| *ours |= its);
                 }

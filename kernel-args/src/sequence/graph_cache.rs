@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
 
+use super::order::Follows;
 use super::stats::SequenceStats;
-use super::steps::{Plan, Step, Steps};
+use super::steps::{EDGES, Plan, Step, Steps};
 use crate::Result;
 use crate::driver::{Current, Executable, Graph, Node, Relaxed, Stream};
 
@@ -34,10 +35,16 @@ struct Cached {
 
 impl Cached {
     #[cold]
-    fn build(current: Current<'_>, relaxed: &Relaxed, plan: &Plan) -> Result<Self> {
-        let (mut graph, mut nodes, steps) = (Graph::new(current)?, Vec::<Node>::new(), &plan.steps);
+    fn build(
+        current: Current<'_>,
+        relaxed: &Relaxed,
+        steps: &Steps,
+        follows: Option<&Follows>,
+    ) -> Result<Self> {
+        let (mut graph, mut nodes) = (Graph::new(current)?, Vec::<Node>::new());
         for (index, step) in steps.list.iter().enumerate() {
-            let node = match (step, plan.follows(index)) {
+            let previous = index.checked_sub(1);
+            let node = match (step, follows.map_or(previous.as_slice(), |it| it.of(index))) {
                 // Such an edge is only between two kernels.
                 (Step::Kernel { config, .. }, &[only])
                     if config.attributes.programmatic
@@ -54,17 +61,15 @@ impl Cached {
         Ok(Self { executable, nodes, _source: graph, last: steps.clone() })
     }
 
-    /// Swaps `steps` for the ones that the nodes held, unless it fails.
-    fn update(&mut self, steps: &mut Steps, stats: &mut SequenceStats) -> Result<()> {
+    /// After a failure the graph is of no more use.
+    fn update(&mut self, steps: &Steps, stats: &mut SequenceStats) -> Result<()> {
         for (index, &node) in self.nodes.iter().enumerate() {
-            if !steps.agree(&self.last, index) {
+            if self.last.adopt(steps, index) {
                 // SAFETY: the node is this graph's, and equal shapes have equal kinds of step.
                 unsafe { self.executable.set(node, steps.work(index)) }?;
                 stats.nodes_updated += 1;
             }
         }
-        self.last.bytes.copy_from_slice(&steps.bytes);
-        self.last.list.swap_with_slice(&mut steps.list);
         Ok(())
     }
 }
@@ -76,6 +81,40 @@ struct Family {
     last_run: u64,
     /// How many of the graphs that run has used.
     used: usize,
+}
+
+impl Family {
+    fn new(run: u64) -> Self {
+        Self { graphs: Vec::new(), first_run: run, last_run: run, used: 0 }
+    }
+
+    /// Brings the run's next graph up to date, and says if there is one.
+    fn update(&mut self, run: u64, steps: &Steps, stats: &mut SequenceStats) -> bool {
+        if std::mem::replace(&mut self.last_run, run) != run {
+            self.used = 0;
+        }
+        let Some(cached) = self.graphs.get_mut(self.used) else { return false };
+        // The driver may refuse an update, as of a memset that grows a lot.
+        if cached.update(steps, stats).is_err() {
+            self.graphs.remove(self.used);
+            return false;
+        }
+        self.used += 1;
+        true
+    }
+
+    fn add(&mut self, built: Result<Cached>, stats: &mut SequenceStats) -> Option<&Executable> {
+        let warn =
+            |error| log::warn!("a sequence launches one by one, as its graph failed: {error}");
+        self.graphs.insert(self.used, built.map_err(warn).ok()?);
+        self.used += 1;
+        stats.graphs_built += 1;
+        Some(self.last_used())
+    }
+
+    fn last_used(&self) -> &Executable {
+        &self.graphs[self.used - 1].executable
+    }
 }
 
 pub(super) struct GraphCache {
@@ -105,7 +144,7 @@ impl GraphCache {
         }
     }
 
-    /// Queues the steps, as a graph or one by one, and leaves others in their place.
+    /// Queues the steps, as a graph or one by one. Without `follows` they make a chain.
     ///
     /// # Safety
     ///
@@ -113,14 +152,35 @@ impl GraphCache {
     pub unsafe fn launch(
         &mut self,
         on: Stream<'_>,
-        plan: &mut Plan,
+        (plan, follows): (&mut Plan, Option<&Follows>),
         (run, build): (u64, Build),
         stats: &mut SequenceStats,
     ) -> Result<()> {
         let (relaxed, count) = (&Relaxed::enter()?, plan.len());
-        let graph = match build {
-            Build::Never => None,
-            _ => self.graph_for(on.current, relaxed, plan, (run, build), stats)?,
+        let graph = if build == Build::Never {
+            None
+        } else {
+            if let Some(Follows { ends, steps }) = follows {
+                [&[EDGES][..], ends, steps].iter().for_each(|it| plan.shape.extend_from_slice(it));
+            }
+            let family = match self.families.get_mut(&plan.shape) {
+                Some(family) => family,
+                None => self.families.entry(plan.shape.clone()).or_insert(Family::new(run)),
+            };
+            if family.update(run, &plan.steps, stats) {
+                Some(family.last_used())
+            } else {
+                // A graph may have refused its update because of a fault.
+                on.current.context().enter()?;
+                let is_free = build == Build::AtOnce && stats.graphs_built < FREE_GRAPHS;
+                if is_free || (family.first_run != run && self.credit >= 0) {
+                    self.credit -=
+                        if is_free { 0 } else { COST_OF_GRAPH + COST_OF_NODE * count as i64 };
+                    family.add(Cached::build(on.current, relaxed, &plan.steps, follows), stats)
+                } else {
+                    None
+                }
+            }
         };
         // SAFETY: the graph's nodes are the steps, which are sound to run. None is cooperative.
         let earned = unsafe {
@@ -136,47 +196,5 @@ impl GraphCache {
         };
         self.credit = MOST_CREDIT.min(self.credit + earned * count as i64);
         Ok(())
-    }
-
-    fn graph_for(
-        &mut self,
-        current: Current<'_>,
-        relaxed: &Relaxed,
-        plan: &mut Plan,
-        (run, build): (u64, Build),
-        stats: &mut SequenceStats,
-    ) -> Result<Option<&Executable>> {
-        if !self.families.contains_key(&plan.shape) {
-            let family = Family { graphs: Vec::new(), first_run: run, last_run: run, used: 0 };
-            self.families.insert(plan.shape.clone(), family);
-        }
-        let family = self.families.get_mut(&plan.shape).expect("it was just made");
-        if std::mem::replace(&mut family.last_run, run) != run {
-            family.used = 0;
-        }
-        let index = family.used;
-        let updated =
-            family.graphs.get_mut(index).map(|cached| cached.update(&mut plan.steps, stats));
-        if !matches!(updated, Some(Ok(()))) {
-            // The driver may refuse an update, as of a memset that grows a lot.
-            updated.inspect(|_| drop(family.graphs.remove(index)));
-            current.context().enter()?;
-            if build == Build::OnRepeat || stats.graphs_built >= FREE_GRAPHS {
-                if family.first_run == run || self.credit < 0 {
-                    return Ok(None);
-                }
-                self.credit -= COST_OF_GRAPH + COST_OF_NODE * plan.len() as i64;
-            }
-            match Cached::build(current, relaxed, plan) {
-                Ok(cached) => family.graphs.insert(index, cached),
-                Err(error) => {
-                    log::warn!("a sequence launches one by one, since its graph failed: {error}");
-                    return current.context().enter().map(|_| None);
-                }
-            }
-            stats.graphs_built += 1;
-        }
-        family.used += 1;
-        Ok(Some(&family.graphs[index].executable))
     }
 }

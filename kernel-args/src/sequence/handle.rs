@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
-use super::edges::Edges;
+use super::order::Order;
 use super::recorder::Recorder;
 use super::run::Run;
 use super::stats::SequenceStats;
@@ -62,7 +62,7 @@ impl Sequence {
     /// stored in a buffer, unless they [flush](Run::flush) in between.
     #[must_use]
     pub unsafe fn parallel(self) -> Self {
-        lock(&self.recorder.state).plan.edges = Some(Edges::default());
+        lock(&self.recorder.state).order = Some(Order::default());
         self
     }
 

@@ -15,6 +15,7 @@ mod edges;
 mod graph_cache;
 mod handle;
 mod library_cache;
+mod order;
 mod part;
 mod recorder;
 mod run;

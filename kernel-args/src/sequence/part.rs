@@ -1,6 +1,6 @@
 //! The memory that the recorded steps use, from their recording until they are queued.
 
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -17,18 +17,27 @@ use crate::memory::{Access, Arena, Block, DeviceAllocation, Memory, Unqueued, Wa
 struct Held {
     source: Source<'static>,
     addresses: Range<u64>,
-    in_part: bool,
+}
+
+/// What the steps of a part can touch.
+enum Touched {
+    Block(Arc<Block>),
+    /// By its identity.
+    Held(usize),
+    /// Library calls may share one, so they all count as writing it.
+    Workspace,
 }
 
 #[derive(Default)]
 pub(super) struct PartMemory {
-    /// What the steps do to each block, by the block's place in host memory.
-    blocks: HashMap<usize, (Arc<Block>, Access), FixedState>,
+    /// Each with the union of its accesses. Its index is its number in the part.
+    touched: Vec<(Touched, Access)>,
+    /// By the place in host memory of the block or slice.
+    numbers: HashMap<usize, usize, FixedState>,
     /// Without a scope nothing marks the blocks, so they must not be handed on meanwhile.
     kept: Vec<Arc<DeviceAllocation>>,
     /// By the slice's identity.
     held: HashMap<usize, Held, FixedState>,
-    held_in_part: Vec<usize>,
     /// They hold the host inputs, which go up ahead of the graph.
     #[allow(clippy::vec_box, reason = "they are borrowed from the runtime in boxes")]
     pub arenas: Vec<Box<Arena>>,
@@ -37,8 +46,28 @@ pub(super) struct PartMemory {
 }
 
 impl PartMemory {
+    /// Returns the number of what is at `place`, and its accesses' union if `access` has widened it.
+    #[inline(always)]
+    fn number(
+        &mut self,
+        place: usize,
+        access: Access,
+        new: impl FnOnce() -> Touched,
+    ) -> (usize, Option<Access>) {
+        if let Some(&number) = self.numbers.get(&place) {
+            let all = &mut self.touched[number].1;
+            return (
+                number,
+                (!all.covers(access)).then(|| *all = all.union(access)).map(|()| *all),
+            );
+        }
+        self.numbers.insert(place, self.touched.len());
+        self.touched.push((new(), access));
+        (self.touched.len() - 1, Some(access))
+    }
+
     /// Notes a step's access to one of our buffers. A `scope` marks the block.
-    #[inline]
+    #[inline(always)]
     pub fn touch(
         &mut self,
         allocation: &Arc<DeviceAllocation>,
@@ -46,59 +75,62 @@ impl PartMemory {
         scope: Option<(&Arc<dyn Unqueued>, StreamKey)>,
     ) -> Touch {
         let block = allocation.block();
-        let key = Arc::as_ptr(block).addr();
-        let all = match self.blocks.entry(key) {
-            Entry::Occupied(known) if known.get().1.covers(access) => return (key, access),
-            Entry::Occupied(mut known) => {
-                known.get_mut().1 = known.get().1.union(access);
-                known.get().1
-            }
-            Entry::Vacant(new) => {
-                self.kept.extend(scope.is_none().then(|| allocation.clone()));
-                new.insert((block.clone(), access)).1
-            }
-        };
-        scope.inspect(|&(scope, stream)| block.tracker.mark(scope, stream, all));
-        (key, access)
+        let (number, widened) =
+            self.number(Arc::as_ptr(block).addr(), access, || Touched::Block(block.clone()));
+        match (widened, scope) {
+            (Some(all), Some((scope, stream))) => block.tracker.mark(scope, stream, all),
+            (Some(_), None) => self.kept.push(allocation.clone()),
+            (None, _) => {}
+        }
+        (number, access)
+    }
+
+    pub fn touch_workspace(&mut self) -> Touch {
+        let access = Access { start: 0, end: 1, writes: true, unsplit: true };
+        (self.number(0, access, || Touched::Workspace).0, access)
     }
 
     pub fn hold(&mut self, identity: usize, source: Source<'static>, start: u64) {
         let addresses = start..start + source.bytes as u64;
-        self.held.entry(identity).or_insert(Held { source, addresses, in_part: false });
+        self.held.entry(identity).or_insert(Held { source, addresses });
     }
 
     /// Notes a step's access to one of cudarc's slices, if that is held for it.
     pub fn touch_held(&mut self, identity: usize, access: Access) -> Option<Touch> {
-        let held = self.held.get_mut(&identity).filter(|Held { source, addresses, .. }| {
-            let (start, end, writes) = (addresses.start, addresses.end, source.direction.writes());
-            Access { start, end, writes, unsplit: false }.covers(access)
-        })?;
-        if !std::mem::replace(&mut held.in_part, true) {
-            self.held_in_part.push(identity);
-        }
-        Some((identity, access))
+        let Held { source, addresses: Range { start, end } } = self.held.get(&identity)?;
+        let held =
+            Access { start: *start, end: *end, writes: source.direction.writes(), unsplit: false };
+        held.covers(access)
+            .then(|| (self.number(identity, access, || Touched::Held(identity)).0, access))
     }
 
-    /// Sends the inputs, and calls `queue` with the stream ordered for every step. The steps of a
-    /// scope have waited for our buffers already.
+    /// Orders the stream for every step, sends the inputs, and calls `queue` with the union of each
+    /// allocation's accesses. The steps of a scope have waited for our buffers already.
     pub fn around(
         &mut self,
         on: UserStream<'_>,
         in_scope: bool,
-        queue: impl FnOnce() -> Result<()>,
+        queue: impl FnOnce(&dyn Fn(usize) -> Access) -> Result<()>,
     ) -> Result<()> {
-        for (block, access) in self.blocks.values().filter(|_| !in_scope) {
-            // The step's borrow has ended, so another may be under way.
-            block.tracker.wait(Waiter::Stream(*on), Access { unsplit: false, ..*access })?;
-        }
-        self.arenas.iter_mut().try_for_each(|arena| arena.send(*on))?;
         let mut slices = SliceUses::new(on, None);
-        for Held { source, .. } in self.held_in_part.iter().map(|identity| &self.held[identity]) {
-            if let Place::Cudarc(slice) = &source.place {
-                slices.add(slice, source.direction.writes())?;
+        for (touched, access) in &self.touched {
+            match touched {
+                // The step's borrow has ended, so another may be under way.
+                Touched::Block(block) if !in_scope => {
+                    block.tracker.wait(Waiter::Stream(*on), Access { unsplit: false, ..*access })?
+                }
+                Touched::Held(identity) => {
+                    if let Source { place: Place::Cudarc(slice), direction, .. } =
+                        &self.held[identity].source
+                    {
+                        slices.add(slice, direction.writes())?;
+                    }
+                }
+                _ => {}
             }
         }
-        slices.around(queue)
+        self.arenas.iter_mut().try_for_each(|arena| arena.send(*on))?;
+        slices.around(|| queue(&|number| self.touched[number].1))
     }
 
     /// Lets go of the memory, after the steps were queued `on` a stream or else dropped.
@@ -109,7 +141,9 @@ impl PartMemory {
         scope: Option<&dyn Unqueued>,
     ) -> Result<()> {
         let mut recorded = Ok(());
-        for (_, (block, access)) in self.blocks.drain() {
+        self.numbers.clear();
+        for (touched, access) in self.touched.drain(..) {
+            let Touched::Block(block) = touched else { continue };
             let tracker = &block.tracker;
             // Without a mark, another use may have come since the step's borrow ended.
             let access = Access { unsplit: access.unsplit && scope.is_some(), ..access };
@@ -119,9 +153,6 @@ impl PartMemory {
             {
                 recorded = recorded.and(tracker.timelines.after_launch(on));
             }
-        }
-        for identity in self.held_in_part.drain(..) {
-            self.held.entry(identity).and_modify(|held| held.in_part = false);
         }
         if !self.arenas.is_empty() {
             self.arenas.drain(..).for_each(|arena| memory.arenas.put_back(arena));

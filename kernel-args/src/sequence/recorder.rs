@@ -8,10 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use cudarc::driver::CudaStream;
 
-use super::edges::Touch;
 use super::library_cache::Outcome;
 use super::state::State;
-use super::steps::Step;
 use crate::driver::{ContextId, Deferred, StreamKey, UserStream, lock, thread_id};
 use crate::launch::LibraryCall;
 use crate::memory::{ARENA_BYTES, Memory, Reuse, Unqueued, Waiter};
@@ -45,7 +43,7 @@ impl Recorder {
     pub fn begin_run(self: &Arc<Self>, on: UserStream<'_>, as_scope: bool) {
         let mut state = lock(&self.state);
         (state.stream, state.scope) = (on.key(), as_scope.then(|| self.clone() as _));
-        let rotation = state.plan.edges.as_ref().map_or(u64::MAX, |_| self.memory.pool.drops());
+        let rotation = state.order.as_ref().map_or(u64::MAX, |_| self.memory.pool.drops());
         self.rotation.store(rotation, Ordering::Relaxed);
     }
 
@@ -53,12 +51,11 @@ impl Recorder {
         lock(&self.state).end_run(&self.memory);
     }
 
+    #[inline]
     pub fn state(&self) -> Result<MutexGuard<'_, State>> {
         let holder = self.in_library.load(Ordering::Relaxed);
         if holder != 0 && holder == thread_id() {
-            let message = "the closure of a library call used the sequence, or a buffer that is \
-                           not among its arguments";
-            return Err(Error::new(ErrorKind::Capture, message));
+            return Err(used_in_library_call());
         }
         Ok(lock(&self.state))
     }
@@ -107,10 +104,9 @@ impl Recorder {
         }
     }
 
-    /// Adds a step, and queues the part if it is full.
+    /// Call this after pushing a step.
     #[inline]
-    pub fn push(&self, state: &mut State, step: Step, touches: &[Touch]) -> Result<()> {
-        state.plan.push(step, touches);
+    pub fn flush_if_full(&self, state: &mut State) -> Result<()> {
         if state.is_part_full() { self.flush_state(state) } else { Ok(()) }
     }
 
@@ -139,6 +135,13 @@ impl Recorder {
         self.in_library.store(0, Ordering::Relaxed);
         outcome
     }
+}
+
+#[cold]
+fn used_in_library_call() -> Error {
+    let message = "the closure of a library call used the sequence, or a buffer that is not among \
+                   its arguments";
+    Error::new(ErrorKind::Capture, message)
 }
 
 impl Unqueued for Recorder {

@@ -39,7 +39,7 @@ impl<'run, 'env> Run<'run, 'env> {
     }
 
     /// Queues the steps so far as one graph. A scope needs this only before work that it
-    /// [cannot see](crate::Sequence::scope#what-a-scope-cannot-see).
+    /// cannot see, as [`Sequence::scope`](crate::Sequence::scope) lists it.
     ///
     /// # Errors
     ///

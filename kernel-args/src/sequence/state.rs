@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::edges::Touch;
 use super::graph_cache::{Build, GraphCache, RUNS_KEPT};
 use super::library_cache::LibraryCache;
+use super::order::Order;
 use super::part::PartMemory;
 use super::stats::SequenceStats;
 use super::steps::Plan;
@@ -22,6 +23,8 @@ const LARGEST_PART: usize = 1024;
 
 pub(super) struct State {
     pub plan: Plan,
+    /// `None` if each step follows the one before.
+    pub order: Option<Order>,
     pub memory: PartMemory,
     pub libraries: LibraryCache,
     graphs: GraphCache,
@@ -47,6 +50,7 @@ impl State {
     pub fn new() -> Self {
         Self {
             plan: Plan::default(),
+            order: None,
             memory: PartMemory::default(),
             libraries: LibraryCache::default(),
             graphs: GraphCache::new(),
@@ -63,15 +67,21 @@ impl State {
         }
     }
 
-    /// Notes a step's access to one of our buffers.
-    #[inline]
-    pub fn touch(
-        &mut self,
-        allocation: &Arc<DeviceAllocation>,
-        access: Access,
-        on: UserStream<'_>,
-    ) -> Touch {
-        self.memory.touch(allocation, access, self.scope.as_ref().map(|scope| (scope, on.key())))
+    /// Notes an access to one of our buffers, by the step that is about to be pushed.
+    #[inline(always)]
+    pub fn touch(&mut self, allocation: &Arc<DeviceAllocation>, access: Access) {
+        let scope = self.scope.as_ref().map(|scope| (scope, self.stream));
+        let touch = self.memory.touch(allocation, access, scope);
+        self.note(touch);
+    }
+
+    /// Notes a touch by the step that is about to be pushed. If that is not pushed after all, the
+    /// next one gets edges that it does not need.
+    #[inline(always)]
+    pub fn note(&mut self, touch: Touch) {
+        if let Some(order) = &mut self.order {
+            order.touches.push((self.plan.len(), touch));
+        }
     }
 
     /// Whether the part should be queued now, though the run goes on.
@@ -93,10 +103,13 @@ impl State {
 
     /// Queues the part. It is gone afterwards, also if this fails.
     pub fn queue(&mut self, memory: &Memory, on: UserStream<'_>) -> Result<()> {
-        let Self { plan, graphs, stats, run, build, .. } = self;
-        // SAFETY: each step came from a `Call` or a buffer's own method, and its memory is alive and
-        // ordered. Whoever made the sequence parallel vouched for the edges.
-        let launch = || unsafe { graphs.launch(*on, plan, (*run, *build), stats) };
+        let Self { plan, order, graphs, stats, run, build, .. } = self;
+        let launch = |all: &dyn Fn(usize) -> Access| {
+            let follows = order.as_mut().map(|order| order.finish(plan.len(), all));
+            // SAFETY: each step came from a `Call` or a buffer's own method, and its memory is
+            // alive and ordered. Whoever made the sequence parallel vouched for the edges.
+            unsafe { graphs.launch(*on, (plan, follows), (*run, *build), stats) }
+        };
         let queued = self.memory.around(on, self.scope.is_some(), launch);
         queued.and(self.clear(memory, Some(on)))
     }
@@ -105,6 +118,7 @@ impl State {
     pub fn clear(&mut self, memory: &Memory, on: Option<UserStream<'_>>) -> Result<()> {
         self.earlier_steps += self.plan.len();
         self.plan.clear();
+        self.order.iter_mut().for_each(|order| order.touches.clear());
         self.memory.release(memory, on, self.scope.as_deref())
     }
 
@@ -112,6 +126,7 @@ impl State {
     pub fn end_run(&mut self, memory: &Memory) {
         _ = self.clear(memory, None);
         self.memory.end_run();
+        self.order.iter_mut().for_each(Order::end_run);
         let steps = std::mem::take(&mut self.earlier_steps);
         self.build = match self.build {
             Build::Never => Build::AtOnce,

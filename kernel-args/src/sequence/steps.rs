@@ -4,15 +4,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::edges::{Edges, Touch};
 use crate::driver::{Captured, Config, Work};
 use crate::launch::LoadedKernel;
 
 #[derive(Clone)]
 pub(super) enum Step {
-    /// `params` is a range of the part's bytes.
+    /// `kernel` is an index into the part's kernels, and `params` a range of its bytes.
     Kernel {
-        kernel: Arc<LoadedKernel>,
+        kernel: usize,
         config: Config,
         params: Range<usize>,
     },
@@ -31,114 +30,119 @@ pub(super) enum Step {
 #[derive(Clone, Default)]
 pub(super) struct Steps {
     pub list: Vec<Step>,
+    kernels: Vec<Arc<LoadedKernel>>,
     /// The parameters of the kernels. Padding is zero, so equal arguments are equal bytes.
-    pub bytes: Vec<u8>,
+    bytes: Vec<u8>,
 }
 
 impl Steps {
     #[inline]
     pub fn work(&self, index: usize) -> Work<'_> {
         match &self.list[index] {
-            Step::Kernel { kernel, config, params } => Work::Kernel {
-                function: &kernel.function,
-                config,
-                params: &self.bytes[params.clone()],
-            },
+            Step::Kernel { kernel, config, params } => {
+                let (function, params) =
+                    (&self.kernels[*kernel].function, &self.bytes[params.clone()]);
+                Work::Kernel { function, config, params }
+            }
             &Step::Zero { to, bytes } => Work::Zero { to, bytes },
             &Step::Copy { to, from, bytes } => Work::Copy { to, from, bytes },
             Step::Library(captured) => Work::Child(captured),
         }
     }
 
-    /// Whether a step has the same arguments here and in `other`, which has the same shape.
+    /// Takes a step's arguments from `new`, which has the same shape, and says if they differed.
     #[inline]
-    pub fn agree(&self, other: &Self, index: usize) -> bool {
-        match (self.work(index), other.work(index)) {
-            (
-                Work::Kernel { config, params, .. },
-                Work::Kernel { config: theirs, params: bytes, .. },
-            ) => config.geometry == theirs.geometry && params == bytes,
-            (Work::Zero { to, bytes }, Work::Zero { to: at, bytes: len }) => {
-                (to, bytes) == (at, len)
+    pub fn adopt(&mut self, new: &Self, index: usize) -> bool {
+        let same = match (&mut self.list[index], &new.list[index]) {
+            (Step::Kernel { config, params, .. }, Step::Kernel { config: theirs, .. }) => {
+                let (ours, bytes) = (&mut self.bytes[params.clone()], &new.bytes[params.clone()]);
+                if config.geometry == theirs.geometry && ours == bytes {
+                    return false;
+                }
+                config.geometry = theirs.geometry;
+                ours.copy_from_slice(bytes);
+                return true;
             }
-            (Work::Copy { to, from, bytes }, Work::Copy { to: at, from: of, bytes: len }) => {
-                (to, from, bytes) == (at, of, len)
+            (Step::Zero { to, bytes }, Step::Zero { to: at, bytes: len }) => {
+                (*to, *bytes) == (*at, *len)
             }
-            (Work::Child(ours), Work::Child(theirs)) => std::ptr::eq(ours, theirs),
+            (Step::Copy { to, from, bytes }, Step::Copy { to: at, from: of, bytes: len }) => {
+                (*to, *from, *bytes) == (*at, *of, *len)
+            }
+            (Step::Library(ours), Step::Library(theirs)) => Arc::ptr_eq(ours, theirs),
             _ => false,
+        };
+        if !same {
+            self.list[index] = new.list[index].clone();
         }
+        !same
     }
 }
 
-/// Steps with their edges.
+/// Steps with their shape.
 #[derive(Default)]
 pub(super) struct Plan {
     pub steps: Steps,
-    /// Words that are equal for two plans if one graph can run both. For each step, they end with
-    /// the steps that it follows.
+    /// Words that are equal for two plans if one graph can run both.
     pub shape: Vec<usize>,
-    /// Where in `shape` those are.
-    follows: Vec<Range<usize>>,
-    /// `None` if each step follows the one before.
-    pub edges: Option<Edges>,
 }
+
+// The low three bits of a step's first word, which say what the rest of its words are.
+const KERNEL: usize = 0;
+const ZERO: usize = 1;
+const COPY: usize = 2;
+const LIBRARY: usize = 3;
+/// Ends the steps. The edges follow, unless each step comes after the one before.
+pub(super) const EDGES: usize = 4;
 
 impl Plan {
     pub fn len(&self) -> usize {
         self.steps.list.len()
     }
 
-    /// Stores a kernel's parameters for the step that is about to be pushed.
     #[inline]
-    pub fn store(&mut self, params: &[u8]) -> Range<usize> {
-        let start = self.steps.bytes.len();
-        self.steps.bytes.extend_from_slice(params);
-        start..self.steps.bytes.len()
-    }
-
-    #[inline]
-    pub fn push(&mut self, step: Step, touches: &[Touch]) {
-        // No list of words is the start of another's: each says first what follows, and how much.
-        match &step {
-            Step::Kernel { kernel, config: Config { attributes, .. }, params } => {
-                // A side is 255 at most.
-                let cluster = attributes
-                    .cluster
-                    .unwrap_or_default()
-                    .iter()
-                    .fold(0, |all, &side| all << 8 | side as usize);
-                self.shape.extend([
-                    0,
-                    kernel.function.id(),
-                    params.len(),
-                    cluster << 1 | usize::from(attributes.programmatic),
-                ]);
-            }
-            Step::Zero { .. } => self.shape.push(1),
-            Step::Copy { .. } => self.shape.push(2),
-            Step::Library(captured) => {
-                self.shape.extend([3, captured.node_types.len()]);
-                self.shape.extend(captured.node_types.iter().map(|&kind| kind as usize));
-            }
+    pub fn push_kernel(&mut self, kernel: &Arc<LoadedKernel>, config: &Config, params: &[u8]) {
+        let Steps { list, kernels, bytes } = &mut self.steps;
+        if kernels.last().is_none_or(|last| !Arc::ptr_eq(last, kernel)) {
+            kernels.push(kernel.clone());
         }
-        let (previous, found) =
-            (self.len().checked_sub(1), self.edges.as_mut().map(|it| it.add(touches)));
-        let follows = found.as_deref().unwrap_or(previous.as_slice());
-        self.shape.push(follows.len());
-        self.follows.push(self.shape.len()..self.shape.len() + follows.len());
-        self.shape.extend_from_slice(follows);
-        self.steps.list.push(step);
+        let start = bytes.len();
+        bytes.extend_from_slice(params);
+        list.push(Step::Kernel {
+            kernel: kernels.len() - 1,
+            config: *config,
+            params: start..bytes.len(),
+        });
+        // The parameters have 32 KiB at most, and a cluster 16 blocks.
+        let [x, y, z] = config.attributes.cluster.unwrap_or_default().map(|side| side as usize);
+        let details = params.len() << 24
+            | x << 16
+            | y << 10
+            | z << 4
+            | usize::from(config.attributes.programmatic) << 3;
+        self.shape.extend_from_slice(&[details | KERNEL, kernel.function.id()]);
     }
 
-    pub fn follows(&self, index: usize) -> &[usize] {
-        &self.shape[self.follows[index].clone()]
+    pub fn push_zero(&mut self, to: u64, bytes: usize) {
+        self.shape.push(ZERO);
+        self.steps.list.push(Step::Zero { to, bytes });
+    }
+
+    pub fn push_copy(&mut self, to: u64, from: u64, bytes: usize) {
+        self.shape.push(COPY);
+        self.steps.list.push(Step::Copy { to, from, bytes });
+    }
+
+    pub fn push_library(&mut self, captured: Arc<Captured>) {
+        self.shape.push(captured.node_types.len() << 3 | LIBRARY);
+        self.shape.extend(captured.node_types.iter().map(|&kind| kind as usize));
+        self.steps.list.push(Step::Library(captured));
     }
 
     pub fn clear(&mut self) {
         self.steps.list.clear();
+        self.steps.kernels.clear();
         self.steps.bytes.clear();
         self.shape.clear();
-        self.follows.clear();
-        self.edges.iter_mut().for_each(Edges::clear);
     }
 }

@@ -11,11 +11,14 @@ use crate::memory::{DEVICE_ALIGN, SMALL_BYTES, now};
 /// host input, whose address comes from the arena. Says whether it did.
 #[inline(always)]
 pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
-    let (key, mut room) = (on.key(), 0);
+    let (key, stamp, mut room) = (on.key(), now(), 0);
     for pointer in call.pointers {
         let address = match &pointer.source.place {
             _ if pointer.encoding.is_some() => return Ok(false),
-            Place::Ours(region) if region.is_only_on(call.memory, key) => region.address,
+            Place::Ours(region) if region.is_only_on(call.memory, key) => {
+                region.allocation.tracker.stamp_sole(pointer.source.direction.writes(), stamp);
+                region.address
+            }
             Place::Cudarc(slice) if slice.needs_no_order(on) => slice.untracked_address(),
             _ => {
                 let Some(table) = pointer.source.table(LARGEST_CACHED) else { return Ok(false) };
@@ -30,12 +33,18 @@ pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
         0 => unsafe { call.launch(*on) }.map(|()| true),
         _ => with_tables(call, on, room),
     };
-    // A library that fails may have queued some of its work.
-    let stamp = now();
-    for pointer in call.pointers {
-        if let Place::Ours(region) = &pointer.source.place {
-            region.allocation.tracker.stamp_sole(pointer.source.direction.writes(), stamp);
-        }
+    // The early stamps hold unless the clock has ticked meanwhile.
+    if now() != stamp || call.memory.pool.timelines.records(key) {
+        return stamp_and_record(call, on, queued);
+    }
+    queued
+}
+
+/// A library that fails may have queued some of its work, so that is stamped too.
+#[inline(never)]
+fn stamp_and_record(call: &Call<'_>, on: UserStream<'_>, queued: Result<bool>) -> Result<bool> {
+    for (region, writes) in call.pointers.iter().filter_map(|pointer| pointer.source.region()) {
+        region.allocation.tracker.stamp_sole(writes, now());
     }
     let recorded = call.memory.pool.timelines.after_launch(on);
     queued.and_then(|launched| recorded.map(|()| launched))

@@ -6,10 +6,10 @@ use cudarc::driver::CudaStream;
 
 use super::{capture, fast};
 use crate::Result;
-use crate::driver::{Capture, Event, UserStream};
+use crate::driver::{Event, UserStream};
 use crate::launch::call::Call;
 use crate::launch::resolve::{InArena, Needs, Outputs, Resolved};
-use crate::memory::{DeviceAllocation, MEMORY_SCOPES, Scopes, Waiter};
+use crate::memory::{DeviceAllocation, MEMORY_SCOPES, Scopes, Waiter, in_any_scope};
 
 /// A sequence's scope, which takes over the launches on its stream.
 pub(crate) trait LaunchScope {
@@ -21,22 +21,22 @@ thread_local!(pub(crate) static LAUNCH_SCOPES: Scopes<dyn LaunchScope> = const {
 /// Queues the call and waits for its host outputs, unless a scope takes it.
 pub(crate) fn to_stream(call: &mut Call<'_>, stream: &Arc<CudaStream>) -> Result<()> {
     let on = call.memory.context().enter_stream(stream)?;
-    match (on.capture()?, Scopes::find(&LAUNCH_SCOPES, on)) {
-        (None, Some(scope)) => scope.launch(call, on),
-        (capture, _) => queue(call, on, capture),
+    if on.is_capturing()? {
+        return by_itself(call, on);
     }
+    if in_any_scope()
+        && let Some(scope) = Scopes::find(&LAUNCH_SCOPES, on)
+    {
+        return scope.launch(call, on);
+    }
+    if fast::launch(call, on)? { Ok(()) } else { launch(call, on, true).map(drop) }
 }
 
 /// [`to_stream`] for a call that no scope is to take.
+#[inline(never)]
 pub(crate) fn by_itself(call: &mut Call<'_>, on: UserStream<'_>) -> Result<()> {
-    queue(call, on, on.capture()?)
-}
-
-#[inline(always)]
-fn queue(call: &mut Call<'_>, on: UserStream<'_>, capture: Option<Capture>) -> Result<()> {
-    match capture {
+    match on.capture()? {
         Some(capture) => capture::launch(call, on, capture),
-        None if fast::launch(call, on)? => Ok(()),
         None => launch(call, on, true).map(drop),
     }
 }

@@ -156,9 +156,14 @@ impl Tracker {
     /// Call this before queueing a use.
     #[inline]
     pub fn wait(&self, waiter: Waiter<'_>, access: Access) -> Result<()> {
+        if self.is_ready_for(waiter) { Ok(()) } else { self.wait_for_others(waiter, access) }
+    }
+
+    /// Whether `waiter` is known to have nothing to wait for.
+    #[inline]
+    pub fn is_ready_for(&self, waiter: Waiter<'_>) -> bool {
         let sole = Some(self.sole.load(Ordering::Acquire));
-        let is_sole = sole == waiter.key().map(|key| key.0) || sole == waiter.scope();
-        if is_sole { Ok(()) } else { self.wait_for_others(waiter, access) }
+        sole == waiter.scope() || sole == waiter.key().map(|key| key.0)
     }
 
     #[inline(never)]
