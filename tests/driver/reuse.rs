@@ -60,7 +60,7 @@ fn what_is_cached_is_given_up_before_memory_runs_out() {
         drop(Vec::from_iter((0..200).map(|_| untouched(&rig, MIB))));
         let other = rig.new_stream();
         // SAFETY: it is never read.
-        let large = unsafe { rig.runtime.uninit::<u8>(&other, 200 * MIB) }.unwrap();
+        let large = unsafe { rig.runtime.uninit::<u8>(&other, 250 * MIB) }.unwrap();
         assert_eq!(fake::live().device_bytes, large.len());
     });
 }
