@@ -31,6 +31,20 @@ fn launches_record_events_only_while_streams_share_buffers() {
 }
 
 #[test]
+fn a_copy_by_cudarc_costs_later_launches_nothing_once_it_is_done() {
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        let (mut x, mut y) = (rig.upload(&[0]), rig.upload(&[0]));
+        for stream in [&rig.stream, &rig.new_stream()] {
+            stream.memcpy_htod(&[1], &mut x).and_then(|()| stream.synchronize()).unwrap();
+            (0..4200).for_each(|_| rig.mix(1, 0, &x, &mut y).unwrap());
+            let calls = fake::calls(|| rig.mix(1, 0, &x, &mut y).unwrap());
+            assert_eq!(calls.work(), ["cuLaunchKernel"]);
+        }
+    });
+}
+
+#[test]
 fn a_writer_waits_for_every_reader_on_every_kind_of_stream() {
     on_every_driver(|driver| {
         let rig = driver.rig();

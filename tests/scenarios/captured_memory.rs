@@ -6,7 +6,10 @@ use cudarc::driver::{result, sys};
 
 use super::*;
 
-scenarios!(a_graph_keeps_its_memory_has_no_allocation_nodes_and_gives_it_back);
+scenarios!(
+    a_graph_keeps_its_memory_has_no_allocation_nodes_and_gives_it_back,
+    a_buffer_that_a_graph_once_had_is_kept_for_its_later_launches,
+);
 
 const N: usize = 1000;
 
@@ -60,4 +63,19 @@ fn a_graph_keeps_its_memory_has_no_allocation_nodes_and_gives_it_back(rig: &Rig)
             (rig.stats().device_used, rig.stats().staging_pinned) == (0, 0)
         });
     }
+}
+
+fn a_buffer_that_a_graph_once_had_is_kept_for_its_later_launches(rig: &Rig) {
+    let (on, other) = (&rig.stream, &rig.new_stream());
+    let (mut x, mut y) = (rig.upload(on, &words(N, 1)).unwrap(), rig.zeros(on, N).unwrap());
+    drop(capture(on, CAPTURE_MODES[0], || rig.add(on, N, 1, &mut x).unwrap()));
+    rig.copy(on, N, &x, &mut y).and(y.zero(on)).and(rig.trim()).unwrap();
+    let gate = rig.gate(&[on]);
+    rig.copy(on, N, &x, &mut y).unwrap();
+    drop(x);
+    gate.open_during(|| {
+        rig.trim().unwrap();
+        rig.upload(other, &words(N, 9)).and_then(|new| new.to_vec(other)).unwrap();
+    });
+    assert_same(&y.to_vec(on).unwrap(), &words(N, 1));
 }

@@ -7,6 +7,7 @@ use cudarc::driver::CudaStream;
 use libloading::Library;
 
 use super::{GraphShape, Launched, Live, Stalls, Traffic};
+use crate::scenarios::rig::eventually;
 
 // SAFETY: the fake driver has no initialisers.
 static FAKE: LazyLock<Library> = LazyLock::new(|| unsafe { Library::new("libcuda.so") }.unwrap());
@@ -135,5 +136,7 @@ pub fn last_params() -> Vec<u8> {
 #[track_caller]
 pub fn assert_no_leak() {
     kernel_args::release_dropped();
-    assert_eq!(live(), Live::default(), "these have leaked");
+    assert_eq!(Live { contexts: 0, ..live() }, Live::default(), "these have leaked");
+    // A scoped thread outlives its scope, and holds the context while it drains its stream.
+    eventually("a context has leaked", || live().contexts == 0);
 }
