@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use cudarc::driver::PushKernelArg;
 use cudarc::nvrtc::Ptx;
-use kernel_args::{InOut, KernelArgs, Out};
+use kernel_args::{In, InOut, KernelArgs, Out};
 use support::kernels::SAXPY;
 
 use crate::floor::param;
@@ -32,6 +32,30 @@ fn race(rig: &Rig, ours: Contender<'_>) -> Result<(Times, usize)> {
 pub fn own(rig: &Rig) -> Result<Times> {
     let (x, mut y) = (rig.runtime.upload(&rig.stream, &ONES)?, rig.runtime.zeros(&rig.stream, N)?);
     let (times, calls) = race(rig, &mut || rig.our_saxpy(&rig.stream, N, 1.0, &x, &mut y))?;
+    verify(&y.to_vec(&rig.stream)?, |_| calls as f32).map(|()| times)
+}
+
+#[derive(KernelArgs)]
+#[kernel_args(threads = n)]
+struct SafeSaxpy<'a> {
+    n: i32,
+    a: f32,
+    #[kernel_args(len = n)]
+    x: In<'a, f32>,
+    #[kernel_args(len = n)]
+    y: InOut<'a, f32>,
+}
+
+/// [`own`] with a contract.
+pub fn safe(rig: &Rig) -> Result<Times> {
+    let saxpy = unsafe { rig.runtime.load(SAXPY)?.kernel::<SafeSaxpy>("saxpy")?.trust() };
+    let (x, mut y) = (rig.runtime.upload(&rig.stream, &ONES)?, rig.runtime.zeros(&rig.stream, N)?);
+    let (times, calls) = race(rig, &mut || {
+        // Hidden from the compiler, which would else settle some of the checks.
+        let n = black_box(N as i32);
+        let args = SafeSaxpy { n, a: 1.0, x: (&x).into(), y: (&mut y).into() };
+        Ok(saxpy.launch(&rig.stream, args)?)
+    })?;
     verify(&y.to_vec(&rig.stream)?, |_| calls as f32).map(|()| times)
 }
 

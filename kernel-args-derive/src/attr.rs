@@ -4,12 +4,25 @@ use proc_macro2::Span;
 use syn::meta::ParseNestedMeta;
 use syn::{Attribute, Error, Ident, LitInt, Path, Result, parenthesized, parse_quote, token};
 
-/// The item's `crate = path`.
-pub fn krate(attrs: &[Attribute], errors: &mut Vec<Error>) -> Path {
-    let mut krate = None;
+use crate::ast::Derive;
+use crate::terms::{FieldTerms, StructTerms};
+
+/// The item's `crate = path`, and the terms of its contract.
+pub fn item(derive: Derive, attrs: &[Attribute], errors: &mut Vec<Error>) -> (Path, StructTerms) {
+    let (mut krate, mut terms) = (None, StructTerms::default());
     options(attrs, errors, |meta| {
+        if derive != Derive::Enum && terms.parse(&meta, derive == Derive::Args)? {
+            return Ok(());
+        }
         if !meta.path.is_ident("crate") {
-            return Err(meta.error("expected `crate = path`; `skip` goes on a field"));
+            return Err(meta.error(match derive {
+                Derive::Args => {
+                    "expected `threads`, `grid`, `block`, `shared_memory`, `requires` or `crate`, \
+                     the options of a parameter list"
+                }
+                Derive::Struct => "expected `requires` or `crate`, the options of a C struct",
+                Derive::Enum => "expected `crate = path`, the only option of an enum",
+            }));
         }
         let path = meta.value()?.call(Path::parse_mod_style).map_err(|error| {
             Error::new(error.span(), "expected a path without quotes, as in `crate = ::my_name`")
@@ -19,13 +32,14 @@ pub fn krate(attrs: &[Attribute], errors: &mut Vec<Error>) -> Path {
             None => Ok(()),
         }
     });
-    krate.unwrap_or_else(|| parse_quote!(::kernel_args))
+    (krate.unwrap_or_else(|| parse_quote!(::kernel_args)), terms)
 }
 
 #[derive(Default)]
 pub struct FieldOptions {
     pub skip: bool,
     pub read_only: bool,
+    pub terms: FieldTerms,
 }
 
 /// A misspelt option counts as `skip`, to spare the field a second error.
@@ -35,13 +49,21 @@ pub fn field(attrs: &[Attribute], errors: &mut Vec<Error>) -> FieldOptions {
         let is = |name| {
             meta.path.is_ident(name) && (meta.input.is_empty() || meta.input.peek(token::Comma))
         };
-        field.read_only |= is("read_only");
-        field.skip |= !is("read_only");
-        if is("skip") || is("read_only") {
-            return Ok(());
+        if is("skip") {
+            field.skip = true;
+        } else if is("read_only") {
+            field.read_only = true;
+        } else if !field.terms.parse(&meta)? {
+            (field.skip, field.terms.span) = (true, None);
+            let fix = "expected `len`, `align`, `restrict`, `read_only` or `skip`, the options of \
+                       a field";
+            return Err(meta.error(fix));
         }
-        Err(meta.error("expected `skip` or `read_only`, the options of a field"))
+        Ok(())
     });
+    if let Some(span) = field.terms.span.filter(|_| field.skip) {
+        errors.push(Error::new(span, "the kernel does not take a skipped field: remove this"));
+    }
     field
 }
 

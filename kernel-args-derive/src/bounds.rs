@@ -88,7 +88,7 @@ fn type_params_in<'a>(
 /// others stay free to hold borrows of their own.
 fn borrowed_params<'a>(item: &Item<'a>) -> impl Iterator<Item = &'a Ident> {
     let generics = &item.input.generics;
-    let fields = item.fields.iter().chain(&item.skipped).map(|field| field.ty.to_token_stream());
+    let fields = item.all_fields().map(|field| field.ty.to_token_stream());
     let inline = generics.type_params().map(ToTokens::to_token_stream);
     let clauses = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
     let is_lifetime = |ident: &Ident| generics.lifetimes().any(|l| l.lifetime.ident == *ident);

@@ -1,21 +1,22 @@
 //! The impls.
 //!
-//! SAFETY (of `KernelArgs` and `KernelParam`): the layout, the writes and the reported pointers all
-//! come from one list of fields, and `Static` differs from the item in lifetimes only.
+//! SAFETY (of `KernelArgs` and `KernelParam`): the layout, the writes, the reported pointers and the
+//! terms all come from one list of fields, and `Static` differs from the item in lifetimes only.
 
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{GenericParam, Member};
+use syn::{Error, GenericParam, Member};
 
 use crate::ast::{Derive, Field, Item};
+use crate::contract::{self, Listing};
 use crate::{bounds, spelling};
 
-pub fn expand(item: &Item) -> TokenStream {
+pub fn expand(item: &Item, errors: &mut Vec<Error>) -> TokenStream {
     let impls = match item.derive {
-        Derive::Args => kernel_args(item),
-        Derive::Struct => kernel_struct(item),
+        Derive::Args => kernel_args(item, errors),
+        Derive::Struct => kernel_struct(item, errors),
         Derive::Enum => kernel_enum(item),
     };
     quote! {
@@ -24,10 +25,13 @@ pub fn expand(item: &Item) -> TokenStream {
     }
 }
 
-fn kernel_args(item: &Item) -> TokenStream {
+fn kernel_args(item: &Item, errors: &mut Vec<Error>) -> TokenStream {
     let krate = &item.krate;
     let this = quote!(#krate::KernelArgs);
-    let header = header(item, &this, &bounds::for_fields(item));
+    let Listing { methods, mut bounds } = contract::list(item, &this, errors);
+    bounds.extend(bounds::for_fields(item));
+    let complete = item.terms.has_whole_geometry().then(|| complete(item, &bounds));
+    let header = header(item, &this, &bounds);
     let (layout, write, visits) = (layout(item), write(item, &this), visits(item, None));
     let static_type = bounds::static_type(item);
     let checks = eager_checks(item, &this);
@@ -43,15 +47,32 @@ fn kernel_args(item: &Item) -> TokenStream {
                 let __layout = &<Self as #this>::LAYOUT;
                 #visits
             }
+
+            #methods
         }
+        #complete
         #checks
     }
 }
 
-fn kernel_struct(item: &Item) -> TokenStream {
+/// A `Contract` impl that applies if every field is covered. `trust` judges a generic item.
+fn complete(item: &Item, bounds: &[TokenStream]) -> TokenStream {
+    let krate = &item.krate;
+    let bounds = if is_generic(item) { bounds.to_vec() } else { contract::covered(item).collect() };
+    let header = header(item, &quote!(#krate::Contract), &bounds);
+    quote! {
+        #[allow(unused_imports)]
+        use #krate::__private::Covered as __Covered;
+
+        #header {}
+    }
+}
+
+fn kernel_struct(item: &Item, errors: &mut Vec<Error>) -> TokenStream {
     let krate = &item.krate;
     let this = quote!(#krate::KernelStruct);
-    let bounds = bounds::for_fields(item);
+    let Listing { methods, mut bounds } = contract::list(item, &this, errors);
+    bounds.extend(bounds::for_fields(item));
     let struct_header = header(item, &this, &bounds);
     let param_header = header(item, &quote!(#krate::KernelParam), &bounds);
     let (layout, write) = (layout(item), write(item, &this));
@@ -87,6 +108,8 @@ fn kernel_struct(item: &Item) -> TokenStream {
                 let __layout = &<Self as #this>::LAYOUT;
                 #visits
             }
+
+            #methods
         }
         #element
         #checks
@@ -167,7 +190,8 @@ fn layout(item: &Item) -> TokenStream {
         };
         let (type_name, param) = (spelling::name(field.ty), as_param(item, field));
         let read_only = field.read_only.then(|| quote!(.read_only()));
-        quote!((#name, #type_name, #param::#ty #read_only))
+        let terms = contract::note_on_type(item, field);
+        quote!((#name, #type_name, #param::#ty #read_only #terms))
     });
     let pack = match item.repr.packed {
         Some((pack, _)) => quote!(#pack),
@@ -179,10 +203,11 @@ fn layout(item: &Item) -> TokenStream {
         Derive::Args => quote!(__list(#name, #placed)),
         _ => quote!(__struct(#name, #placed, #align)),
     };
+    let terms = contract::note_on_layout(item);
     let checks = is_generic(item).then(|| checks(item).collect::<TokenStream>());
     quote! {
         const LAYOUT: #krate::Layout = {
-            let __layout = #krate::Layout::#layout;
+            let __layout = #krate::Layout::#layout #terms;
             #checks
             __layout
         };
@@ -247,7 +272,7 @@ fn visits(item: &Item, base: Option<TokenStream>) -> TokenStream {
 
 /// `<Type as KernelParam>`. Every use of a field goes through this one form, so the compiler
 /// merges the errors of a wrong type into one.
-fn as_param(item: &Item, field: &Field) -> TokenStream {
+pub fn as_param(item: &Item, field: &Field) -> TokenStream {
     let (krate, ty) = (&item.krate, field.ty);
     match spelling::hint(ty).or(item.repr.packed.map(|_| "Packed")) {
         Some(hint) => {
@@ -258,6 +283,6 @@ fn as_param(item: &Item, field: &Field) -> TokenStream {
     }
 }
 
-fn indexed<'i>(item: &'i Item) -> impl Iterator<Item = (Literal, &'i Field<'i>)> {
+pub fn indexed<'i>(item: &'i Item) -> impl Iterator<Item = (Literal, &'i Field<'i>)> {
     (0..).map(Literal::usize_unsuffixed).zip(&item.fields)
 }

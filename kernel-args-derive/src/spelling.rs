@@ -60,10 +60,10 @@ pub fn has_path(ty: &Type, test: impl Fn(&TypePath) -> bool) -> bool {
     search.1
 }
 
-/// The type as people write it: `In<'a, f32>`, where `to_string` gives `In < 'a , f32 >`.
-pub fn name(ty: &Type) -> String {
+/// A type or a path as people write it: `In<'a, f32>`, where `to_string` gives `In < 'a , f32 >`.
+pub fn name(tokens: &impl ToTokens) -> String {
     let mut text = String::new();
-    print(ty.to_token_stream(), &mut text);
+    print(tokens.to_token_stream(), &mut text);
     text
 }
 

@@ -53,6 +53,8 @@ pub enum ErrorKind {
     Driver,
     /// The closure of a library call returned an error.
     Library,
+    /// The arguments or the geometry of a launch break the struct's contract.
+    Contract,
     /// No variable has that name, or several have.
     UnknownVariable,
 }

@@ -4,30 +4,34 @@
 //!   [`Layout`].
 //! - [`Image`] checks such a struct against a cubin, a fatbin or PTX, with no GPU and no toolkit.
 //! - `Runtime` loads images and launches their kernels, on cudarc's contexts and streams.
+//! - A struct's attributes can state a [contract](Contract), which makes its launches safe.
 //!
 //! ```no_run
 //! # #[cfg(feature = "runtime")]
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! use kernel_args::{In, InOut, KernelArgs, Launch, Runtime};
+//! use kernel_args::{In, InOut, KernelArgs, Runtime};
 //!
 //! // extern "C" __global__ void saxpy(int n, float a, const float *x, float *y)
 //! #[derive(KernelArgs)]
+//! #[kernel_args(threads = n)]
 //! struct Saxpy<'a> {
 //!     n: i32,
 //!     a: f32,
+//!     #[kernel_args(len = n)]
 //!     x: In<'a, f32>,
+//!     #[kernel_args(len = n)]
 //!     y: InOut<'a, f32>,
 //! }
 //!
 //! let runtime = Runtime::new(0)?;
 //! let stream = runtime.context().new_stream()?;
 //! let module = runtime.load(&std::fs::read("saxpy.cubin")?)?;
-//! let saxpy = module.kernel::<Saxpy>("saxpy")?;
+//! // SAFETY: the kernel touches the first `n` elements of `x` and `y`, and writes only `y`.
+//! let saxpy = unsafe { module.kernel::<Saxpy>("saxpy")?.trust() };
 //!
 //! let (x, mut y) = (vec![1.0; 1000], vec![3.0; 1000]);
 //! let args = Saxpy { n: 1000, a: 2.0, x: (&x).into(), y: (&mut y).into() };
-//! // SAFETY: the kernel touches the first `n` elements of `x` and `y`, and writes only `y`.
-//! unsafe { saxpy.launch(&stream, Launch::linear(x.len()), args) }?;
+//! saxpy.launch(&stream, args)?;
 //! assert_eq!(y[0], 5.0);
 //! # Ok(())
 //! # }

@@ -14,7 +14,7 @@ macro_rules! all_implement {
 
 all_implement!([Send, Sync, Unpin, Debug, Clone]:
     Runtime, RuntimeBuilder, Module, Kernel<Mix<'static>>, HostAllocator, HostAllocatorBuilder,
-    Fallback, Error, Function, In<'static, u32>, Scratch<u32>,
+    Fallback, Error, Function, SafeKernel<Mix<'static>>, In<'static, u32>, Scratch<u32>,
 );
 all_implement!([Send, Sync, Unpin, Debug, Copy]:
     Launch, Tiled, AllocationMode, MemoryStats, SequenceStats, ErrorKind, DeviceView<'static, u32>,

@@ -38,6 +38,7 @@ mod breaches;
 mod builder;
 mod bytes;
 mod capture_rules;
+mod contracts;
 mod device_memory;
 mod drops;
 mod failures;

@@ -30,6 +30,7 @@ mod scenarios;
 mod arguments;
 mod attributes;
 mod builder;
+mod contracts;
 mod cublas;
 mod drops;
 mod faults;

@@ -11,6 +11,7 @@ pub mod rig;
 mod builder;
 mod capture;
 mod captured_memory;
+mod contracts;
 mod library_calls;
 mod model;
 mod scopes;

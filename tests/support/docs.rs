@@ -11,6 +11,7 @@ pages! {
     readme: "README.md",
     building: "docs/building.md",
     checks: "docs/checks.md",
+    contracts: "docs/contracts.md",
     derive: "docs/derive.md",
     host_code: "docs/host-code.md",
     launching: "docs/launching.md",

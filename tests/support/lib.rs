@@ -1,5 +1,6 @@
 //! What the integration tests, the examples and the benchmark share.
 
+pub mod contracts;
 #[cfg(doctest)]
 mod docs;
 pub mod kernels;

@@ -18,7 +18,7 @@ use crate::{KernelArgs, Result};
 /// `A` has `'static` lifetimes here, and a launch takes the struct with any. Clones are cheap, and
 /// can be stored and shared between threads.
 pub struct Kernel<A> {
-    loaded: Arc<LoadedKernel>,
+    pub(super) loaded: Arc<LoadedKernel>,
     _args: PhantomData<fn(A)>,
 }
 
@@ -62,15 +62,16 @@ impl<A> Kernel<A> {
     ///
     /// # Errors
     ///
-    /// If the geometry is outside a limit, the stream or a buffer is of another context, a
-    /// capture cannot take a host argument, memory runs out, a kernel has faulted, or the driver
-    /// fails. Host outputs may then be partly written.
+    /// If the geometry is outside a limit, the struct's contract is broken, the stream or a buffer
+    /// is of another context, a capture cannot take a host argument, memory runs out, a kernel has
+    /// faulted, or the driver fails. Host outputs may then be partly written.
     ///
     /// # Safety
     ///
     /// The number, sizes and offsets of the parameters are checked, their types as far as the image
-    /// tells them, and the geometry. Buffers are kept alive and ordered. What the kernel does is
-    /// not checked. It must:
+    /// tells them, the geometry, and whatever contract the struct states. With a complete one,
+    /// [`trust`](Self::trust) makes launches safe. Buffers are kept alive and ordered. What the
+    /// kernel does is not checked. It must:
     ///
     /// - take each parameter to mean what the field does, and have those parameters at all if it
     ///   was bound unchecked;
@@ -99,8 +100,9 @@ impl<A> Kernel<A> {
     where
         B: KernelArgs<Static = A>,
     {
-        // SAFETY: `B` has the layout of `A`, and the rest is this function's own contract.
-        unsafe { pack(&self.loaded, launch.into(), &mut args, |call| queue.submit(call)) }.map(drop)
+        let (kernel, to) = (&self.loaded, (queue.__stream(), false));
+        // SAFETY: `B` has the layout of `A`, and the rest is this function's own safety section.
+        unsafe { pack(kernel, to, launch.into(), &mut args, |call| queue.submit(call)) }.map(drop)
     }
 
     /// [`launch`](Self::launch) that never waits for the kernel. Host outputs are filled when the
@@ -125,7 +127,9 @@ impl<A> Kernel<A> {
         let (kernel, launch) = (&self.loaded, launch.into());
         // SAFETY: as in `launch`, and the arguments borrow the host outputs for `'a`.
         unsafe {
-            let queued = pack(kernel, launch, &mut args, |call| to_stream_async(call, stream))?;
+            let queued = pack(kernel, (stream, false), launch, &mut args, |call| {
+                to_stream_async(call, stream)
+            })?;
             Ok(Pending::new(kernel, queued))
         }
     }

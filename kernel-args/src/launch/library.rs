@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::args::{Place, Source};
 use super::call::{Call, Callee, LibraryCall, Pointer, Site};
+use super::contract::{self, Launched, Setting};
 use super::submit::{LAUNCH_SCOPES, to_stream};
 use crate::memory::{MEMORY_SCOPES, Memory, Scopes};
 use crate::{Error, ErrorKind, KernelArgs, Result};
@@ -27,6 +28,8 @@ pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
 ) -> Result<()> {
     let blame = |error: Error| error.about(format_args!("library call `{}`", A::LAYOUT.name()));
     let on = memory.context().enter_stream(stream).map_err(blame)?;
+    let setting = Setting { memory, stream, is_safe: false };
+    contract::check(&mut args, setting, Launched::default).map_err(blame)?;
     let mut params = SmallVec::<[u8; 256]>::from_elem(0, A::LAYOUT.size());
     args.__write(&mut params);
     // The closure needs the struct, so the call gets copies of its sources.

@@ -3,10 +3,12 @@
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
+use cudarc::driver::CudaStream;
 use smallvec::SmallVec;
 
 use super::call::{Call, Callee, Pointer};
 use super::config::Launch;
+use super::contract::{self, Launched, Setting};
 use super::loaded::LoadedKernel;
 use crate::{KernelArgs, Layout, Result};
 
@@ -15,14 +17,17 @@ const fn most_bytes(layout: &Layout) -> usize {
     if layout.is_over_aligned() { 2 * layout.size() + layout.align() } else { layout.size() }
 }
 
-/// Hands the call to `submit`, unless the grid is empty.
+/// Checks the launch, and hands the call to `submit` unless the grid is empty. `to` is the stream
+/// that it goes to, and whether it comes from a `SafeKernel`.
 ///
 /// # Safety
 ///
-/// `kernel` was bound to `A`, and the launch keeps to the safety section of `Kernel::launch`.
+/// `kernel` was bound to `A`, and if the launch passes the checks, it keeps to the safety section of
+/// `Kernel::launch`.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) unsafe fn pack<A: KernelArgs, R>(
     kernel: &Arc<LoadedKernel>,
+    to: (&Arc<CudaStream>, bool),
     launch: Launch,
     args: &mut A,
     submit: impl FnOnce(&mut Call<'_>) -> Result<R>,
@@ -31,9 +36,9 @@ pub(super) unsafe fn pack<A: KernelArgs, R>(
     // SAFETY: it needs what this function does.
     let packed = unsafe {
         if const { most_bytes(&A::LAYOUT) <= 2048 && A::LAYOUT.pointers() <= 32 } {
-            pack_in::<A, R, 2048, 32>(kernel, launch, args, submit)
+            pack_in::<A, R, 2048, 32>(kernel, to, launch, args, submit)
         } else {
-            in_own_frame(|| pack_in::<A, R, { 96 << 10 }, 4096>(kernel, launch, args, submit))
+            in_own_frame(|| pack_in::<A, R, { 96 << 10 }, 4096>(kernel, to, launch, args, submit))
         }
     };
     packed.map_err(|error| kernel.blame(error))
@@ -50,6 +55,7 @@ fn in_own_frame<R>(run: impl FnOnce() -> R) -> R {
 #[inline(always)]
 unsafe fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
     kernel: &Arc<LoadedKernel>,
+    (stream, is_safe): (&Arc<CudaStream>, bool),
     launch: Launch,
     args: &mut A,
     submit: impl FnOnce(&mut Call<'_>) -> Result<R>,
@@ -59,12 +65,14 @@ unsafe fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
     let (common, uncommon);
     let config = if let Some(config) = kernel.limits.check_common(&launch) {
         common = config;
-        &common
+        Some(&common)
     } else {
         uncommon = kernel.configure(launch)?;
-        let Some(config) = &uncommon else { return Ok(None) };
-        config
+        uncommon.as_ref()
     };
+    let setting = Setting { memory: &kernel.memory, stream, is_safe };
+    contract::check(args, setting, || Launched::new(&kernel.limits, &launch, config))?;
+    let Some(config) = config else { return Ok(None) };
     // A constant for all but over-aligned lists, so that zeroing takes a few stores.
     let moves = const { A::LAYOUT.is_over_aligned() };
     let mut buffer = [MaybeUninit::<u8>::uninit(); BYTES];

@@ -3,6 +3,7 @@
 //! The derives pick one by how a field's type is spelled. The type still decides whether there is
 //! an error, so a user's own `Vec` is not mistaken for the standard one.
 
+use super::contract::Checker;
 use super::param::Type;
 use super::traits::{Found, KernelParam};
 
@@ -20,6 +21,7 @@ macro_rules! hints {
             const __DEEP: Type;
             fn __write(&self, out: &mut [u8]);
             fn __pointers<'s>(&'s mut self, at: usize, found: &mut Found<'_, 's>);
+            fn __contract<C: Checker>(&mut self, at: usize, checker: &mut C);
         }
 
         #[diagnostic::do_not_recommend]
@@ -35,6 +37,11 @@ macro_rules! hints {
             #[inline]
             fn __pointers<'s>(&'s mut self, at: usize, found: &mut Found<'_, 's>) {
                 KernelParam::__pointers(self, at, found);
+            }
+
+            #[inline]
+            fn __contract<C: Checker>(&mut self, at: usize, checker: &mut C) {
+                KernelParam::__contract(self, at, checker);
             }
         }
     )*};

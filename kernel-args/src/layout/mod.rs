@@ -3,6 +3,7 @@
 mod addr;
 mod assert;
 mod condition;
+mod contract;
 mod hint;
 mod kind;
 mod param;
@@ -13,6 +14,7 @@ mod traits;
 pub mod types;
 
 pub use addr::DeviceAddr;
+pub use contract::Contract;
 pub use kernel_args_derive::{KernelArgs, KernelEnum, KernelStruct};
 pub use param::Param;
 pub use table::Layout;
@@ -24,6 +26,10 @@ pub mod __private {
     pub use super::addr::Pointee;
     pub use super::assert::{assert_offset, assert_total};
     pub use super::condition::{Holds, True, any};
+    pub use super::contract::{
+        Buffer, Checker, Covered, Covers, Integer, Number, Signed, Size, StatedGeometry, Term,
+        Terms, Truth, assert_complete, covers,
+    };
     pub use super::hint::{Character, HostData, HostPointer, Marker, Packed, Text};
     pub use super::kind::{Constness, Kind};
     pub use super::param::{Parts, Type, deepen, place};

@@ -4,6 +4,7 @@
 //! descriptions: `__TYPE` stops at pointers, and `__DEEP` follows them, as far as the members of
 //! the struct that they point to.
 
+use super::contract::Terms;
 use super::kind::{Constness, Kind};
 
 /// The size, alignment and meaning of a parameter type on the device.
@@ -21,6 +22,8 @@ pub struct Type {
     pub dense: bool,
     /// What it holds or points to.
     pub parts: Parts,
+    /// What a contract states of it, or of its parts.
+    pub terms: Terms,
 }
 
 /// What a [`Type`] holds or points to.
@@ -44,7 +47,7 @@ impl Type {
 
     /// A type with no padding, no pointer arguments and no parts.
     pub const fn new(size: usize, align: usize, kind: Kind) -> Self {
-        Self { size, align, kind, pointers: 0, dense: true, parts: Parts::None }
+        Self { size, align, kind, pointers: 0, dense: true, parts: Parts::None, terms: Terms::NONE }
     }
 
     /// This type with other parts.
@@ -58,6 +61,19 @@ impl Type {
             panic!("`read_only` goes on a field whose type is `In` or `Option<In>`")
         };
         Self { kind: Kind::Pointer { constness: Constness::Either, pointee }, ..self }
+    }
+
+    /// This type in a field with more terms.
+    pub const fn __stating(self, terms: Terms) -> Self {
+        Self { terms: self.terms.and(terms), ..self }
+    }
+
+    /// What is left of it without the arrays around it.
+    pub(crate) const fn item(&self) -> &Self {
+        match (self.kind, self.parts) {
+            (Kind::Array(_), Parts::Items(item)) => item.item(),
+            _ => self,
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Numbers, `bool` and arrays as parameters.
 
+use super::contract::Checker;
 use super::kind::Kind;
 use super::param::{Parts, Type};
 use super::traits::{Element, Found, KernelParam};
@@ -71,6 +72,15 @@ unsafe impl<T: KernelParam, const N: usize> KernelParam for [T; N] {
         if T::__TYPE.pointers > 0 {
             for (index, item) in self.iter_mut().enumerate() {
                 item.__pointers(at + index * T::__TYPE.size, found);
+            }
+        }
+    }
+
+    #[inline]
+    fn __contract<C: Checker>(&mut self, at: usize, checker: &mut C) {
+        if const { !T::__TYPE.terms.is_empty() } {
+            for (index, item) in self.iter_mut().enumerate() {
+                item.__contract(at + index * T::__TYPE.size, checker);
             }
         }
     }

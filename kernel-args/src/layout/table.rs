@@ -1,5 +1,6 @@
 //! The constant that describes a parameter list or a struct.
 
+use super::contract::Terms;
 use super::kind::Kind;
 use super::param::{Param, Parts, Type};
 
@@ -11,6 +12,7 @@ pub struct Layout {
     size: usize,
     align: usize,
     pointers: usize,
+    terms: Terms,
     /// The size and the position of the first of the largest fields.
     pub(super) largest: (usize, usize),
 }
@@ -54,18 +56,32 @@ impl Layout {
     pub(crate) const fn pointers(&self) -> usize {
         self.pointers
     }
+
+    /// What the contract states, at any depth.
+    pub(crate) const fn terms(&self) -> Terms {
+        self.terms
+    }
 }
 
 #[doc(hidden)]
 impl Layout {
     /// The layout of a parameter list, from fields that `place` has placed.
     pub const fn __list(name: &'static str, params: &'static [Param]) -> Self {
-        let mut layout = Self { name, params, size: 0, align: 1, pointers: 0, largest: (0, 0) };
+        let mut layout = Self {
+            name,
+            params,
+            size: 0,
+            align: 1,
+            pointers: 0,
+            terms: Terms::NONE,
+            largest: (0, 0),
+        };
         let mut rest = params;
         while let [Param { offset, ty, .. }, tail @ ..] = rest {
             layout.size = *offset + ty.size;
             layout.align = max(layout.align, ty.align);
             layout.pointers += ty.pointers;
+            layout.terms = layout.terms.and(ty.terms);
             if ty.size > layout.largest.0 {
                 layout.largest = (ty.size, params.len() - rest.len());
             }
@@ -82,6 +98,11 @@ impl Layout {
         layout
     }
 
+    /// This layout, of a struct with terms of its own.
+    pub const fn __stating(self, terms: Terms) -> Self {
+        Self { terms: self.terms.and(terms), ..self }
+    }
+
     /// This struct as a field of another.
     pub const fn __type(&self) -> Type {
         let mut filled = 0;
@@ -90,9 +111,9 @@ impl Layout {
             filled += if ty.dense { ty.size } else { 0 };
             rest = tail;
         }
-        let Self { size, align, pointers, .. } = *self;
+        let Self { size, align, pointers, terms, .. } = *self;
         let parts = Parts::Members(self.name, self.params);
-        Type { size, align, kind: Kind::Struct, pointers, dense: filled == size, parts }
+        Type { size, align, kind: Kind::Struct, pointers, dense: filled == size, parts, terms }
     }
 
     /// The same, with members from `deepen`.

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use super::contract::{Checker, StatedGeometry};
 use super::kind::Kind;
 use super::param::Type;
 use super::rules::check_packable;
@@ -74,6 +75,17 @@ pub unsafe trait KernelArgs {
 
     #[doc(hidden)]
     fn __pointers<'s>(&'s mut self, found: &mut Found<'_, 's>);
+
+    #[doc(hidden)]
+    #[inline]
+    fn __geometry(&self) -> StatedGeometry {
+        StatedGeometry::default()
+    }
+
+    /// Lists the other terms of the contract, at any depth. `at` is 0.
+    #[doc(hidden)]
+    #[inline]
+    fn __contract<C: Checker>(&mut self, _at: usize, _checker: &mut C) {}
 }
 
 /// A C struct that is passed by value. Implement it with [the derive](macro@crate::KernelStruct).
@@ -124,6 +136,11 @@ pub unsafe trait KernelParam {
     #[doc(hidden)]
     #[inline]
     fn __pointers<'s>(&'s mut self, _at: usize, _found: &mut Found<'_, 's>) {}
+
+    /// Lists the terms of the structs inside this value, which sits at offset `at`.
+    #[doc(hidden)]
+    #[inline]
+    fn __contract<C: Checker>(&mut self, _at: usize, _checker: &mut C) {}
 }
 
 /// Plain data that buffers can hold.

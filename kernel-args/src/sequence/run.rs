@@ -5,7 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, CudaViewMut};
+use cudarc::driver::{CudaSlice, CudaStream, CudaViewMut};
 
 use super::recorder::Recorder;
 use crate::launch::Call;
@@ -94,6 +94,16 @@ impl Submit for Run<'_, '_> {
         }
         call.memory.context().require(self.recorder.stream.context(), "the sequence")?;
         self.recorder.launch(call, self.recorder.enter()?, false)
+    }
+
+    #[inline]
+    fn __stream(&self) -> &Arc<CudaStream> {
+        &self.recorder.stream
+    }
+
+    #[inline]
+    fn __keeps_order(&self) -> bool {
+        self.is_scope
     }
 }
 

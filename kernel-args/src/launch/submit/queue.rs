@@ -16,6 +16,14 @@ pub trait Queue: Submit {}
 pub trait Submit {
     #[doc(hidden)]
     fn submit(&self, call: &mut Call<'_>) -> Result<()>;
+
+    /// The stream that the calls end up on.
+    #[doc(hidden)]
+    fn __stream(&self) -> &Arc<CudaStream>;
+
+    /// Whether a call comes before every later use of its buffers.
+    #[doc(hidden)]
+    fn __keeps_order(&self) -> bool;
 }
 
 impl Queue for Arc<CudaStream> {}
@@ -25,6 +33,16 @@ impl Submit for Arc<CudaStream> {
     fn submit(&self, call: &mut Call<'_>) -> Result<()> {
         to_stream(call, self)
     }
+
+    #[inline]
+    fn __stream(&self) -> &Arc<CudaStream> {
+        self
+    }
+
+    #[inline]
+    fn __keeps_order(&self) -> bool {
+        true
+    }
 }
 
 impl<Q: Queue> Queue for &Q {}
@@ -33,5 +51,15 @@ impl<Q: Queue> Submit for &Q {
     #[inline]
     fn submit(&self, call: &mut Call<'_>) -> Result<()> {
         Q::submit(self, call)
+    }
+
+    #[inline]
+    fn __stream(&self) -> &Arc<CudaStream> {
+        Q::__stream(self)
+    }
+
+    #[inline]
+    fn __keeps_order(&self) -> bool {
+        Q::__keeps_order(self)
     }
 }
