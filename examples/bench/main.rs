@@ -7,6 +7,7 @@ mod branches;
 mod contenders;
 mod decode;
 mod floor;
+mod guard;
 mod hand_graph;
 mod launches;
 mod long_runs;
@@ -44,6 +45,7 @@ const USAGE: &str = "usage: bench [--tsv] [CASE...]   the cases whose names star
        bench --long-runs         a launch in long sequences, and in those that never repeat
        bench --uploads           uploads with 16 MiB of staging
        bench --threads           launches from 1 and from 8 threads
+       bench --guard             guard mode and compute-sanitizer: their cost and findings
        bench --plot SWEEP...     an SVG of the sweeps in these files";
 
 struct Case {
@@ -162,6 +164,8 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["--long-runs"] => long_runs::print(&Rig::new()?),
         ["--uploads"] => round_trips::uploads(),
         ["--threads"] => scaling::print(&Rig::new()?),
+        ["--guard"] => guard::print(),
+        ["--guard-case", name] => guard::case(name),
         ["--tsv", names @ ..] => cases(true, names),
         [option, ..] if option.starts_with('-') => Err(USAGE.into()),
         names => cases(false, names),

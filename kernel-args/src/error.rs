@@ -55,6 +55,9 @@ pub enum ErrorKind {
     Library,
     /// The arguments or the geometry of a launch break the struct's contract.
     Contract,
+    /// Guard mode saw a kernel write where it must not, or leave a host output unwritten. The
+    /// context lives on.
+    Guard,
     /// No variable has that name, or several have.
     UnknownVariable,
 }
@@ -83,10 +86,12 @@ impl Error {
         self
     }
 
-    /// Puts what was being worked on in front of the message.
+    /// Puts what was being worked on in front of the message, unless that only noticed a fault.
     #[cold]
     pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
-        self.0.message = format!("{subject}: {}", self.0.message);
+        if self.0.kind != ErrorKind::Fault {
+            self.0.message = format!("{subject}: {}", self.0.message);
+        }
         self
     }
 }

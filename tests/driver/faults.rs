@@ -35,7 +35,11 @@ fn awaited<'a>(rig: &Rig, launch: impl FnOnce() -> Pending<'a>) -> Result<()> {
 
 #[track_caller]
 fn assert_fault<T: std::fmt::Debug>(result: Result<T>) {
-    assert_error(result, ErrorKind::Fault, &["a kernel has faulted", "CUDA_ERROR_ILLEGAL_ADDRESS"]);
+    assert_error(
+        result,
+        ErrorKind::Fault,
+        &["an earlier launch faulted", "CUDA_ERROR_ILLEGAL_ADDRESS"],
+    );
 }
 
 #[test]

@@ -45,6 +45,7 @@ mod failures;
 mod faults;
 mod geometry;
 mod graph_rules;
+mod guard;
 mod host_allocator;
 mod old_drivers;
 mod pinned_frees;

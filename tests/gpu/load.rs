@@ -146,8 +146,8 @@ fn resident_bytes() -> usize {
 fn a_soak_of_a_million_launches_ends_right_and_level() {
     let rig = Rig::new();
     let (shared, streams) = (Shared::new(&rig, 200), streams(&rig));
-    // The sanitizer is far slower, and keeps memory of its own.
-    let launches = if under_sanitizer() { 3000 } else { 100_000 };
+    // Both are far slower, and the sanitizer keeps memory of its own.
+    let launches = if under_sanitizer() || under_guard() { 3000 } else { 100_000 };
     let levels: Vec<_> = (0..10)
         .map(|round| {
             shared.hammer(&rig, &streams, round, launches);

@@ -77,10 +77,11 @@ fn random_sequences_agree_with_plain_launches() {
         }
         let stats = sequence.stats();
         assert!(
-            stats.nodes_updated > 1000
-                && stats.graphs_built > 3
-                && stats.plain_launches > 0
-                && stats.graphs_launched > 2 * stats.graphs_built,
+            under_guard()
+                || stats.nodes_updated > 1000
+                    && stats.graphs_built > 3
+                    && stats.plain_launches > 0
+                    && stats.graphs_launched > 2 * stats.graphs_built,
             "{stats:?}"
         );
     });
@@ -202,7 +203,8 @@ fn clusters_and_large_shared_memory_work_inside_the_graph() {
         run.unwrap();
         assert_eq!(y.slice(..n).unwrap().to_vec(&rig.stream).unwrap(), expected);
     }
-    assert_eq!((sequence.stats().graphs_built, sequence.stats().direct_launches), (2, 0));
+    let counts = (sequence.stats().graphs_built, sequence.stats().direct_launches);
+    assert_eq!(counts, if under_guard() { (0, 8) } else { (2, 0) });
 }
 
 #[test]

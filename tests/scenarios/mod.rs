@@ -5,6 +5,7 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each launch is of a test kernel, in bounds")]
 
+pub mod guard;
 pub mod library;
 pub mod rig;
 

@@ -134,6 +134,7 @@ impl Rig {
 
     /// Holds all later work on `streams` in flight.
     pub fn gate(&self, streams: &[&Stream]) -> Gate {
+        assert!(!under_guard(), "add this test to tests/gpu/not-under-guard.txt");
         // A free that is still due would wait for the gate.
         release_dropped();
         let mut flags = self.host_allocator().zeros::<u32>(2).unwrap();
@@ -168,6 +169,10 @@ pub fn in_parallel(sequence: Sequence) -> Sequence {
 
 pub fn under_sanitizer() -> bool {
     std::env::var_os("KERNEL_ARGS_TEST_SANITIZER").is_some()
+}
+
+pub fn under_guard() -> bool {
+    std::env::var_os("KERNEL_ARGS_GUARD").is_some_and(|value| value == "1")
 }
 
 pub fn in_both_modes(test: impl Fn(&Rig)) {

@@ -5,6 +5,7 @@ pub mod contracts;
 mod docs;
 pub mod kernels;
 pub mod signatures;
+pub mod strays;
 
 use std::fs;
 use std::path::{Path, PathBuf};

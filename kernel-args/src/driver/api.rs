@@ -11,6 +11,7 @@ use libloading::Library;
 
 use super::status;
 use super::sys::*;
+use super::virtual_memory::{AccessDescriptor, AllocationProperties};
 use crate::{Error, ErrorKind, Result};
 
 /// An entry point, which an old driver may lack.
@@ -85,6 +86,16 @@ entry_points! {
         cuMemcpyDtoHAsync_v2(*mut u8, u64, usize, Handle);
         cuMemcpyDtoDAsync_v2(u64, u64, usize, Handle);
         cuMemsetD8Async(u64, u8, usize, Handle);
+        cuPointerGetAttribute(*mut u32, c_int, u64);
+
+        cuMemGetAllocationGranularity(*mut usize, *const AllocationProperties, c_int);
+        cuMemAddressReserve(*mut u64, usize, usize, u64, u64);
+        cuMemAddressFree(u64, usize);
+        cuMemCreate(*mut Handle, usize, *const AllocationProperties, u64);
+        cuMemRelease(Handle);
+        cuMemMap(u64, usize, usize, Handle, u64);
+        cuMemUnmap(u64, usize);
+        cuMemSetAccess(u64, usize, *const AccessDescriptor, usize);
 
         cuModuleLoadData(*mut Handle, *const c_void);
         cuModuleUnload(Handle);
@@ -215,6 +226,11 @@ impl Api {
 
     #[cold]
     pub fn failure(&self, call: &str, code: u32) -> Error {
+        status::error(call, code, &self.describe(code))
+    }
+
+    /// The driver's name for a status, and its meaning.
+    pub fn describe(&self, code: u32) -> String {
         let [name, meaning] = [self.cuGetErrorName, self.cuGetErrorString].map(|describe| {
             let mut text = std::ptr::null();
             // SAFETY: on success the driver stores the address of a static, NUL-ended string.
@@ -223,7 +239,7 @@ impl Api {
                     .then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
             }
         });
-        status::error(call, code, name.zip(meaning))
+        status::cause(code, name.zip(meaning))
     }
 
     /// Makes `context` current on this thread.
@@ -255,6 +271,7 @@ impl ContextId {
 impl From<DriverError> for Error {
     fn from(DriverError(code): DriverError) -> Self {
         let (call, code) = (status::BY_CUDARC, code as u32);
-        Api::get().map_or_else(|_| status::error(call, code, None), |api| api.failure(call, code))
+        let cause = Api::get().map_or_else(|_| status::cause(code, None), |api| api.describe(code));
+        status::error(call, code, &cause)
     }
 }

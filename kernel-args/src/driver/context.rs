@@ -130,6 +130,11 @@ impl Context {
         stream.context().check_err().map_err(|error| self.latch(error.into()))
     }
 
+    /// The driver's name for a status, and its meaning.
+    pub fn describe(&self, code: u32) -> String {
+        self.api.describe(code)
+    }
+
     /// Remembers `error` if it is a fault.
     #[cold]
     pub fn latch(&self, error: Error) -> Error {

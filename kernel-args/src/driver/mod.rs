@@ -26,6 +26,7 @@ mod stream;
 mod sys;
 mod tensor_map;
 mod thread_exit;
+mod virtual_memory;
 
 pub(crate) use api::ContextId;
 pub(crate) use capture::Capture;
@@ -44,3 +45,4 @@ pub(crate) use shared_event::SharedEvent;
 pub(crate) use stream::{OwnedStream, Stream, StreamKey, UserStream, thread_id};
 pub(crate) use sys::Geometry;
 pub(crate) use tensor_map::TiledDescriptor;
+pub(crate) use virtual_memory::Mapping;

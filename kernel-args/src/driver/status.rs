@@ -69,15 +69,21 @@ pub(super) fn is_about_ptx(code: u32) -> bool {
 }
 
 /// `words` are the driver's name for the code and its meaning.
-#[cold]
-pub(super) fn error(call: &str, code: u32, words: Option<(String, String)>) -> Error {
-    let cause = match words {
+pub(super) fn cause(code: u32, words: Option<(String, String)>) -> String {
+    match words {
         Some((name, meaning)) => format!("{name} ({code}): {meaning}"),
         None => format!("CUDA error {code}"),
-    };
+    }
+}
+
+#[cold]
+pub(super) fn error(call: &str, code: u32, cause: &str) -> Error {
     let message = match kind(call, code) {
         // The call that reports a fault is rarely the one that caused it.
-        ErrorKind::Fault => format!("a kernel has faulted and the CUDA context is lost: {cause}"),
+        ErrorKind::Fault => format!(
+            "an earlier launch faulted, and the CUDA context is lost: {cause}. To find which, run \
+             the program with KERNEL_ARGS_GUARD=1"
+        ),
         _ => format!("{call} failed with {cause}"),
     };
     Error::new(kind(call, code), message).with_driver_code(Some(code))

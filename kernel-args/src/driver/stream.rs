@@ -190,11 +190,19 @@ impl<'a> Stream<'a> {
     ///
     /// The range stays valid until the stream has zeroed it.
     pub unsafe fn zero(self, address: u64, bytes: usize) -> Result<()> {
+        // SAFETY: it needs what this function does.
+        unsafe { self.fill(address, 0, bytes) }
+    }
+
+    /// # Safety
+    ///
+    /// The range stays valid until the stream has filled it.
+    pub unsafe fn fill(self, address: u64, value: u8, bytes: usize) -> Result<()> {
         if bytes == 0 {
             return Ok(());
         }
         // SAFETY: the range outlasts the call's work.
-        unsafe { call!(self, cuMemsetD8Async(address, 0, bytes, self.handle)) }
+        unsafe { call!(self, cuMemsetD8Async(address, value, bytes, self.handle)) }
     }
 }
 

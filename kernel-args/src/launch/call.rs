@@ -119,14 +119,18 @@ impl<'c> Call<'c> {
     /// Names the field or argument that holds `pointer`.
     #[cold]
     pub(crate) fn blame(&self, pointer: &Pointer<'_>, error: Error) -> Error {
-        let field = match self.callee {
-            Callee::Kernel(kernel, _) => return error.about(kernel.argument_at(pointer.offset)),
-            Callee::Library(LibraryCall { layout, .. }) => layout
-                .params()
-                .iter()
-                .rfind(|it| it.offset() <= pointer.offset)
-                .map_or("", Param::name),
-        };
-        error.about(format_args!("field `{field}`"))
+        error.about(self.argument(pointer))
+    }
+
+    /// What a message calls the field or argument that holds `pointer`.
+    #[cold]
+    pub(crate) fn argument(&self, pointer: &Pointer<'_>) -> String {
+        match self.callee {
+            Callee::Kernel(kernel, _) => kernel.argument_at(pointer.offset),
+            Callee::Library(LibraryCall { layout, .. }) => {
+                let param = layout.params().iter().rfind(|it| it.offset() <= pointer.offset);
+                format!("field `{}`", param.map_or("", Param::name))
+            }
+        }
     }
 }

@@ -8,7 +8,7 @@ use super::limits::LaunchLimits;
 use crate::driver::{Config, Context, Function, Relaxed};
 use crate::image::{Parameters, Slot, Target, place};
 use crate::memory::Memory;
-use crate::{Error, ErrorKind, Image, Layout, Param, Result};
+use crate::{Error, ErrorKind, Image, Layout, MemorySpace, Param, Result};
 
 /// All that a launch needs to know of a kernel, looked up once.
 pub(crate) struct LoadedKernel {
@@ -21,6 +21,8 @@ pub(crate) struct LoadedKernel {
     /// Where the last parameter ends.
     pub size: usize,
     pub name: String,
+    /// Its image has `__device__` variables, or is not at hand.
+    pub may_have_variables: bool,
     pub(super) limits: LaunchLimits,
     /// The dynamic shared memory that needs no further opt-in.
     allowed_shared_memory: AtomicUsize,
@@ -92,6 +94,9 @@ impl LoadedKernel {
         };
         Ok(Self {
             name: signature.map_or(symbol.unwrap_or(unnamed).to_owned(), |s| s.name().to_string()),
+            may_have_variables: image.is_none_or(|image| {
+                image.variables().iter().any(|it| it.space() != MemorySpace::Constant)
+            }),
             memory: memory.clone(),
             fields: Vec::new(),
             size: 0,

@@ -3,13 +3,14 @@
 //! A launch is *packed* into a [`Call`]: its plain values as bytes, and a list of its pointer
 //! arguments. The call is *resolved*, which gives each pointer an address, and then *submitted* to
 //! a stream or a capture, or recorded by a sequence. One fast path skips the resolving for a launch
-//! that needs nothing but addresses.
+//! that needs nothing but addresses. In guard mode, a resolved call is queued by the [`guard`].
 
 pub(crate) mod args;
 mod builder;
 mod call;
 mod config;
 mod contract;
+mod guard;
 mod kernel;
 mod library;
 mod limits;

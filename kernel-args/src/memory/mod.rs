@@ -2,6 +2,7 @@
 
 mod byte_counter;
 mod device;
+mod fenced;
 mod host;
 mod resources;
 mod scopes;
@@ -13,9 +14,12 @@ pub use device::{AllocationMode, DeviceBuffer, DeviceView, DeviceViewMut};
 pub use host::{Fallback, HostAllocator, HostAllocatorBuilder, PinnedBuffer};
 
 pub(crate) use device::{Block, DeviceAllocation, MEMORY_SCOPES, MemoryScope, Pool, Region, Reuse};
+pub(crate) use fenced::{Comparison, Expected, Fences, Guard};
 pub(crate) use host::Copies;
 pub(crate) use resources::Memory;
 pub(crate) use scopes::{Scopes, in_any_scope};
 pub(crate) use sizes::{DEVICE_ALIGN, assert_fits_device};
 pub(crate) use tracking::{Access, Timelines, Unqueued, Waiter, now};
-pub(crate) use transfer::{ARENA_BYTES, Arena, Arenas, SMALL_BYTES, Span, Staging, Transfers, Way};
+pub(crate) use transfer::{
+    ARENA_BYTES, Arena, Arenas, SMALL_BYTES, Span, Staging, Transfers, Way, copy_directly,
+};

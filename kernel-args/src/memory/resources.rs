@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::device::Pool;
+use super::fenced::Guard;
 use super::host::Copies;
 use super::transfer::{Arenas, SMALL_BYTES, Span, Transfers, Way, copy_directly};
 use crate::Result;
@@ -12,6 +13,8 @@ pub(crate) struct Memory {
     pub pool: Arc<Pool>,
     pub transfers: Transfers,
     pub arenas: Arenas,
+    /// Only in guard mode.
+    pub guard: Option<Box<Guard>>,
 }
 
 impl Memory {

@@ -8,12 +8,16 @@ use cudarc::driver::CudaContext;
 use super::handle::Runtime;
 use crate::driver::deferred::PINNED_RELEASES;
 use crate::driver::{Context, Relaxed};
-use crate::memory::{Arenas, Memory, Pool, Staging, Transfers};
-use crate::{AllocationMode, HostAllocator, HostAllocatorBuilder, Result};
+use crate::memory::{Arenas, DEVICE_ALIGN, Guard, Memory, Pool, Staging, Transfers};
+use crate::{AllocationMode, Error, ErrorKind, HostAllocator, HostAllocatorBuilder, Result};
 
 const DEFAULT_STAGING_LIMIT: usize = 64 << 20;
 /// More do not copy faster.
 const MOST_COPY_THREADS: usize = 16;
+
+const GUARD_VARIABLE: &str = "KERNEL_ARGS_GUARD";
+/// What the widest loads of most kernels need.
+const TIGHT_ALIGN: u64 = 16;
 
 /// The settings of a [`Runtime`].
 #[derive(Clone, Debug, Default)]
@@ -24,6 +28,7 @@ pub struct RuntimeBuilder {
     staging_limit: Option<usize>,
     copy_threads: Option<usize>,
     log_mismatches: bool,
+    guard: Option<bool>,
 }
 
 impl Runtime {
@@ -41,7 +46,8 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// If `KERNEL_ARGS_HOST_ALLOCATOR` holds a bad value, or the driver fails.
+    /// If `KERNEL_ARGS_HOST_ALLOCATOR` or `KERNEL_ARGS_GUARD` holds a bad value, the device cannot
+    /// have the [guard](RuntimeBuilder::guard) that was asked for, or the driver fails.
     pub fn from_context(context: &Arc<CudaContext>) -> Result<Self> {
         Self::builder().build_on(context)
     }
@@ -88,6 +94,41 @@ impl RuntimeBuilder {
         Self { log_mismatches: on, ..self }
     }
 
+    /// Turns guard mode on or off. By default it is on if the environment variable
+    /// `KERNEL_ARGS_GUARD` is `1` or `tight`.
+    ///
+    /// It is a debugging aid. Each launch runs on fenced copies of its pointer arguments, and waits.
+    /// It fails with [`ErrorKind::Guard`] if the kernel wrote outside an argument, wrote through an
+    /// [`In`](crate::In), or left part of a host [`Out`](crate::Out) unwritten. A read past the end
+    /// of an `In` faults, and a fault is reported by the launch that caused it.
+    ///
+    /// The copies keep their addresses modulo 256, so up to 255 bytes behind an `In` can be read
+    /// unseen. `tight` makes that 16 and 15. Captured launches, library calls, bare addresses and
+    /// arguments that cannot be copied are not checked.
+    ///
+    /// ```no_run
+    /// let runtime = kernel_args::Runtime::builder().guard(cfg!(test)).build(0)?;
+    /// # Ok::<(), kernel_args::Error>(())
+    /// ```
+    pub fn guard(self, on: bool) -> Self {
+        Self { guard: Some(on), ..self }
+    }
+
+    /// The alignment that the guard keeps, if it is on.
+    fn guard_alignment(&self) -> Result<Option<u64>> {
+        let value = std::env::var_os(GUARD_VARIABLE).unwrap_or_default();
+        let (on, alignment) = match &*value.to_string_lossy() {
+            "" | "0" => (false, DEVICE_ALIGN as u64),
+            "1" => (true, DEVICE_ALIGN as u64),
+            "tight" => (true, TIGHT_ALIGN),
+            other => {
+                let message = format!("{GUARD_VARIABLE} is `{other}`, but must be 0, 1 or `tight`");
+                return Err(Error::new(ErrorKind::InvalidValue, message));
+            }
+        };
+        Ok(self.guard.unwrap_or(on).then_some(alignment))
+    }
+
     /// A runtime on the primary context of the device with this ordinal.
     ///
     /// # Errors
@@ -104,6 +145,7 @@ impl RuntimeBuilder {
     /// As for [`Runtime::from_context`], or if a forced allocation mode is not available.
     pub fn build_on(self, context: &Arc<CudaContext>) -> Result<Runtime> {
         let traits = HostAllocatorBuilder::from_environment()?;
+        let guard_alignment = self.guard_alignment()?;
         let context = Context::new(context)?;
         let (current, relaxed) = (context.enter()?, Relaxed::enter()?);
         // An earlier runtime may have left pinned memory.
@@ -118,7 +160,10 @@ impl RuntimeBuilder {
         let threads = self
             .copy_threads
             .map_or(cores.min(MOST_COPY_THREADS), |helpers| helpers.saturating_add(1));
+        let guard = guard_alignment
+            .map(|alignment| Guard::new(current, &relaxed, alignment, retention).map(Box::new));
         let memory = Memory {
+            guard: guard.transpose().map_err(|error| error.about("guard mode"))?,
             arenas: Arenas::new(&pool, &staging),
             transfers: Transfers { staging, threads },
             pool,

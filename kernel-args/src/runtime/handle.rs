@@ -259,6 +259,7 @@ impl Runtime {
     /// If a kernel has faulted, or the driver fails.
     pub fn trim(&self) -> Result<()> {
         self.memory.context().enter()?;
+        self.memory.guard.iter().for_each(|guard| guard.fences().clear());
         self.memory.arenas.clear();
         // The arenas' chunks come back to staging through this queue.
         RELEASES.flush(Some(self.memory.context().id()));

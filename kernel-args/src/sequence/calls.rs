@@ -42,6 +42,9 @@ impl Recorder {
         on: UserStream<'_>,
         in_scope: bool,
     ) -> Result<Result<(), &'static str>> {
+        if call.memory.guard.is_some() {
+            return Ok(Err("guard mode runs each call by itself"));
+        }
         let needs = Needs::of(call, InArena::Inputs)?;
         let has_no_node =
             matches!(call.callee, Callee::Kernel(_, config) if !has_node(config, in_scope));
@@ -147,7 +150,7 @@ impl LaunchScope for Recorder {
                 _ => return self.launch(call, on, true),
             }
         }
-        if !has_node(config, true) {
+        if !has_node(config, true) || call.memory.guard.is_some() {
             return self.launch(call, on, true);
         }
         let mut state = self.state()?;

@@ -90,6 +90,7 @@ impl Library {
             .env(CHILD, format!("{self:?}"))
             .env("LD_LIBRARY_PATH", env::join_paths(path).unwrap())
             .env_remove("KERNEL_ARGS_HOST_ALLOCATOR")
+            .env_remove("KERNEL_ARGS_GUARD")
             // Where the core dump of an abort does no harm.
             .current_dir(self.folder())
             .output()

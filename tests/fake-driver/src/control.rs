@@ -101,11 +101,12 @@ extern "C" fn fake_live() -> Live {
         modules: driver.modules.0.len(),
         graphs: driver.graphs.0.len(),
         pools: driver.pools.0.len(),
+        virtual_objects: driver.virtual_memory.objects(),
         ..Live::default()
     };
     for block in driver.blocks.values().filter(|block| !block.freed) {
         *match block.kind {
-            Kind::Plain | Kind::Pooled(_) => &mut live.device_bytes,
+            Kind::Plain | Kind::Pooled(_) | Kind::Mapped => &mut live.device_bytes,
             Kind::Pinned(flags) if flags & WRITE_COMBINED != 0 => &mut live.write_combined_bytes,
             Kind::Pinned(_) => &mut live.pinned_bytes,
             Kind::OfGraph => continue,

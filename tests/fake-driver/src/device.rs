@@ -20,7 +20,7 @@ fn attribute(device: usize, id: i32) -> Status<usize> {
         75 if device == MODEST => 8,
         75 => 9,
         76 => 0,
-        95 => (device != MODEST).into(),
+        95 | 102 => (device != MODEST).into(),
         97 => SHARED_MEMORY,
         100 => (device == HOST_PAGE_TABLES).into(),
         115 => (device != WITHOUT_POOLS).into(),
@@ -39,6 +39,7 @@ impl Driver {
             self.graphs.clear(device);
             self.pools.clear(device);
             self.blocks.retain(|_, block| block.device != device);
+            self.virtual_memory.clear(device);
         }
     }
 }

@@ -18,7 +18,7 @@ const COPY_KERNEL: &CStr = c"kernel_args_copy";
 type Step = fn(y: &Cell<u32>, x: &Cell<u32>, k: u32);
 
 pub struct Kernel {
-    name: &'static CStr,
+    pub name: &'static CStr,
     /// The offset and size of each parameter, as nvcc lays them out for sm_90.
     pub params: &'static [(usize, usize)],
     threads: i32,
@@ -28,7 +28,7 @@ pub struct Kernel {
     step: Option<Step>,
 }
 
-const fn kernel(name: &'static CStr, params: &'static [(usize, usize)]) -> Kernel {
+pub const fn kernel(name: &'static CStr, params: &'static [(usize, usize)]) -> Kernel {
     Kernel { name, params, threads: 1024, cluster: 0, step: None }
 }
 
@@ -93,7 +93,7 @@ pub struct Run {
 }
 
 impl Run {
-    fn param(&self, index: usize) -> usize {
+    pub fn param(&self, index: usize) -> usize {
         let ((offset, size), mut value) = (self.kernel.params[index], [0; 8]);
         value[..size].copy_from_slice(&self.params[offset..][..size]);
         usize::from_le_bytes(value)
@@ -178,7 +178,8 @@ in_context!(
         if driver.modules.anywhere(module).0 != device {
             return Err(INVALID_HANDLE);
         }
-        let kernel = KERNELS.iter().find(|kernel| kernel.name == name).ok_or(NOT_FOUND)?;
+        let mut all = KERNELS.iter().chain(crate::strays::KERNELS);
+        let kernel = all.find(|kernel| kernel.name == name).ok_or(NOT_FOUND)?;
         let new =
             || driver.functions.add(device, Function { kernel, shared_memory: 48 << 10, module });
         *function = *driver.modules.get(device, module).entry(kernel.name).or_insert_with(new);

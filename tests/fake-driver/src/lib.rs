@@ -24,6 +24,8 @@ mod node_params;
 mod pool;
 mod report;
 mod state;
+mod strays;
 mod stream;
 mod user_object;
+mod virtual_memory;
 mod work;

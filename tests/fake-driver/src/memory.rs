@@ -22,11 +22,13 @@ pub enum Kind {
     /// With these flags.
     Pinned(u32),
     Registered,
+    /// Inside a reservation, which owns the bytes.
+    Mapped,
 }
 
 impl Kind {
-    fn is_on_device(self) -> bool {
-        matches!(self, Self::Plain | Self::Pooled(_) | Self::OfGraph)
+    pub fn is_on_device(self) -> bool {
+        matches!(self, Self::Plain | Self::Pooled(_) | Self::OfGraph | Self::Mapped)
     }
 }
 
@@ -34,7 +36,7 @@ pub struct Block {
     pub device: usize,
     pub kind: Kind,
     pub bytes: usize,
-    /// Whether its stream has reached the allocation.
+    /// Whether its stream has reached the allocation, or access to the mapping was granted.
     pub ready: bool,
     /// Whether a free is queued.
     pub freed: bool,
@@ -54,7 +56,7 @@ fn layout(bytes: usize) -> Layout {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        if self.kind != Kind::Registered {
+        if !matches!(self.kind, Kind::Registered | Kind::Mapped) {
             // SAFETY: `allocate` made it with this layout.
             unsafe { alloc::dealloc(self.address as *mut u8, layout(self.bytes)) }
         }
@@ -88,8 +90,8 @@ impl Driver {
         Ok(address)
     }
 
-    fn insert(&mut self, device: usize, kind: Kind, address: usize, bytes: usize) {
-        let ready = !matches!(kind, Kind::Pooled(_) | Kind::OfGraph);
+    pub fn insert(&mut self, device: usize, kind: Kind, address: usize, bytes: usize) {
+        let ready = !matches!(kind, Kind::Pooled(_) | Kind::OfGraph | Kind::Mapped);
         let block = Block { device, kind, bytes, ready, freed: false, address, queued_uses: 0 };
         self.blocks.insert(address, block);
     }
@@ -109,7 +111,7 @@ impl Driver {
     }
 
     /// No free is promised to wait for anything.
-    fn free_now(&mut self, address: usize, made_it: fn(Kind) -> bool) -> Status {
+    pub fn free_now(&mut self, address: usize, made_it: fn(Kind) -> bool) -> Status {
         self.check_capture_mode()?;
         self.begin_free(address, made_it);
         self.end_free(address);
@@ -124,9 +126,14 @@ impl Driver {
         Ok(())
     }
 
-    fn containing(&self, address: usize) -> Option<&Block> {
+    pub fn containing(&self, address: usize) -> Option<&Block> {
         let (start, block) = self.blocks.range(..=address).next_back()?;
         (address < start + block.bytes).then_some(block)
+    }
+
+    pub fn is_device_range(&self, address: usize, bytes: usize) -> bool {
+        let holds = |b: &Block| b.kind.is_on_device() && address + bytes <= b.address + b.bytes;
+        self.containing(address).is_some_and(holds)
     }
 
     pub fn check_device_range(&self, address: usize, bytes: usize) {

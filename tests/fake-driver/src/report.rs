@@ -5,11 +5,12 @@
 pub const WITHOUT_POOLS: usize = 1;
 /// The ordinal of a device that uses the host's page tables.
 pub const HOST_PAGE_TABLES: usize = 2;
-/// The ordinal of an sm_80 without cooperative launches.
+/// The ordinal of an sm_80 without cooperative launches or virtual memory management.
 pub const MODEST: usize = 3;
 pub const DEVICES: usize = 4;
 
 pub const DEVICE_MEMORY: usize = 256 << 20;
+pub const PAGE: usize = 2 << 20;
 pub const SHARED_MEMORY: usize = 227 << 10;
 pub const MULTIPROCESSORS: usize = 4;
 
@@ -36,6 +37,8 @@ pub struct Live {
     pub modules: usize,
     pub graphs: usize,
     pub pools: usize,
+    /// Reserved ranges of addresses, and handles of memory to map.
+    pub virtual_objects: usize,
     pub device_bytes: usize,
     pub pinned_bytes: usize,
     pub write_combined_bytes: usize,

@@ -13,6 +13,7 @@ use crate::memory::{Block, Stall};
 use crate::report::{DEVICES, GraphShape, Launched, Traffic};
 use crate::stream::Event;
 use crate::user_object::UserObject;
+use crate::virtual_memory::VirtualMemory;
 use crate::work::Queue;
 
 pub type Handle = usize;
@@ -53,6 +54,7 @@ pub struct Driver {
     pub pools: Table<Pool>,
     /// By address.
     pub blocks: BTreeMap<usize, Block>,
+    pub virtual_memory: VirtualMemory,
     pub gates_closed: bool,
     pub shut_down: bool,
     pub traffic: Traffic,

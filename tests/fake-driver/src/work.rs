@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::entry::thread_id;
 use crate::kernels::Run;
 use crate::state::{Driver, Handle, Status};
+use crate::strays;
 use crate::user_object::UserObject;
 
 const NOT_READY: u32 = 600;
@@ -199,7 +200,7 @@ impl Driver {
             },
             // SAFETY: as above.
             Work::Fill { to, value, bytes } => unsafe { (to as *mut u8).write_bytes(value, bytes) },
-            Work::Kernel(run) => run.emulate(self),
+            Work::Kernel(run) => self.contexts[device].faulted = strays::run(&run, self).is_none(),
             #[cfg(feature = "current")]
             Work::Allocate(address) => self.blocks.get_mut(&address).unwrap().ready = true,
             #[cfg(feature = "current")]

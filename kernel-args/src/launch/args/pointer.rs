@@ -51,7 +51,12 @@ impl<T: Element> Scratch<T> {
         // The launch refuses a size that saturated, and names the field.
         let bytes = len.saturating_mul(size_of::<T>());
         Self(
-            Source { place: Place::Scratch { zeroed }, bytes, direction: Direction::Out },
+            Source {
+                place: Place::Scratch { zeroed },
+                bytes,
+                direction: Direction::Out,
+                element: size_of::<T>() as u32,
+            },
             PhantomData,
         )
     }
@@ -143,7 +148,7 @@ macro_rules! conversions {
             #[inline]
             fn from($value: $from) -> Self {
                 let $way = Direction::$name;
-                let source: Source<'a> = $source;
+                let source: Source<'a> = $source.of::<T>();
                 // SAFETY: the type holds the borrow for `'a`, and a launch uses the source only
                 // while it holds the value.
                 Self(unsafe { source.erase() }, PhantomData)

@@ -57,6 +57,8 @@ pub(crate) struct Source<'a> {
     pub place: Place<'a>,
     pub bytes: usize,
     pub direction: Direction,
+    /// The size of an element, or 1 if it has no type.
+    pub element: u32,
 }
 
 impl<'a> Source<'a> {
@@ -73,12 +75,12 @@ impl<'a> Source<'a> {
 
     #[inline]
     pub fn ours(region: Region<'a>, direction: Direction) -> Self {
-        Self { place: Place::Ours(region), bytes: region.bytes, direction }
+        Self { place: Place::Ours(region), bytes: region.bytes, direction, element: 1 }
     }
 
     #[inline]
     pub fn cudarc(view: CudarcSlice<'a>, direction: Direction) -> Self {
-        Self { bytes: view.bytes(), place: Place::Cudarc(view), direction }
+        Self { bytes: view.bytes(), place: Place::Cudarc(view), direction, element: 1 }
     }
 
     /// For a direction that writes, `elements` comes from an exclusive borrow.
@@ -87,7 +89,7 @@ impl<'a> Source<'a> {
         assert_fits_device::<T>();
         let place =
             Place::Host { start: HostPtr::new(elements.cast::<T>()), dense: T::__TYPE.dense };
-        Self { place, bytes: elements.len() * size_of::<T>(), direction }
+        Self { place, bytes: elements.len() * size_of::<T>(), direction, element: 1 }
     }
 
     /// For a direction that writes, `buffer` comes from an exclusive borrow.
@@ -125,6 +127,16 @@ impl<'a> Source<'a> {
         let suits = self.direction == Direction::In && (1..=most).contains(&self.bytes);
         // SAFETY: the source borrows the range, and dense elements have no uninitialised bytes.
         suits.then(|| unsafe { std::slice::from_raw_parts(start.get(), self.bytes) })
+    }
+
+    /// Notes that the elements are `T`s.
+    #[inline]
+    pub fn of<T>(self) -> Self {
+        Self { element: size_of::<T>() as u32, ..self }
+    }
+
+    pub fn element_size(&self) -> usize {
+        self.element.max(1) as usize
     }
 
     pub fn is_zeroed(&self) -> bool {

@@ -41,20 +41,21 @@ where
 impl<'a, 's: 'a, T> Argument<'a, SharedSlice> for &'s CudaSlice<T> {
     #[inline]
     fn push<'b>(self, builder: &'b mut LaunchBuilder<'a>) -> &'b mut LaunchBuilder<'a> {
-        builder.push_shared_slice(buffer::<CudaSlice<T>, T>, CudarcSlice::shared(&self.as_view()))
+        builder
+            .push_shared_slice::<T>(buffer::<CudaSlice<T>, T>, CudarcSlice::shared(&self.as_view()))
     }
 }
 
 impl<'a, 's: 'a, T> Argument<'a, SharedSlice> for &'s CudaView<'_, T> {
     #[inline]
     fn push<'b>(self, builder: &'b mut LaunchBuilder<'a>) -> &'b mut LaunchBuilder<'a> {
-        builder.push_shared_slice(buffer::<CudaView<'_, T>, T>, CudarcSlice::shared(self))
+        builder.push_shared_slice::<T>(buffer::<CudaView<'_, T>, T>, CudarcSlice::shared(self))
     }
 }
 
 impl<'a> LaunchBuilder<'a> {
     #[inline]
-    fn push_shared_slice(&mut self, ty: ArgType, slice: CudarcSlice<'a>) -> &mut Self {
+    fn push_shared_slice<T>(&mut self, ty: ArgType, slice: CudarcSlice<'a>) -> &mut Self {
         let direction = self.direction_of_next();
         let slice = match slice {
             CudarcSlice::Shared(view) if direction.writes() => {
@@ -62,25 +63,28 @@ impl<'a> LaunchBuilder<'a> {
             }
             other => other,
         };
-        self.push_source(ty, Source::cudarc(slice, direction))
+        self.push_source(ty, Source::cudarc(slice, direction).of::<T>())
     }
 
     #[inline]
     fn push_exclusive_slice<T>(&mut self, ty: ArgType, view: CudaViewMut<'a, T>) -> &mut Self {
-        self.push_source(ty, Source::cudarc(CudarcSlice::exclusive(view), Direction::InOut))
+        self.push_source(
+            ty,
+            Source::cudarc(CudarcSlice::exclusive(view), Direction::InOut).of::<T>(),
+        )
     }
 
     #[inline]
-    fn push_shared_region(&mut self, ty: ArgType, region: Region<'a>) -> &mut Self {
+    fn push_shared_region<T>(&mut self, ty: ArgType, region: Region<'a>) -> &mut Self {
         let direction = self.direction_of_next();
         // Another argument may borrow the same memory.
         let unsplit = region.unsplit && !direction.writes();
-        self.push_source(ty, Source::ours(Region { unsplit, ..region }, direction))
+        self.push_source(ty, Source::ours(Region { unsplit, ..region }, direction).of::<T>())
     }
 
     #[inline]
-    fn push_exclusive_region(&mut self, ty: ArgType, region: Region<'a>) -> &mut Self {
-        self.push_source(ty, Source::ours(region, Direction::InOut))
+    fn push_exclusive_region<T>(&mut self, ty: ArgType, region: Region<'a>) -> &mut Self {
+        self.push_source(ty, Source::ours(region, Direction::InOut).of::<T>())
     }
 }
 
@@ -119,7 +123,7 @@ push! {
 
 macro_rules! buffers {
     ($($ty:ty),*) => {$(push! {
-        [T: Element] |to, memory: &'s $ty| to.push_shared_region(ours::<$ty, T>, memory.region());
+        [T: Element] |to, memory: &'s $ty| to.push_shared_region::<T>(ours::<$ty, T>, memory.region());
     })*};
 }
 
@@ -127,9 +131,9 @@ buffers!(DeviceBuffer<T>, DeviceView<'_, T>, DeviceViewMut<'_, T>);
 
 push! {
     [T: Element] |to, memory: &'s mut DeviceBuffer<T>|
-        to.push_exclusive_region(ours::<DeviceBuffer<T>, T>, memory.region());
+        to.push_exclusive_region::<T>(ours::<DeviceBuffer<T>, T>, memory.region());
     [T: Element] |to, memory: &'s mut DeviceViewMut<'_, T>|
-        to.push_exclusive_region(ours::<DeviceViewMut<'_, T>, T>, memory.region());
+        to.push_exclusive_region::<T>(ours::<DeviceViewMut<'_, T>, T>, memory.region());
 }
 
 macro_rules! pointers {

@@ -10,6 +10,7 @@ use crate::Result;
 use crate::driver::{Capture, UserStream};
 use crate::launch::args::{Direction, Place, Source};
 use crate::launch::call::{Call, Pointer};
+use crate::launch::guard;
 use crate::memory::{Access, Arena, DEVICE_ALIGN, Region, Waiter};
 
 /// A pointer argument, and where on the device it is.
@@ -95,17 +96,22 @@ impl<'r, 'c> Resolved<'r, 'c> {
     /// until the kernel has run. Under a capture, so do our buffers, at each replay.
     #[inline(always)]
     pub unsafe fn launch(&mut self, capture: Option<Capture>) -> Result<()> {
-        let (call, on, Range { start, end }) = (&*self.call, self.on, self.zeroed.clone());
+        let (call, on, Range { start, end }) = (&mut *self.call, self.on, self.zeroed.clone());
         call.wait(Waiter::on(*on, capture))?;
         // SAFETY: the zeroed range is in the temporary memory, and all else is ordered.
         let mut queued = self.slices.around(|| unsafe {
             on.zero(start, (end - start) as usize)?;
-            call.launch(*on)
+            let Some(guard) = &call.memory.guard else { return call.launch(*on) };
+            if capture.is_some() {
+                guard::warn_of_capture(guard, call);
+                return call.launch(*on);
+            }
+            guard::launch(guard, call, &mut self.arguments.iter().map(|it| it.address), *on)
         });
         for (region, writes) in self.regions() {
             region.stamp(on, capture, writes);
             // The caller sees to the timelines of the kernel's own runtime.
-            if !std::ptr::eq(region.memory, call.memory) {
+            if !std::ptr::eq(region.memory, self.call.memory) {
                 queued = queued.and(region.memory.pool.timelines.after_launch(on));
             }
         }

@@ -29,7 +29,10 @@ pub(crate) fn to_stream(call: &mut Call<'_>, stream: &Arc<CudaStream>) -> Result
     {
         return scope.launch(call, on);
     }
-    if fast::launch(call, on)? { Ok(()) } else { launch(call, on, true).map(drop) }
+    if call.memory.guard.is_none() && fast::launch(call, on)? {
+        return Ok(());
+    }
+    launch(call, on, true).map(drop)
 }
 
 /// [`to_stream`] for a call that no scope is to take.
