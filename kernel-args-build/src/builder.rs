@@ -151,6 +151,32 @@ impl Build {
         self.mark(owner.into(), pointer.into(), Role::Address)
     }
 
+    /// Adds terms to the contract of a kernel, such as `threads = n, requires = n % 4 == 0`, or a
+    /// `requires` to that of a struct that a kernel takes by value. They are written as in
+    /// `#[kernel_args(..)]`, and rustc checks their expressions.
+    pub fn contract(&mut self, owner: impl Into<String>, terms: impl Into<String>) -> &mut Self {
+        self.rules.contracts.push((owner.into(), terms.into()));
+        self
+    }
+
+    /// Adds terms to the contract of a pointer, such as `len = m * k, align = 16`.
+    pub fn pointer_contract(
+        &mut self,
+        owner: impl Into<String>,
+        pointer: impl Into<String>,
+        terms: impl Into<String>,
+    ) -> &mut Self {
+        self.mark(owner.into(), pointer.into(), Role::Contract(terms.into()))
+    }
+
+    /// Makes a launch refuse two arguments that overlap, if one is written and the source declares
+    /// one of the parameters `__restrict__`. nvcc does not tell that of a struct's member, so give
+    /// such a member the [term](Self::pointer_contract) `restrict`.
+    pub fn check_restrict(&mut self, check: bool) -> &mut Self {
+        self.rules.check_restrict = check;
+        self
+    }
+
     /// Uses a Rust type of your own, such as `crate::Vec3`, for a struct, enum, typedef or
     /// built-in type. The module asserts its size and alignment. It must be `Debug`, and `Copy`
     /// if a struct holds it. One that holds pointer arguments calls its lifetime `'a`.

@@ -67,6 +67,14 @@ pub struct Bind {
     #[arg(long, value_name = "OWNER.POINTER", value_parser = pair('.'))]
     address: Vec<Pair>,
 
+    /// Add to a contract, as in: saxpy 'threads = n', or saxpy.x 'len = n'
+    #[arg(long, num_args = 2, value_names = ["OWNER[.POINTER]", "TERMS"])]
+    contract: Vec<String>,
+
+    /// Refuse launches in which a `__restrict__` parameter overlaps another, and one is written
+    #[arg(long)]
+    check_restrict: bool,
+
     /// Use a Rust type of your own for a C type
     #[arg(long, value_name = "C=RUST", value_parser = pair('='))]
     map_type: Vec<Pair>,
@@ -108,6 +116,13 @@ impl Bind {
         for ((owner, pointer), rust) in &self.element {
             build.element(owner, pointer, rust);
         }
+        for (subject, terms) in self.contract.as_chunks().0.iter().map(|[a, b]| (a, b)) {
+            match subject.split_once('.') {
+                Some((owner, pointer)) => build.pointer_contract(owner, pointer, terms),
+                None => build.contract(subject, terms),
+            };
+        }
+        build.check_restrict(self.check_restrict);
         let mut apply = |pairs: &[Pair], option: fn(&mut Build, String, String) -> &mut Build| {
             pairs.iter().cloned().for_each(|(left, right)| _ = option(&mut build, left, right));
         };

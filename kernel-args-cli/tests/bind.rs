@@ -36,6 +36,20 @@ fn an_image_gives_structs_and_says_what_it_does_not_know() {
 }
 
 #[test]
+fn a_contract_goes_on_the_struct_and_on_its_pointers() {
+    let mut command = bind("../tests/image/fixtures/members.ptx");
+    command.args(["--contract", "*", "threads = 32"]);
+    command.args(["--contract", "*.*", "len = 1, align = 16"]);
+    let code = stdout(&mut command);
+    for part in
+        ["#[kernel_args(threads = 32)]\npub struct", "#[kernel_args(len = 1, align = 16)]\n"]
+    {
+        assert!(code.contains(part), "no {part:?} in:\n{code}");
+    }
+    assert!(error(command.arg("--check-restrict")).contains("`__restrict__`"));
+}
+
+#[test]
 fn signatures_only_gives_the_list_of_signatures_and_no_structs() {
     let code = stdout(bind("prebuilt/saxpy.fatbin").arg("--signatures-only"));
     assert!(

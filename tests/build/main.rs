@@ -2,6 +2,7 @@
 
 mod bindings;
 mod cargo;
+mod contracts;
 mod host_code;
 mod images;
 mod instances;

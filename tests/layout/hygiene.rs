@@ -39,6 +39,10 @@ mod shadowed {
     pub struct String(pub i8);
 
     #[derive(::kernel_args::KernelArgs)]
+    #[kernel_args(grid = [self.0.div_ceil(2)], block = [32], requires = self.0 < threads)]
+    pub struct Stated(pub i8);
+
+    #[derive(::kernel_args::KernelArgs)]
     pub struct Args<T>(pub Mode, pub Vec<T>, pub String);
 
     ::kernel_args::assert_layout!(Args<i8>, size = 5, offsets = { 2: 4 });

@@ -5,12 +5,12 @@ use std::mem;
 
 use kernel_args::__build::Leaf;
 
-use super::cuda;
 use super::names::{self, Scope, Words};
 use super::naming::Name;
 use super::rules::{Names, Role, Usage};
 use super::rust_type::RustType;
 use super::text::{self, Field, code};
+use super::{contracts, cuda};
 use crate::c::{Definitions, Shape, TENSOR_MAP, TENSOR_MAP_SIZE, Type};
 use crate::spelling::unqualified;
 
@@ -95,7 +95,9 @@ impl<'a, 'r> Lowering<'a, 'r> {
             && !roles.contains(&Role::Address)
             && matches!(pointer, Some((_, false)));
         let attribute = is_overruled.then(|| "kernel_args(read_only)".to_owned());
-        Field { name, ty, docs, attribute, offset: draft.offset }
+        let mut field = Field { name, ty, docs, attribute, offset: draft.offset };
+        contracts::attach(&mut field, &roles);
+        field
     }
 
     fn ty(&mut self, ty: &'a Type, place: Place, roles: &[Role]) -> RustType {

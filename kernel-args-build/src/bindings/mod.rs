@@ -1,6 +1,7 @@
 //! Writes the Rust module for a file's kernels.
 
 mod c_types;
+mod contracts;
 mod cuda;
 mod loader;
 mod lower;

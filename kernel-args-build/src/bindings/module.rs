@@ -2,7 +2,6 @@
 
 use kernel_args::__build::{PORTABLE_ALIGN, without_tags};
 
-use super::cuda;
 use super::loader::{Handle, loader};
 use super::lower::{Draft, Lowering, Place};
 use super::names::{self, Scope};
@@ -11,6 +10,7 @@ use super::rules::{Names, Usage};
 use super::rust_type::RustType;
 use super::signature::{Detail, Signatures};
 use super::text::{self, Field, code};
+use super::{contracts, cuda};
 use crate::c::{Kernel, Param, Unit};
 use crate::error::printable;
 
@@ -49,7 +49,9 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
         let (default, default_impl) = text::default(&ty, &fields);
         let mut item = text::docs("", &kernel_docs(kernel));
         item += &format!("#[derive(Debug, {default}::kernel_args::KernelArgs)]\n");
-        item += &(text::structure(&format!("pub struct {}", ty.text), &fields) + &default_impl);
+        let terms = lowering.usage.contract(&Names::of_kernel(&kernel.signature), true);
+        let head = format!("{}pub struct {}", contracts::attributes(&terms), ty.text);
+        item += &(text::structure(&head, &fields) + &default_impl);
         let is_portable = kernel
             .params
             .iter()
@@ -104,6 +106,9 @@ fn fields<'a>(kernel: &'a Kernel, lowering: &mut Lowering<'a, '_>) -> (Vec<Field
             lowering.met_mapped = false;
             let draft = Draft { name: wanted, ty: &param.ty, offset: slot.offset() };
             let mut field = lowering.field(&owner, &draft, name, Place::Parameter);
+            if lowering.usage.checks_restrict(kernel) {
+                contracts::mark_restrict(&mut field, param);
+            }
             let position = || format!("{} bytes at offset {}.", slot.size(), slot.offset());
             field.docs.insert(0, declaration(param).map_or_else(position, |text| code(&text)));
             field.docs.extend(param.unknown.map(|unknown| format!("Unknown: {unknown}.")));

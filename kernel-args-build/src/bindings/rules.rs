@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use kernel_args::__build::{abbreviates, without_tags};
 use kernel_args::Signature;
 
+use super::contracts;
 use super::rust_type::RustType;
+use crate::c::Kernel;
 use crate::error::{Result, bail};
 use crate::spelling::{split_outside_brackets, unqualified};
 
@@ -19,6 +21,8 @@ pub(crate) enum Role {
     Address,
     /// The Rust type of what a `void*` points to.
     Element(String),
+    /// Terms such as `len = n`.
+    Contract(String),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -31,6 +35,9 @@ pub(crate) struct Rules {
     pub pointers: Vec<(String, String, Role)>,
     /// A C type and the Rust type for it.
     pub types: Vec<(String, String)>,
+    /// The pattern of a kernel or struct, and terms such as `threads = n`.
+    pub contracts: Vec<(String, String)>,
+    pub check_restrict: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -39,6 +46,7 @@ enum Rule {
     Rename(usize),
     Pointer(usize),
     Type(usize),
+    Contract(usize),
 }
 
 /// Applies the rules to any number of files, and remembers what each rule came across.
@@ -100,6 +108,7 @@ impl<'r> Usage<'r> {
                 );
             }
         }
+        contracts::validate(rules)?;
         let (used, fields, kernels, owners, types) = Default::default();
         Ok(Self { rules, mapped, used, fields, kernels, owners, types, conflict: None })
     }
@@ -155,8 +164,39 @@ impl<'r> Usage<'r> {
         } else if roles.contains(&Role::Input) && roles.contains(&Role::Output) {
             self.conflict =
                 Some(format!("`{field}` of `{}` is both an input and an output", owner.0[0]));
+        } else if roles.contains(&Role::Address)
+            && roles.iter().any(|role| matches!(role, Role::Contract(_)))
+        {
+            self.conflict = Some(format!(
+                "`{field}` of `{}` is a bare address, so it can have no contract",
+                owner.0[0]
+            ));
         }
         roles
+    }
+
+    /// The terms that the user gives a kernel or a struct. Only a launch that takes it `by_value`
+    /// checks them.
+    pub(super) fn contract(&mut self, owner: &Names, by_value: bool) -> Vec<&'r str> {
+        let all = self.rules.contracts.iter().enumerate();
+        let fitting: Vec<_> = all.filter(|(_, (pattern, _))| owner.fit(pattern)).collect();
+        if by_value {
+            self.owners.insert(owner.0[0].clone());
+            self.used.extend(fitting.iter().map(|&(index, _)| Rule::Contract(index)));
+        }
+        fitting.into_iter().map(|(_, (_, terms))| terms.as_str()).collect()
+    }
+
+    /// Whether the kernel's `__restrict__` parameters are to be marked, which an image cannot tell.
+    pub(super) fn checks_restrict(&mut self, kernel: &Kernel) -> bool {
+        if self.rules.check_restrict && !kernel.is_from_source {
+            let name = without_tags(&kernel.signature.name());
+            self.conflict = Some(format!(
+                "an image does not tell what is `__restrict__` in `{name}`: bind its source, or \
+                 give its pointers the term `restrict`"
+            ));
+        }
+        self.rules.check_restrict
     }
 
     /// The user's Rust type for a C type.
@@ -173,7 +213,7 @@ impl<'r> Usage<'r> {
         if let Some(conflict) = &self.conflict {
             bail!("{conflict}");
         }
-        let Rules { kernels, renames, pointers, types } = self.rules;
+        let Rules { kernels, renames, pointers, types, contracts, .. } = self.rules;
         let unused = |rule: fn(usize) -> Rule, count| {
             (0..count).find(|&index| !self.used.contains(&rule(index)))
         };
@@ -186,6 +226,12 @@ impl<'r> Usage<'r> {
         }
         if let Some((c, _)) = unused(Rule::Type, types.len()).map(|index| &types[index]) {
             bail!("no kernel uses a type named `{c}`{}", nearest(c, &self.types));
+        }
+        if let Some((owner, _)) = unused(Rule::Contract, contracts.len()).map(|it| &contracts[it]) {
+            bail!(
+                "no kernel or by-value struct is named `{owner}`{}",
+                nearest(owner, &self.owners)
+            );
         }
         let Some(index) = unused(Rule::Pointer, pointers.len()) else { return Ok(()) };
         let (owner, field, _) = &pointers[index];

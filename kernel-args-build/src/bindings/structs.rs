@@ -1,11 +1,11 @@
 //! The items that mirror the source's structs, unions and enums.
 
 use super::lower::{Draft, Lowering, Place, integer, opaque};
-use super::names;
 use super::naming::Name;
 use super::rules::Names;
 use super::rust_type::RustType;
 use super::text::{self, Field, code};
+use super::{contracts, names};
 use crate::c::{Definition, Member, Shape, TENSOR_MAP, Type};
 
 impl<'a> Lowering<'a, '_> {
@@ -78,12 +78,17 @@ impl<'a> Lowering<'a, '_> {
         } else {
             ""
         };
+        let terms = match place {
+            Place::Memory if has_two_forms => Vec::new(),
+            _ => self.usage.contract(&Names::of_type(name), place != Place::Memory),
+        };
+        let head = format!("{}pub struct {}", contracts::attributes(&terms), ty.text);
         let item = [
             text::docs("", &summary(name, form, definition)),
             format!(
                 "#[derive({copy}Debug, {default}::kernel_args::KernelStruct)]\n#[repr({repr})]\n"
             ),
-            text::structure(&format!("pub struct {}", ty.text), &fields),
+            text::structure(&head, &fields),
             default_impl,
             text::assert_layout(
                 &rust,

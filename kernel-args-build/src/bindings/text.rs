@@ -92,10 +92,17 @@ pub(super) fn alias(former: &str, ty: &RustType) -> String {
     "#[doc(hidden)]\n".to_owned() + &item(&["dead_code"], &alias)
 }
 
-/// Puts attributes before an item: the lints to allow, and a skip if rustfmt would break a line.
+/// Puts attributes before an item: the lints to allow, and a skip if rustfmt would break a line, or
+/// might respace the user's terms.
 pub(super) fn item(allowed: &[&str], text: &str) -> String {
     let is_long = |line: &str| line.len() > WIDTH && !line.trim_start().starts_with("///");
-    let skip = if text.lines().any(is_long) { "#[rustfmt::skip]\n" } else { "" };
+    let has_terms =
+        |line: &str| line.trim_start().starts_with("#[kernel_args(") && line.contains(['=', ',']);
+    let skip = if text.lines().any(|line| is_long(line) || has_terms(line)) {
+        "#[rustfmt::skip]\n"
+    } else {
+        ""
+    };
     let allow = if allowed.is_empty() {
         String::new()
     } else {
