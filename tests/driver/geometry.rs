@@ -33,7 +33,7 @@ fn each_limit_is_named_with_its_dimension_and_value() {
             ("sized", Launch::new([2], [32]), &["[32, 1, 1]", "requires [64, 1, 1]"]),
             ("shape", one.shared_memory(SHARED_MEMORY + 1), &["is 232449 bytes", "232448"]),
             ("shape", one.shared_memory(1 << 32), &["is 4294967296 bytes"]),
-            ("shape", one.cluster([9]), &["cluster x is 9", "8"]),
+            ("shape", one.cluster([17]), &["cluster x is 17", "16"]),
             ("shape", Launch::linear(1).cluster([0]), &["cluster x is 0"]),
             ("shape", Launch::new([4, 4], [1]).cluster([4, 4]), &["16 blocks", "8"]),
             ("shape", Launch::new([2, 3], [1]).cluster([2, 2]), &["grid y is 3", "cluster y", "2"]),

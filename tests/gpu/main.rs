@@ -43,6 +43,7 @@ mod pools;
 mod sequences;
 mod streams;
 mod tensor_maps;
+mod textures;
 
 use kernel_args::*;
 use scenarios::rig::*;

@@ -15,6 +15,7 @@ mod captured_memory;
 mod contracts;
 mod library_calls;
 mod model;
+mod reach;
 mod scopes;
 mod stalls;
 mod streams;

@@ -97,9 +97,12 @@ entry_points! {
         cuMemUnmap(u64, usize);
         cuMemSetAccess(u64, usize, *const AccessDescriptor, usize);
 
-        cuModuleLoadData(*mut Handle, *const c_void);
+        cuModuleLoadDataEx(*mut Handle, *const c_void, c_uint, *const c_int, *mut usize);
         cuModuleUnload(Handle);
         cuModuleGetFunction(*mut Handle, Handle, *const c_char);
+        cuModuleGetGlobal_v2(*mut u64, *mut usize, Handle, *const c_char);
+        cuTexObjectCreate(*mut u64, *const c_void, *const c_void, *const c_void);
+        cuTexObjectDestroy(u64);
         cuFuncGetAttribute(*mut c_int, c_int, Handle);
         cuFuncSetAttribute(Handle, c_int, c_int);
         cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Handle, c_int, usize);

@@ -19,9 +19,20 @@ use crate::{Error, ErrorKind, Result};
 // From `CUfunction_attribute`.
 const MAX_THREADS: c_int = 0;
 const STATIC_SHARED: c_int = 1;
+const CONSTANT_BYTES: c_int = 2;
+const LOCAL_BYTES: c_int = 3;
+const REGISTERS: c_int = 4;
+const PTX_VERSION: c_int = 5;
+const BINARY_VERSION: c_int = 6;
 const MAX_DYNAMIC_SHARED: c_int = 8;
+const CARVEOUT: c_int = 9;
 const CLUSTER_MUST_BE_SET: c_int = 10;
 const REQUIRED_CLUSTER: [c_int; 3] = [11, 12, 13];
+const LARGE_CLUSTERS: c_int = 14;
+
+/// `CU_JIT_ERROR_LOG_BUFFER`, and the option for its size.
+const JIT_ERROR_LOG: [c_int; 2] = [5, 6];
+const JIT_LOG_BYTES: usize = 8 << 10;
 
 pub(crate) struct LoadedModule {
     handle: Handle,
@@ -34,8 +45,15 @@ impl LoadedModule {
     /// `image` is whole: the driver takes no length, and trusts the tables inside.
     pub unsafe fn new(current: Current<'_>, _: &Relaxed, image: Vec<u64>) -> Result<Arc<Self>> {
         let mut handle = Handle::default();
-        // SAFETY: the image is whole, and the out-pointer is valid.
-        unsafe { call!(current, cuModuleLoadData(&mut handle, image.as_ptr().cast())) }?;
+        let mut log = vec![0u8; JIT_LOG_BYTES];
+        let mut values = [log.as_mut_ptr().expose_provenance(), log.len()];
+        // SAFETY: the image is whole, the out-pointer is valid, and each option has its value.
+        let loaded = unsafe {
+            call! { current, cuModuleLoadDataEx(
+                &mut handle, image.as_ptr().cast(), 2, JIT_ERROR_LOG.as_ptr(), values.as_mut_ptr()
+            ) }
+        };
+        loaded.map_err(|error| with_log(error, &log))?;
         let unload = move |current: Current<'_>| {
             // Lazy loading may read the image at any time until now.
             let _image = image;
@@ -55,6 +73,33 @@ impl LoadedModule {
         unsafe { call!(current, cuModuleGetFunction(&mut handle, self.handle, symbol.as_ptr())) }?;
         Function::load(current, relaxed, handle, self.clone())
     }
+
+    /// The address and the size of a variable. A lazy load may happen here.
+    pub fn variable(&self, _: &Relaxed, symbol: &str) -> Result<(u64, usize)> {
+        let current = self.release.context.enter()?;
+        let symbol = CString::new(symbol).map_err(|_| {
+            Error::new(ErrorKind::UnknownVariable, "a variable's name cannot hold a NUL")
+        })?;
+        let (mut address, mut bytes) = (0, 0);
+        // SAFETY: the module is alive and the pointers are valid.
+        unsafe {
+            call!(
+                current,
+                cuModuleGetGlobal_v2(&mut address, &mut bytes, self.handle, symbol.as_ptr())
+            )
+        }?;
+        Ok((address, bytes))
+    }
+}
+
+/// Adds what the JIT compiler wrote, which has the line and the cause.
+fn with_log(error: Error, log: &[u8]) -> Error {
+    let text = String::from_utf8_lossy(log.split(|&byte| byte == 0).next().unwrap_or_default());
+    if text.trim().is_empty() {
+        return error;
+    }
+    let text = text.trim().replace(|c: char| c.is_control() && c != '\n', " ");
+    Error::new(error.kind(), format!("{error}\n{text}")).with_driver_code(error.driver_code())
 }
 
 /// A kernel that is ready to launch, and keeps its module loaded.
@@ -73,6 +118,30 @@ pub(crate) struct FunctionLimits {
     pub dynamic_shared_memory: usize,
     pub required_cluster: Option<[usize; 3]>,
     pub needs_cluster: bool,
+}
+
+/// What a kernel uses, and its settings: see [`Kernel::attributes`](crate::Kernel::attributes).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelAttributes {
+    /// The most threads in a block, given its launch bounds and its registers.
+    pub max_block_size: usize,
+    /// Registers for each thread.
+    pub registers: usize,
+    /// Bytes of shared memory that it declares, for each block.
+    pub static_shared_memory: usize,
+    /// Bytes of `__constant__` memory.
+    pub constant_memory: usize,
+    /// Bytes of local memory for each thread: its stack, and the registers that are spilled.
+    pub local_memory: usize,
+    /// The virtual architecture that it was compiled for: 80 for `compute_80`.
+    pub ptx_arch: u32,
+    /// The architecture of its machine code: 90 for `sm_90`.
+    pub binary_arch: u32,
+    /// What [`Kernel::set_carveout`](crate::Kernel::set_carveout) has set.
+    pub carveout: Option<u8>,
+    /// Whether a cluster may have more than 8 blocks.
+    pub large_clusters: bool,
 }
 
 impl Function {
@@ -172,6 +241,48 @@ impl Function {
             limits.needs_cluster = self.attribute(CLUSTER_MUST_BE_SET)? != 0;
         }
         Ok(limits)
+    }
+
+    pub fn attributes(&self) -> Result<KernelAttributes> {
+        let _current = self.context.enter()?;
+        Ok(KernelAttributes {
+            max_block_size: self.attribute(MAX_THREADS)?,
+            registers: self.attribute(REGISTERS)?,
+            static_shared_memory: self.attribute(STATIC_SHARED)?,
+            constant_memory: self.attribute(CONSTANT_BYTES)?,
+            local_memory: self.attribute(LOCAL_BYTES)?,
+            ptx_arch: self.attribute(PTX_VERSION)? as u32,
+            binary_arch: self.attribute(BINARY_VERSION)? as u32,
+            // The driver's default is -1.
+            carveout: self.attribute(CARVEOUT)?.try_into().ok(),
+            large_clusters: self.allows_large_clusters()?,
+        })
+    }
+
+    pub fn allows_large_clusters(&self) -> Result<bool> {
+        let _current = self.context.enter()?;
+        Ok(self.context.limits.has_clusters() && self.attribute(LARGE_CLUSTERS)? != 0)
+    }
+
+    pub fn allow_large_clusters(&self, relaxed: &Relaxed) -> Result<()> {
+        if !self.context.limits.has_clusters() {
+            let sm = self.context.limits.sm;
+            let message = format!(
+                "a cluster needs sm_90 or later and a driver for CUDA 11.8, and the device is sm_{sm}"
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        self.set_attribute(relaxed, LARGE_CLUSTERS, 1)
+    }
+
+    pub fn set_carveout(&self, relaxed: &Relaxed, percent: Option<u8>) -> Result<()> {
+        self.set_attribute(relaxed, CARVEOUT, percent.map_or(-1, c_int::from))
+    }
+
+    fn set_attribute(&self, _: &Relaxed, id: c_int, value: c_int) -> Result<()> {
+        let current = self.context.enter()?;
+        // SAFETY: the function is alive.
+        unsafe { call!(current, cuFuncSetAttribute(self.handle, id, value)) }
     }
 
     /// Lets launches use at least `bytes` of dynamic shared memory.

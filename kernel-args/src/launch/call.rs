@@ -93,9 +93,9 @@ impl<'c> Call<'c> {
         match pointer.encoding {
             None => self.params[pointer.offset..][..8].copy_from_slice(&address.to_ne_bytes()),
             Some(encoding) => {
-                let map = encoding.encode(self.memory.context(), address);
-                let map = map.map_err(|error| self.blame(pointer, error))?;
-                self.params[pointer.offset..][..map.len()].copy_from_slice(&map);
+                let out = &mut self.params[pointer.offset..];
+                let written = encoding.write(self.memory.context(), address, out);
+                written.map_err(|error| self.blame(pointer, error))?;
             }
         }
         Ok(())

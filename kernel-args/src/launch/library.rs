@@ -41,7 +41,7 @@ pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
     if has_map {
         return Err(blame(Error::new(
             ErrorKind::InvalidValue,
-            "only a kernel can take a tensor map",
+            "only a kernel can take a tensor map or a texture",
         )));
     }
     // A library can ask for the lengths, so they tell calls apart too.

@@ -8,8 +8,9 @@ use crate::{Error, ErrorKind, Result};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 const DEFAULT_BLOCK: usize = 256;
-/// Larger clusters are not portable between devices.
-const MOST_CLUSTER_BLOCKS: usize = 8;
+/// Larger clusters are not portable between devices, and need an opt-in.
+pub(super) const PORTABLE_CLUSTER_BLOCKS: usize = 8;
+pub(super) const MOST_CLUSTER_BLOCKS: usize = 16;
 
 pub(super) struct LaunchLimits {
     pub device: Limits,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::config::Launch;
-use super::limits::LaunchLimits;
+use super::limits::{LaunchLimits, MOST_CLUSTER_BLOCKS, PORTABLE_CLUSTER_BLOCKS};
 use crate::driver::{Config, Context, Function, Relaxed};
 use crate::image::{Parameters, Slot, Target, place};
 use crate::memory::Memory;
@@ -110,6 +110,19 @@ impl LoadedKernel {
     /// Checks a launch, and readies the kernel for it. `None` if there is nothing to launch.
     #[inline(never)]
     pub fn configure(&self, launch: Launch) -> Result<Option<Config>> {
+        let cluster = launch.cluster.or(self.limits.kernel.required_cluster);
+        let blocks = cluster.iter().flatten().fold(1usize, |all, side| all.saturating_mul(*side));
+        let is_large = (PORTABLE_CLUSTER_BLOCKS + 1..=MOST_CLUSTER_BLOCKS).contains(&blocks);
+        if is_large
+            && self.limits.device.is_hopper_or_later()
+            && !self.function.allows_large_clusters()?
+        {
+            let message = format!(
+                "the cluster has {blocks} blocks, but the limit is {PORTABLE_CLUSTER_BLOCKS} until \
+                 `allow_large_clusters` is called"
+            );
+            return Err(Error::new(ErrorKind::InvalidLaunch, message));
+        }
         let Some(config) = self.limits.check(&launch)? else {
             return self.memory.context().enter().map(|_| None);
         };

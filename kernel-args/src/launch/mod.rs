@@ -6,6 +6,7 @@
 //! that needs nothing but addresses. In guard mode, a resolved call is queued by the [`guard`].
 
 pub(crate) mod args;
+mod attributes;
 mod builder;
 mod call;
 mod config;
@@ -14,12 +15,15 @@ mod guard;
 mod kernel;
 mod library;
 mod limits;
+mod lists;
 mod loaded;
 mod pack;
 mod pending;
 pub(crate) mod resolve;
 pub(crate) mod submit;
 
+pub use crate::driver::KernelAttributes;
+pub use args::{AddressMode, PointerList, Sampling, Texture};
 pub use args::{In, InOut, Out, Scratch, TensorMap, tiled};
 pub use builder::{Function, LaunchBuilder};
 pub use config::Launch;

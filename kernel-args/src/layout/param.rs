@@ -55,6 +55,25 @@ impl Type {
         Self { parts, ..self }
     }
 
+    /// Whether all bytes of its size are a value of the Rust type.
+    #[cfg(feature = "runtime")]
+    pub(crate) const fn takes_any_bytes(&self) -> bool {
+        match (self.kind, self.parts) {
+            (Kind::Struct, Parts::Members(_, mut members)) => {
+                while let [member, rest @ ..] = members
+                    && member.ty.takes_any_bytes()
+                {
+                    members = rest;
+                }
+                members.is_empty()
+            }
+            (Kind::Array(_), Parts::Items(item)) => item.takes_any_bytes(),
+            (kind, _) => {
+                !matches!(kind, Kind::Bool | Kind::Enum { .. } | Kind::Struct | Kind::Array(_))
+            }
+        }
+    }
+
     /// An `In` that may stand for a `T*` as well as for a `const T*`.
     pub const fn read_only(self) -> Self {
         let Kind::Pointer { constness: Constness::Const, pointee } = self.kind else {

@@ -13,6 +13,7 @@ mod transfer;
 pub use device::{AllocationMode, DeviceBuffer, DeviceView, DeviceViewMut};
 pub use host::{Fallback, HostAllocator, HostAllocatorBuilder, PinnedBuffer};
 
+pub(crate) use device::require_any_bytes;
 pub(crate) use device::{Block, DeviceAllocation, MEMORY_SCOPES, MemoryScope, Pool, Region, Reuse};
 pub(crate) use fenced::{Comparison, Expected, Fences, Guard};
 pub(crate) use host::Copies;

@@ -41,7 +41,7 @@ impl Memory {
     ///
     /// The device range outlives the stream's work. The host range is valid for reading, or for a
     /// download is borrowed exclusively and valid for writing.
-    pub(super) unsafe fn copy(&self, way: Way, on: UserStream<'_>, span: Span) -> Result<()> {
+    pub unsafe fn copy(&self, way: Way, on: UserStream<'_>, span: Span) -> Result<()> {
         // SAFETY: every route gets a valid span. A pinned buffer is uploaded in place only if the
         // host must wait for that before it writes again.
         unsafe {

@@ -2,9 +2,11 @@
 
 mod builder;
 mod by_name;
+mod global;
 mod handle;
 mod module;
 
 pub use builder::RuntimeBuilder;
+pub use global::Global;
 pub use handle::{MemoryStats, Runtime, release_dropped};
 pub use module::Module;

@@ -15,8 +15,8 @@ use crate::{ConstSignature, ErrorKind, Function, Image, Kernel, KernelArgs, Layo
 /// An image that is loaded on the GPU. It stays loaded while it or any of its kernels lives.
 #[derive(Clone)]
 pub struct Module {
-    memory: Arc<Memory>,
-    loaded: Arc<LoadedModule>,
+    pub(super) memory: Arc<Memory>,
+    pub(super) loaded: Arc<LoadedModule>,
     image: Arc<Image>,
     found: Arc<Found>,
     mismatch_log: Option<Arc<MismatchLog>>,

@@ -21,7 +21,8 @@ impl Recorder {
     /// Records the call if it can wait for the graph, and else flushes and queues it by itself.
     #[inline(never)]
     pub fn launch(&self, call: &mut Call<'_>, on: UserStream<'_>, in_scope: bool) -> Result<()> {
-        let Err(reason) = self.record(call, on, in_scope)? else { return Ok(()) };
+        let recorded = call.without_lists(|call| self.record(call, on, in_scope))?;
+        let Err(reason) = recorded else { return Ok(()) };
         self.flush()?;
         let mut state = self.state()?;
         let State { libraries, stats, .. } = &mut *state;
@@ -87,6 +88,10 @@ impl Recorder {
                         let held = state.memory.touch_held(slice.identity(), argument.access());
                         let Some(touch) = held else { return Ok(false) };
                         state.note(touch);
+                    } else if let Place::Address { .. } = argument.source.place {
+                        // It may be any memory that we do not track, as a library's workspace is.
+                        let workspace = state.memory.touch_workspace();
+                        state.note(workspace);
                     }
                 }
                 Ok(true)

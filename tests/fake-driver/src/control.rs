@@ -99,6 +99,7 @@ extern "C" fn fake_live() -> Live {
         streams: driver.streams.0.len(),
         events: driver.events.0.len(),
         modules: driver.modules.0.len(),
+        textures: driver.textures.0.len(),
         graphs: driver.graphs.0.len(),
         pools: driver.pools.0.len(),
         virtual_objects: driver.virtual_memory.objects(),

@@ -16,6 +16,8 @@ fn attribute(device: usize, id: i32) -> Status<usize> {
         5 => i32::MAX as usize,
         6 | 7 => 65535,
         8 => 48 << 10,
+        14 => 256,
+        51 => 32,
         16 => MULTIPROCESSORS,
         75 if device == MODEST => 8,
         75 => 9,
@@ -36,6 +38,7 @@ impl Driver {
             self.streams.clear(device);
             self.events.clear(device);
             self.modules.clear(device);
+            self.textures.clear(device);
             self.graphs.clear(device);
             self.pools.clear(device);
             self.blocks.retain(|_, block| block.device != device);

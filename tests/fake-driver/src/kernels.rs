@@ -6,6 +6,7 @@ use std::ffi::{CStr, c_char};
 use std::sync::atomic::AtomicU32;
 use std::time::Instant;
 
+use crate::reach;
 use crate::report::SHARED_MEMORY;
 use crate::state::{Driver, Handle, INVALID_VALUE};
 
@@ -26,10 +27,12 @@ pub struct Kernel {
     /// What each thread does, for a kernel that takes `(n, k, .., x, y)` or `(n, x, y)`. Other
     /// kernels do nothing.
     step: Option<Step>,
+    /// What a kernel of another form does as a whole.
+    whole: Option<fn(&Run, &Driver)>,
 }
 
 pub const fn kernel(name: &'static CStr, params: &'static [(usize, usize)]) -> Kernel {
-    Kernel { name, params, threads: 1024, cluster: 0, step: None }
+    Kernel { name, params, threads: 1024, cluster: 0, step: None, whole: None }
 }
 
 const fn stepping(name: &'static CStr, step: Step) -> Kernel {
@@ -60,6 +63,13 @@ static KERNELS: &[Kernel] = &[
     }),
     Kernel { step: Some(|y, x, _| y.set(x.get())), ..kernel(c"copy", &[(0, 8), (8, 8), (16, 8)]) },
     kernel(COPY_KERNEL, &[(0, 8), (8, 8)]),
+    Kernel { whole: Some(reach::add_offset), ..kernel(c"add_offset", &[(0, 8), (8, 8)]) },
+    Kernel {
+        whole: Some(reach::add_rows),
+        ..kernel(c"add_rows", &[(0, 8), (8, 8), (16, 8), (24, 8)])
+    },
+    Kernel { whole: Some(reach::fetch), ..kernel(c"fetch", &[(0, 8), (8, 8), (16, 8)]) },
+    kernel(c"cluster_size", &[(0, 8)]),
     kernel(c"gate", &[(0, 8)]),
     kernel(c"pair", &[(0, 8), (8, 2), (16, 8), (24, 2)]),
     kernel(c"pointers_then_int", &[(0, 8), (8, 8), (16, 4)]),
@@ -79,7 +89,9 @@ static KERNELS: &[Kernel] = &[
 pub struct Function {
     pub kernel: &'static Kernel,
     pub shared_memory: u32,
-    module: Handle,
+    pub module: Handle,
+    carveout: i32,
+    large_clusters: i32,
 }
 
 /// A kernel with its arguments.
@@ -122,6 +134,7 @@ impl Run {
     }
 
     pub fn emulate(&self, driver: &Driver) {
+        self.kernel.whole.inspect(|whole| whole(self, driver));
         let Some(step) = self.kernel.step else { return };
         let (n @ 1.., k) = (self.param(0).min(self.threads), self.param(1) as u32) else { return };
         let words = |address: usize| {
@@ -159,6 +172,7 @@ in_context!(
 
     fn cuModuleUnload(driver: _, device: _, module: Handle) {
         driver.check_capture_mode()?;
+        driver.free_variables(device, module);
         driver.modules.remove(device, module);
     }
 
@@ -180,30 +194,48 @@ in_context!(
         }
         let mut all = KERNELS.iter().chain(crate::strays::KERNELS);
         let kernel = all.find(|kernel| kernel.name == name).ok_or(NOT_FOUND)?;
-        let new =
-            || driver.functions.add(device, Function { kernel, shared_memory: 48 << 10, module });
+        let new = || {
+            driver.functions.add(
+                device,
+                Function {
+                    kernel,
+                    shared_memory: 48 << 10,
+                    module,
+                    carveout: -1,
+                    large_clusters: 0,
+                },
+            )
+        };
         *function = *driver.modules.get(device, module).entry(kernel.name).or_insert_with(new);
     }
 
     fn cuFuncGetAttribute(driver: _, device: _, value: &mut i32, id: i32, function: Handle) {
-        let Function { kernel, shared_memory, .. } = *driver.function(device, function);
+        let Function { kernel, shared_memory, carveout, large_clusters, .. } =
+            *driver.function(device, function);
         // The numbers are those of `CUfunction_attribute`.
         *value = match id {
             0 => kernel.threads,
-            1 => 0,
+            1..=3 => 0,
+            4 => 32,
+            5 | 6 => 90,
+            9 => carveout,
             8 => shared_memory as i32,
             10.. if !cfg!(feature = "current") => return Err(INVALID_VALUE),
+            14 => large_clusters,
             11 => kernel.cluster,
             10 | 12 | 13 => kernel.cluster.min(1),
             _ => return Err(INVALID_VALUE),
         };
     }
 
-    fn cuFuncSetAttribute(driver: _, device: _, function: Handle, id: i32, bytes: u32) {
-        if id != 8 || bytes as usize > SHARED_MEMORY {
-            return Err(INVALID_VALUE);
+    fn cuFuncSetAttribute(driver: _, device: _, function: Handle, id: i32, value: i32) {
+        let function = driver.function(device, function);
+        match id {
+            8 if value as usize <= SHARED_MEMORY => function.shared_memory = value as u32,
+            9 if (-1..=100).contains(&value) => function.carveout = value,
+            14 if cfg!(feature = "current") => function.large_clusters = value,
+            _ => return Err(INVALID_VALUE),
         }
-        driver.function(device, function).shared_memory = bytes;
     }
 
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(

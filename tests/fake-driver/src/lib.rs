@@ -22,6 +22,7 @@ mod memory;
 mod node_params;
 #[cfg(feature = "current")]
 mod pool;
+mod reach;
 mod report;
 mod state;
 mod strays;

@@ -35,6 +35,7 @@ pub struct Live {
     pub streams: usize,
     pub events: usize,
     pub modules: usize,
+    pub textures: usize,
     pub graphs: usize,
     pub pools: usize,
     /// Reserved ranges of addresses, and handles of memory to map.

@@ -46,6 +46,9 @@ pub struct Driver {
     pub events: Table<Event>,
     pub modules: Table<BTreeMap<&'static CStr, Handle>>,
     pub functions: Table<Function>,
+    /// The address of each module's variables, and of each texture's memory.
+    pub variables: BTreeMap<Handle, usize>,
+    pub textures: Table<usize>,
     /// Executable ones too.
     pub graphs: Table<Graph>,
     pub captures: BTreeMap<Handle, Capture>,

@@ -1,4 +1,4 @@
-//! The bytes of a tensor map.
+//! What stands in the parameters for a buffer, where that is not its address.
 
 use crate::driver::{Context, TiledDescriptor};
 use crate::{Error, ErrorKind, Result};
@@ -6,15 +6,31 @@ use crate::{Error, ErrorKind, Result};
 /// A tiled map is encoded at launch, when the address of any kind of buffer is known.
 #[derive(Debug)]
 pub(crate) enum Encoding {
-    Tiled { descriptor: TiledDescriptor, alignment: u64 },
+    Tiled {
+        descriptor: TiledDescriptor,
+        alignment: u64,
+    },
     Raw([u8; 128]),
+    /// The handle of a texture object.
+    Texture(u64),
+    /// Nothing: the address is in the table of a list.
+    Listed,
 }
 
 impl Encoding {
     #[inline(never)]
-    pub fn encode(&self, context: &Context, address: u64) -> Result<[u8; 128]> {
+    pub fn write(&self, context: &Context, address: u64, out: &mut [u8]) -> Result<()> {
+        let mut put = |bytes: &[u8]| out[..bytes.len()].copy_from_slice(bytes);
         match *self {
-            Self::Raw(bytes) => Ok(bytes),
+            Self::Raw(bytes) => {
+                put(&bytes);
+                Ok(())
+            }
+            Self::Texture(handle) => {
+                put(&handle.to_ne_bytes());
+                Ok(())
+            }
+            Self::Listed => Ok(()),
             Self::Tiled { .. } if !context.limits.is_hopper_or_later() => {
                 let message = format!(
                     "a tensor map needs sm_90 or later, and the device is sm_{}",
@@ -28,7 +44,9 @@ impl Encoding {
                 );
                 Err(Error::new(ErrorKind::InvalidValue, message))
             }
-            Self::Tiled { ref descriptor, .. } => descriptor.encode(context, address),
+            Self::Tiled { ref descriptor, .. } => {
+                descriptor.encode(context, address).map(|map| put(&map))
+            }
         }
     }
 }

@@ -1,15 +1,21 @@
-//! The arguments that get their bytes only at launch: pointers and tensor maps.
+//! The arguments that get their bytes only at launch: pointers, lists of them, tensor maps and
+//! textures.
 
 mod cudarc_slice;
 mod encoding;
 mod for_cudarc;
+mod list;
 mod pointer;
 mod source;
 mod tensor_map;
+mod texture;
 pub mod tiled;
+mod untyped;
 
+pub use list::PointerList;
 pub use pointer::{In, InOut, Out, Scratch};
 pub use tensor_map::TensorMap;
+pub use texture::{AddressMode, Sampling, Texture};
 
 pub(crate) use cudarc_slice::{CudarcSlice, duplicate};
 pub(crate) use encoding::Encoding;

@@ -17,19 +17,19 @@ use crate::{DeviceBuffer, DeviceView, DeviceViewMut, Element, KernelParam, Pinne
 /// `CudaSlice`, or a host slice, array or vector, or from a view of device memory. Host data is
 /// copied to the device for the launch. An `Option` of it is a pointer that may be null.
 #[derive(Clone)]
-pub struct In<'a, T>(pub(in crate::launch) Source<'static>, PhantomData<&'a [T]>);
+pub struct In<'a, T>(pub(in crate::launch) Source<'static>, pub(super) PhantomData<&'a [T]>);
 
 /// A `T*` parameter: memory that the kernel writes, and does not read first.
 ///
 /// Make one as you would an [`In`], from a mutable reference or view. Host data is not copied to
 /// the device, only back, so the kernel must write every element.
-pub struct Out<'a, T>(pub(in crate::launch) Source<'static>, PhantomData<&'a mut [T]>);
+pub struct Out<'a, T>(pub(in crate::launch) Source<'static>, pub(super) PhantomData<&'a mut [T]>);
 
 /// A `T*` parameter: memory that the kernel reads and writes.
 ///
 /// Make one as you would an [`In`], from a mutable reference or view. Host data is copied to the
 /// device and back.
-pub struct InOut<'a, T>(pub(in crate::launch) Source<'static>, PhantomData<&'a mut [T]>);
+pub struct InOut<'a, T>(pub(in crate::launch) Source<'static>, pub(super) PhantomData<&'a mut [T]>);
 
 /// A `T*` parameter: device memory that lives for one launch.
 #[derive(Clone)]

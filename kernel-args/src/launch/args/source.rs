@@ -50,6 +50,9 @@ pub(crate) enum Place<'a> {
     Scratch {
         zeroed: bool,
     },
+    /// The table of a `PointerList` and then its members, which take its place before the call is
+    /// resolved.
+    List(&'a [Source<'a>]),
 }
 
 #[derive(Clone)]
@@ -149,7 +152,7 @@ impl<'a> Source<'a> {
 
     /// Refuses host memory, whose device address exists only during a launch.
     pub fn require_device(&self, purpose: &str) -> Result<()> {
-        if self.is_on_host() {
+        if self.is_on_host() || matches!(self.place, Place::List(_)) {
             let message = format!(
                 "{purpose} needs a device buffer, and this one is on the host: upload it first"
             );

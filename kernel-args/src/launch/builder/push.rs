@@ -119,6 +119,7 @@ push! {
     [T] |to, view: &'s mut CudaViewMut<'_, T>|
         to.push_exclusive_slice(buffer::<CudaViewMut<'_, T>, T>, view.slice_mut(..));
     [] |to, map: TensorMap<'s>| to.push_map(declared::<TensorMap<'_>>, map.0);
+    [] |to, texture: crate::Texture<'s>| to.push_map(declared::<crate::Texture<'_>>, texture.0);
 }
 
 macro_rules! buffers {

@@ -19,7 +19,9 @@ pub(super) fn address_of(source: &Source<'_>, setting: Setting<'_>) -> Result<Op
         Place::Address { address, .. } => Ok(Some(*address)),
         Place::Cudarc(slice) if !slice.is_tracked() => Ok(Some(slice.untracked_address())),
         Place::Cudarc(slice) => tracked_address(slice, setting).map(Some),
-        Place::Host { .. } | Place::Pinned { .. } | Place::Scratch { .. } => Ok(None),
+        Place::Host { .. } | Place::Pinned { .. } | Place::Scratch { .. } | Place::List(_) => {
+            Ok(None)
+        }
     }
 }
 

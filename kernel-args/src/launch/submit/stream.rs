@@ -32,16 +32,16 @@ pub(crate) fn to_stream(call: &mut Call<'_>, stream: &Arc<CudaStream>) -> Result
     if call.memory.guard.is_none() && fast::launch(call, on)? {
         return Ok(());
     }
-    launch(call, on, true).map(drop)
+    call.without_lists(|call| launch(call, on, true)).map(drop)
 }
 
 /// [`to_stream`] for a call that no scope is to take.
 #[inline(never)]
 pub(crate) fn by_itself(call: &mut Call<'_>, on: UserStream<'_>) -> Result<()> {
-    match on.capture()? {
+    call.without_lists(|call| match on.capture()? {
         Some(capture) => capture::launch(call, on, capture),
         None => launch(call, on, true).map(drop),
-    }
+    })
 }
 
 /// Queues the call. Returns an event for its end, and the host outputs that are still to fetch.
@@ -52,7 +52,7 @@ pub(crate) fn to_stream_async(
     let on = call.memory.context().enter_stream(stream)?;
     on.refuse_capture("`launch_async`")?;
     Scopes::find(&MEMORY_SCOPES, on).map(|scope| scope.flush()).transpose()?;
-    let outputs = launch(call, on, false)?;
+    let outputs = call.without_lists(|call| launch(call, on, false))?;
     Ok((on.record_event()?, outputs))
 }
 

@@ -7,6 +7,7 @@ use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::block::{Block, Placed};
 use super::pool::{Pool, Reuse};
+use super::textures::Textures;
 use crate::driver::{Relaxed, UserStream};
 use crate::memory::tracking::{Access, Timeline};
 use crate::{ErrorKind, Result};
@@ -15,6 +16,7 @@ pub(crate) struct DeviceAllocation {
     pub pool: Arc<Pool>,
     /// `None` only on the way back to the pool.
     placed: Option<Placed>,
+    pub textures: Textures,
 }
 
 impl DeviceAllocation {
@@ -31,7 +33,11 @@ impl DeviceAllocation {
         bytes: usize,
         reuse: Reuse,
     ) -> Result<Self> {
-        Ok(Self { placed: Some(pool.take(on, bytes, reuse)?), pool: pool.clone() })
+        Ok(Self {
+            placed: Some(pool.take(on, bytes, reuse)?),
+            pool: pool.clone(),
+            textures: Textures::default(),
+        })
     }
 
     #[inline]
@@ -98,6 +104,7 @@ impl Drop for DeviceAllocation {
     #[inline]
     fn drop(&mut self) {
         let (pool, Some(placed)) = (&self.pool, self.placed.take()) else { return };
+        let Some(placed) = self.textures.hold(pool, placed) else { return };
         let can_go = placed.block.bytes >= pool.slack() && !placed.block.tracker.is_in_sequence();
         // With so much in the cache, the program's next allocation elsewhere may need it.
         if pool.put(placed) > pool.cache_limit().max(pool.context.limits.memory / 16) && can_go {

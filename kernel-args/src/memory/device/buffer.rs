@@ -37,10 +37,10 @@ pub struct DeviceBuffer<T> {
 
 /// A shared range of a [`DeviceBuffer`].
 #[derive(Clone, Copy)]
-pub struct DeviceView<'a, T>(Region<'a>, PhantomData<&'a [T]>);
+pub struct DeviceView<'a, T>(pub(super) Region<'a>, pub(super) PhantomData<&'a [T]>);
 
 /// An exclusive range of a [`DeviceBuffer`].
-pub struct DeviceViewMut<'a, T>(Region<'a>, PhantomData<&'a mut [T]>);
+pub struct DeviceViewMut<'a, T>(pub(super) Region<'a>, pub(super) PhantomData<&'a mut [T]>);
 
 impl<T: Element> DeviceBuffer<T> {
     /// # Safety

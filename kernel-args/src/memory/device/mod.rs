@@ -8,16 +8,19 @@ mod allocation;
 mod block;
 mod buffer;
 mod cache;
+mod cast;
 mod operations;
 mod pool;
 mod region;
 mod sweep;
+mod textures;
 
 pub use buffer::{DeviceBuffer, DeviceView, DeviceViewMut};
 pub use pool::AllocationMode;
 
 pub(crate) use allocation::DeviceAllocation;
 pub(crate) use block::Block;
+pub(crate) use cast::require_any_bytes;
 pub(crate) use operations::{MEMORY_SCOPES, MemoryScope};
 pub(crate) use pool::{Pool, Reuse};
 pub(crate) use region::Region;

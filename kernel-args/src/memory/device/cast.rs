@@ -1,0 +1,68 @@
+//! Views of device memory as another element type.
+
+use std::any::type_name;
+use std::marker::PhantomData;
+
+use super::buffer::{DeviceView, DeviceViewMut};
+use super::region::Region;
+use crate::memory::sizes::assert_fits_device;
+use crate::{Element, Error, ErrorKind, Result};
+
+impl<'a, T: Element> DeviceView<'a, T> {
+    /// The same bytes as elements of `U`.
+    ///
+    /// ```no_run
+    /// # use kernel_args::{DeviceBuffer, types::Float4};
+    /// # fn f(floats: &DeviceBuffer<f32>) -> kernel_args::Result<()> {
+    /// let quads = floats.slice(4..12)?.cast::<Float4>()?;
+    /// assert_eq!(quads.len(), 2);
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the start is not aligned for `U`, the bytes are no whole number of `U`s, or `U` holds a
+    /// `bool` or an enum, which not all bytes are values of.
+    pub fn cast<U: Element>(self) -> Result<DeviceView<'a, U>> {
+        Ok(DeviceView(checked::<U>(self.0)?, PhantomData))
+    }
+}
+
+impl<'a, T: Element> DeviceViewMut<'a, T> {
+    /// The same bytes as elements of `U`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`DeviceView::cast`], and if `T` holds a `bool` or an enum.
+    pub fn cast<U: Element>(self) -> Result<DeviceViewMut<'a, U>> {
+        require_any_bytes::<T>()?;
+        Ok(DeviceViewMut(checked::<U>(self.0)?, PhantomData))
+    }
+}
+
+fn checked<U: Element>(region: Region<'_>) -> Result<Region<'_>> {
+    assert_fits_device::<U>();
+    require_any_bytes::<U>()?;
+    let (Region { address, bytes, .. }, name) = (region, type_name::<U>());
+    let (size, align) = (size_of::<U>(), align_of::<U>());
+    let message = if !bytes.is_multiple_of(size) {
+        format!("the view has {bytes} bytes, which is no multiple of the {size} of `{name}`")
+    } else if !address.is_multiple_of(align as u64) {
+        format!("the view starts at {address:#x}, but `{name}` must be aligned to {align} bytes")
+    } else {
+        return Ok(region);
+    };
+    Err(Error::new(ErrorKind::InvalidValue, message))
+}
+
+/// Refuses a type that is to be read from bytes that were not written as one.
+pub(crate) fn require_any_bytes<T: Element>() -> Result<()> {
+    if T::__TYPE.takes_any_bytes() {
+        return Ok(());
+    }
+    let name = type_name::<T>();
+    let message =
+        format!("not all bytes are a value of `{name}`: use an integer for a `bool` or an enum");
+    Err(Error::new(ErrorKind::InvalidValue, message))
+}
