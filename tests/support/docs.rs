@@ -13,6 +13,7 @@ pages! {
     checks: "docs/checks.md",
     contracts: "docs/contracts.md",
     derive: "docs/derive.md",
+    guard: "docs/guard.md",
     host_code: "docs/host-code.md",
     launching: "docs/launching.md",
     layout: "docs/layout.md",
