@@ -16,7 +16,7 @@ scenarios!(
     an_address_with_a_length_gets_its_edges,
     ptx_that_the_driver_rejects_shows_its_log,
 );
-scenarios!(with_pools: settings_show_in_the_attributes_and_allow_a_large_cluster);
+scenarios!(with_pools: the_guard_leaves_lists_and_textures_in_place_and_moves_an_address_with_a_length, settings_show_in_the_attributes_and_allow_a_large_cluster);
 
 const REACH: &[u8] = support::prebuilt!("reach.fatbin");
 const N: usize = 1024;
@@ -208,6 +208,21 @@ fn an_address_with_a_length_gets_its_edges(rig: &Rig) {
     let mut sequence = unsafe { Sequence::new(rig, on).parallel() };
     sequence.scope(|_| (2..5).try_for_each(|k| rig.mix(on, N, k, &[0; N], foreign()))).unwrap();
     assert_same(&owner.to_vec(on).unwrap(), &[((3 + 2) * 3 + 3) * 3 + 4; N]);
+}
+
+fn the_guard_leaves_lists_and_textures_in_place_and_moves_an_address_with_a_length(rig: &Rig) {
+    let rig = &rig.another(Runtime::builder().guard(true));
+    let (on, module) = (&rig.stream, rig.load(REACH).unwrap());
+    let (from, mut to) = (rows(rig, 3), rows(rig, 3));
+    add_rows(&module.kernel::<AddRows>("add_rows").unwrap(), on, &from, &mut to).unwrap();
+    let mut fetched = [0; N];
+    let args = Fetch(N, Texture::linear(&to[2]).unwrap(), (&mut fetched).into());
+    launch(&module, "fetch", on, args).unwrap();
+    assert_same(&fetched, &[4; N]);
+
+    let half = unsafe { InOut::from_raw_parts(on, to[2].addr(), N / 2) };
+    assert_refused(rig.mix(on, N, 0, &from[1], half), ErrorKind::Guard, &["at element 512"]);
+    assert_same(&to[2].to_vec(on).unwrap(), &[4; N]);
 }
 
 fn ptx_that_the_driver_rejects_shows_its_log(rig: &Rig) {
