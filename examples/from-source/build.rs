@@ -4,5 +4,14 @@ fn main() -> Result<(), kernel_args_build::Error> {
         .archs(["sm_80", "sm_90", "compute_80"])
         .nullable("advance", "drag")
         .output("heights", "out")
+        .compile()?;
+
+    kernel_args_build::Build::new()
+        .file("filter.cu")
+        .link("shade.cu")
+        .archs(["sm_80", "sm_90"])
+        .instantiate("blend<float>")
+        .nullable("Params", "*")
+        .map_type("cudaTextureObject_t", "kernel_args::Texture<'a>")
         .compile()
 }

@@ -15,12 +15,22 @@ pub(crate) const DEPENDS: &str = "its signature depends on the architecture, so 
 #[derive(Default)]
 pub(crate) struct Unit {
     pub kernels: Vec<Kernel>,
+    pub variables: Vec<Variable>,
     pub definitions: Definitions,
+    /// The keys of the definitions that only variables use.
+    pub variable_types: HashSet<String>,
     pub origins: Origins,
 }
 
 /// Where each type was first met whose qualified name is not known, by its key in [`Definitions`].
 pub(crate) type Origins = BTreeMap<String, String>;
+
+pub(crate) struct Variable {
+    /// On one of the image's architectures.
+    pub entry: kernel_args::Variable,
+    /// `None` if only its size is known.
+    pub ty: Option<Type>,
+}
 
 pub(crate) struct Kernel {
     /// Where the image has the parameters, on one of its architectures.

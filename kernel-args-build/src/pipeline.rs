@@ -133,9 +133,11 @@ impl<'f> Sources<'f> {
         };
         let own_images = images(&parts);
         // A link adds kernels of the libraries and of the device runtime, which are not bound.
-        let mut symbols = HashSet::new();
+        let (mut symbols, mut variables) = (HashSet::new(), HashSet::new());
         for image in &own_images {
-            symbols.extend(parse(image)?.signatures().iter().map(|s| s.symbol().to_owned()));
+            let image = parse(image)?;
+            symbols.extend(image.signatures().iter().map(|s| s.symbol().to_owned()));
+            variables.extend(image.variables().iter().map(|v| v.symbol().to_owned()));
         }
         if symbols.is_empty() && self.tools.is_relocatable && !others.is_empty() {
             return Ok(None);
@@ -151,7 +153,8 @@ impl<'f> Sources<'f> {
         let kernels = select(&image, |symbol| symbols.contains(symbol), usage)?;
         let probes = parts.iter().flat_map(|(_, compiled)| &compiled.probes);
         let reports = probes.map(|(capability, probe)| Ok((*capability, Report::read(probe)?)));
-        let unit = unit::from_source(&kernels, &reports.collect::<Result<Vec<_>>>()?)?;
+        let variables = unit::variables(&image, |symbol| variables.contains(symbol));
+        let unit = unit::from_source(&kernels, variables, &reports.collect::<Result<Vec<_>>>()?)?;
         Ok(Some(Module { file, image: bytes, extension: self.tools.targets.extension(), unit }))
     }
 }

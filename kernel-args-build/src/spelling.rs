@@ -37,3 +37,9 @@ pub(crate) fn tokens(text: &str) -> impl Iterator<Item = &str> {
 pub(crate) fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || c == '$'
 }
+
+/// Whether a variable is one of the dozens of empty objects that NVIDIA's headers define.
+pub(crate) fn is_from_toolkit(name: &str) -> bool {
+    let scope = name.trim_start_matches(['(', ' ', ':']).split_once("::");
+    matches!(scope, Some(("cuda" | "cub" | "thrust" | "cute" | "cutlass", _)))
+}

@@ -87,6 +87,42 @@ mod nvcc {
 
     #[test]
     #[ignore = "needs nvcc"]
+    fn each_variable_gets_a_typed_handle() {
+        let project = Project::new("globals");
+        let source = "#include <cuda_fp16.h>
+            #include <cuda/std/utility>
+            namespace filter { __constant__ float taps[3]; struct Params { bool on; float* p; }; }
+            struct Params { int n; };
+            __constant__ filter::Params settings[2];
+            static __device__ const unsigned type = 1;
+            namespace { __managed__ double total; }
+            template <class T> __device__ T each;
+            __device__ __half narrow[2];
+            __global__ void k(Params p, const void** out) { out[0] = &type; out[1] = &each<short>; }";
+        project.source(source).compile().unwrap();
+        let types =
+            "#[allow(dead_code)] fn types(k: &kernels::Kernels) -> kernel_args::Result<()> {
+            use kernel_args::Global;
+            let _: Global<[f32; 3]> = k.globals.taps()?;
+            let _: Global<[kernels::FilterParamsRaw; 2]> = k.globals.settings()?;
+            let _: (Global<u32>, Global<f64>) = (k.globals.r#type()?, k.globals.total()?);
+            let _: (Global<i16>, Global<[u8; 4]>) = (k.globals.each_short()?, k.globals.narrow()?);
+            Ok(())
+        }";
+        project.prove(&["kernels.fatbin"], types);
+        let module = project.read("src/kernels.rs");
+        assert_has(&module, &["struct K<'a> { p: Params,"]);
+        let image = kernel_args::Image::parse(
+            &std::fs::read(project.dir.join("src/kernels.fatbin")).unwrap(),
+        )
+        .unwrap();
+        let names =
+            module.split("self.0.global(\"").skip(1).map(|call| call.split('"').next().unwrap());
+        assert_eq!(names.filter(|name| image.find_variable(name).is_ok()).count(), 6);
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
     fn the_whole_corpus_binds() {
         let project = Project::new("corpus");
         build(&project, "NVCC", &["corpus/layouts.cu"])

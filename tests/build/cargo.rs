@@ -125,7 +125,14 @@ mod nvcc {
     fn the_example_builds_without_a_warning_and_fails_without_a_gpu() {
         let project = Project::new("example");
         project.manifest(true);
-        for file in ["build.rs", "particles.cu", "src/main.rs"] {
+        for file in [
+            "build.rs",
+            "particles.cu",
+            "filter.cu",
+            "shade.cu",
+            "src/main.rs",
+            "src/bin/filter.rs",
+        ] {
             project.write(
                 file,
                 fs::read(Path::new(ROOT).join("examples/from-source").join(file)).unwrap(),
@@ -133,7 +140,7 @@ mod nvcc {
         }
         succeed(&mut project.cargo("build"));
         assert_has(
-            &fail(project.cargo("run").env("CUDA_VISIBLE_DEVICES", "")),
+            &fail(project.cargo("run").arg("--bin=filter").env("CUDA_VISIBLE_DEVICES", "")),
             &["Error: NoDriver"],
         );
     }

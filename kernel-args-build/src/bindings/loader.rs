@@ -2,6 +2,7 @@
 
 use kernel_args::__build::without_tags;
 
+use super::names::Words;
 use super::naming::Name;
 use super::text::{self, Field, code};
 use crate::c::Kernel;
@@ -13,7 +14,7 @@ pub(super) struct Handle<'a> {
     pub args: String,
 }
 
-pub(super) fn loader(handles: &[Handle], has_image: bool) -> String {
+pub(super) fn loader(handles: &[Handle], globals: Option<&Words>, has_image: bool) -> String {
     let (mut fields, mut values) = (Vec::new(), String::new());
     for Handle { kernel, name, args } in handles {
         let (symbol, declaration) = (kernel.signature.symbol(), kernel.signature.declaration());
@@ -41,8 +42,14 @@ pub(super) fn loader(handles: &[Handle], has_image: bool) -> String {
     let load = if has_image { LOAD } else { "" };
     let optional =
         if handles.iter().all(|handle| handle.kernel.everywhere) { "" } else { OPTIONAL };
-    let module = if handles.is_empty() { "_module" } else { "module" };
+    let module = if handles.is_empty() && globals.is_none() { "_module" } else { "module" };
     let deprecated = if fields.len() > handles.len() { ", deprecated" } else { "" };
+    if let Some(words) = globals {
+        let (name, docs) =
+            (words.snake(), vec!["The variables that these kernels use.".to_owned()]);
+        values += &format!("            {name}: {}(module.clone()),\n", words.camel());
+        fields.push(Field { name, ty: words.camel().into(), docs, attribute: None, offset: 0 });
+    }
     format!(
         "/// Every kernel, bound to its arguments and ready to launch.\n\
          #[derive(Clone, Debug)]\n{}\n\

@@ -100,7 +100,7 @@ impl<'a, 'r> Lowering<'a, 'r> {
         field
     }
 
-    fn ty(&mut self, ty: &'a Type, place: Place, roles: &[Role]) -> RustType {
+    pub fn ty(&mut self, ty: &'a Type, place: Place, roles: &[Role]) -> RustType {
         if let Type::Alias(name, _) | Type::Defined(name) = ty
             && let Some(rust) = self.usage.mapped(name)
             && !(place == Place::Memory && rust.borrows)

@@ -3,6 +3,7 @@
 mod c_types;
 mod contracts;
 mod cuda;
+mod globals;
 mod loader;
 mod lower;
 mod module;

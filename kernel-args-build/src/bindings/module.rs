@@ -2,6 +2,7 @@
 
 use kernel_args::__build::{PORTABLE_ALIGN, without_tags};
 
+use super::globals::globals;
 use super::loader::{Handle, loader};
 use super::lower::{Draft, Lowering, Place};
 use super::names::{self, Scope};
@@ -29,15 +30,23 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
     let mut scope = Scope::new();
     let kernels: Vec<_> = unit.kernels.iter().map(|kernel| item(kernel, usage)).collect();
     let own_types =
-        || unit.definitions.keys().map(String::as_str).filter(|name| !cuda::is_known(name));
-    let types = own_types().map(|name| {
-        let origin = unit.origins.get(name).map(String::as_str);
-        Item { name: name.to_owned(), params: String::new(), rename: None, origin }
-    });
-    let [kernel_names, type_names] =
-        naming::assign(&mut scope, &kernels, &types.collect::<Vec<_>>());
-    let mut lowering =
-        Lowering::new(&unit.definitions, usage, scope, own_types().zip(type_names).collect());
+        unit.definitions.keys().map(String::as_str).filter(|name| !cuda::is_known(name));
+    let (later, first): (Vec<_>, Vec<_>) =
+        own_types.partition(|name| unit.variable_types.contains(*name));
+    let items = |types: &[&str]| {
+        let item = |&name: &&str| Item {
+            name: name.into(),
+            params: String::new(),
+            rename: None,
+            origin: unit.origins.get(name).map(String::as_str),
+        };
+        types.iter().map(item).collect::<Vec<_>>()
+    };
+    let [kernel_names, first_names] = naming::assign(&mut scope, &kernels, &items(&first));
+    // The types of variables give way to those of kernels.
+    let [_, later_names] = naming::assign(&mut scope, &[], &items(&later));
+    let names = first.into_iter().zip(first_names).chain(later.into_iter().zip(later_names));
+    let mut lowering = Lowering::new(&unit.definitions, usage, scope, names.collect());
 
     let (mut structs, mut handles) = (Vec::new(), Vec::new());
     let mut signatures = Signatures::default();
@@ -81,9 +90,11 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
         parts.push("/// The compiled kernels.\n".to_owned() + &text::item(&["dead_code"], &item));
     }
     if contents.structs {
+        let (name, text) = globals(unit, &mut lowering).unzip();
         parts.extend(structs);
         parts.extend(lowering.items.into_values());
-        parts.push(loader(&handles, contents.image.is_some()));
+        parts.extend(text);
+        parts.push(loader(&handles, name.as_ref(), contents.image.is_some()));
     }
     parts.extend(signatures.module(has_all_signatures));
     parts.join("\n")

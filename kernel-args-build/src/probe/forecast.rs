@@ -32,7 +32,11 @@ struct Types<'t> {
     typedefs: HashMap<&'t str, &'t str>,
 }
 
-pub(super) fn forecast(kernels: &[Listed], lowered: &str) -> Forecast {
+pub(super) fn forecast(
+    kernels: &[Listed],
+    variables: &[(&str, String)],
+    lowered: &str,
+) -> Forecast {
     // Types come before the first kernel.
     let lines = lowered.lines().filter(|line| !line.starts_with('#'));
     let text =
@@ -49,6 +53,18 @@ pub(super) fn forecast(kernels: &[Listed], lowered: &str) -> Forecast {
             forecast.questions.extend(is_nameable(&param.spelling).then(|| param.spelling.clone()));
         }
         params.push((param.spelling.as_str(), target));
+    }
+    // ` __constant__  __var_used__ struct S s[2];`
+    let definitions = lowered.lines().filter(|_| !variables.is_empty());
+    let definitions =
+        definitions.filter_map(|line| line.split_once("__var_used__ ")?.1.split(['=', ';']).next());
+    let definitions: HashMap<_, _> =
+        definitions.filter_map(|text| Some((declared_name(text)?, text))).collect();
+    for (symbol, spelling) in variables {
+        forecast.questions.push(spelling.clone());
+        let declaration =
+            definitions.get(*symbol).map_or("", |text| text.trim_start_matches("static "));
+        params.push((spelling, types.target(declaration)));
     }
     let mut seen = HashSet::new();
     walk(params, |name, target| {

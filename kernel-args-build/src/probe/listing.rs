@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use crate::error::{Error, Result};
-use crate::spelling::{is_word, split_outside_brackets, tokens};
+use crate::spelling::{is_from_toolkit, is_word, split_outside_brackets, tokens};
 
 pub(super) struct Listed {
     pub symbol: String,
@@ -43,6 +43,20 @@ pub(super) fn kernels(stubs: &str, heads: &str) -> Result<Vec<Listed>> {
             kernel(text).ok_or_else(|| Error::new(format!("cannot read nvcc's stub `{text}`")))
         })
         .collect()
+}
+
+/// The symbol and the type of each variable, but for those of the toolkit's headers.
+pub(super) fn variables(stubs: &str) -> Vec<(&str, String)> {
+    // `__shadow_var(symbol,::name)`
+    let variables = stubs.split("Variable(").skip(1).filter_map(|text| {
+        let inside =
+            split_outside_brackets(text.split(';').next()?.split_once("__shadow_var(")?.1, ")")[0];
+        let (symbol, name) = inside.split_once(',')?;
+        // nvcc refuses a managed variable without the inner parentheses.
+        let spelling = spell(&format!("decltype(({name}))"), &HashMap::new());
+        (!is_from_toolkit(name)).then(|| (symbol.trim(), spelling))
+    });
+    variables.collect()
 }
 
 /// The items of a parameter list, from just after its opening parenthesis.

@@ -19,7 +19,7 @@ pub(crate) struct Probe {
     pub stubs: String,
     /// The heads of the kernels in its lowered C.
     pub heads: String,
-    /// The last debug build. A source with no kernels needs none.
+    /// The last debug build. A source with no kernels and no variables needs none.
     pub ptx: String,
 }
 
@@ -27,6 +27,8 @@ pub(crate) struct Probe {
 pub(crate) struct Report {
     pub(super) tree: Tree,
     pub(super) kernels: Vec<Kernel>,
+    /// The type of each variable, by its symbol.
+    pub(super) variables: HashMap<String, Id>,
     pub(super) answers: Answers,
 }
 
@@ -45,7 +47,7 @@ pub(super) struct Param {
 impl Report {
     pub fn read(probe: &Probe) -> Result<Self> {
         let listed = listing::kernels(&probe.stubs, &probe.heads)?;
-        if listed.is_empty() {
+        if probe.ptx.is_empty() && listed.is_empty() {
             return Ok(Self::default());
         }
         let unreadable = |error: &dyn std::error::Error| {
@@ -92,7 +94,13 @@ impl Report {
             kernels.push(Kernel { params: params.collect(), symbol });
         }
         let params = kernels.iter().flat_map(|kernel: &Kernel| &kernel.params);
-        answers.follow(&tree, params.filter_map(|p| Some((p.listed.spelling.as_str(), p.ty?))));
-        Ok(Self { tree, kernels, answers })
+        let params = params.filter_map(|p| Some((p.listed.spelling.as_str(), p.ty?)));
+        let listed = listing::variables(&probe.stubs);
+        let typed =
+            listed.iter().filter_map(|(symbol, ty)| Some((*symbol, &**ty, answers.get(ty)?.entry)));
+        let typed: Vec<_> = typed.collect();
+        answers.follow(&tree, params.chain(typed.iter().map(|&(_, ty, id)| (ty, id))));
+        let variables = typed.iter().map(|&(symbol, _, id)| (symbol.to_owned(), id)).collect();
+        Ok(Self { tree, kernels, variables, answers })
     }
 }

@@ -28,10 +28,11 @@ pub(crate) fn run(compiler: &Compiler, folder: &Path, real: &RealBuild) -> Resul
     let heads = listing::heads(&real.lowered);
     let kernels = listing::kernels(&real.stubs, &heads)?;
     let listed = Probe { stubs: real.stubs.clone(), heads, ptx: String::new() };
-    if kernels.is_empty() {
+    let variables = listing::variables(&real.stubs);
+    if kernels.is_empty() && variables.is_empty() {
         return Ok(listed);
     }
-    let forecast = forecast(&kernels, &real.lowered);
+    let forecast = forecast(&kernels, &variables, &real.lowered);
     let ask = |source: &str| {
         let (mut probe, mut questions) = (listed.clone(), Questions::default());
         questions.ask(forecast.questions.clone());

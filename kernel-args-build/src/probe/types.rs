@@ -84,6 +84,17 @@ impl<'r> Reader<'r> {
         Ok(Some(params))
     }
 
+    /// A variable's type, if this architecture has it and Rust can mirror it.
+    pub fn variable(&mut self, symbol: &str) -> Option<Type> {
+        self.kernel = declaration(symbol);
+        let ty = self.value(*self.report.variables.get(symbol)?, &declaration(symbol));
+        while let Some(id) = self.pending.pop() {
+            self.define(id);
+        }
+        let is_unusable = |ty: &Type| matches!(ty, Type::LongDouble | Type::Unknown);
+        ty.find(&self.definitions, is_unusable).is_none().then_some(ty)
+    }
+
     /// A type that is held by value, so its size must be known at once.
     fn value(&mut self, id: Id, context: &str) -> Type {
         let tree = &self.report.tree;

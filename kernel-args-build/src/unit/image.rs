@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use kernel_args::__private::{Constness, Kind};
 use kernel_args::__signature::Known;
-use kernel_args::{__build::lay_out, Image, Signature, Slot};
+use kernel_args::{__build::lay_out, __build::without_tags, Image, Signature, Slot};
 
 use crate::c::{self, DEPENDS, Definition, Definitions, Kernel, Param, Shape, Type, Unit};
 use crate::error::{Result, bail};
+use crate::spelling::is_from_toolkit;
 
 /// The largest alignment that `Opaque` has.
 const MAX_ALIGN: usize = 16384;
@@ -17,7 +18,7 @@ pub(crate) fn from_image(kernels: &[&[Signature]], image: &Image) -> Result<Unit
     let archs =
         |signatures: &[Signature]| signatures.iter().map(|s| s.arch().sm()).collect::<HashSet<_>>();
     let all = archs(image.signatures());
-    let mut unit = Unit::default();
+    let mut unit = Unit { variables: variables(image, |_| true), ..Unit::default() };
     for signatures in kernels {
         let name = signatures[0].declaration();
         let params = params(signatures, &mut unit.definitions);
@@ -31,6 +32,14 @@ pub(crate) fn from_image(kernels: &[&[Signature]], image: &Image) -> Result<Unit
         });
     }
     Ok(unit)
+}
+
+/// The image's variables, with no types, but for those of the toolkit's headers.
+pub(crate) fn variables(image: &Image, is_own: impl Fn(&str) -> bool) -> Vec<c::Variable> {
+    let entries = image.variables().chunk_by(|a, b| a.symbol() == b.symbol()).map(|all| &all[0]);
+    let entries = entries
+        .filter(|entry| is_own(entry.symbol()) && !is_from_toolkit(&without_tags(&entry.name())));
+    entries.map(|entry| c::Variable { entry: entry.clone(), ty: None }).collect()
 }
 
 fn params(signatures: &[Signature], definitions: &mut Definitions) -> Result<Vec<Param>> {

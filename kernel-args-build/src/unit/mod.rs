@@ -3,5 +3,5 @@
 mod image;
 mod source;
 
-pub(crate) use image::from_image;
+pub(crate) use image::{from_image, variables};
 pub(crate) use source::from_source;

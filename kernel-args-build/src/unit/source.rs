@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kernel_args::Signature;
 
-use crate::c::{DEPENDS, Definition, Definitions, Kernel, Param, Shape, Type, Unit};
+use crate::c::{DEPENDS, Definition, Definitions, Kernel, Param, Shape, Type, Unit, Variable};
 use crate::error::{Result, bail};
 use crate::probe::{Reader, Report};
 use crate::target::Capability;
@@ -13,6 +13,7 @@ use crate::target::Capability;
 /// architecture.
 pub(crate) fn from_source(
     kernels: &[&[Signature]],
+    variables: Vec<Variable>,
     reports: &[(Capability, Report)],
 ) -> Result<Unit> {
     let mut readers: Vec<_> =
@@ -23,12 +24,29 @@ pub(crate) fn from_source(
         let kernel = kernel(signatures, &mut readers);
         unit.kernels.push(kernel.map_err(|error| error.about(format_args!("kernel `{name}`")))?);
     }
-    for (_, reader) in readers {
-        unit.origins.extend(reader.origins);
-        for (name, definition) in reader.definitions {
-            add(&mut unit.definitions, name, definition)?;
+    for (_, reader) in &readers {
+        for (name, definition) in &reader.definitions {
+            add(&mut unit.definitions, name.clone(), definition.clone())?;
         }
     }
+    for mut variable in variables {
+        for (_, reader) in &mut readers {
+            let Some(ty) = reader.variable(variable.entry.symbol()) else { continue };
+            // A type that clashes with another of its name costs only this variable its type.
+            let mut merged = unit.definitions.clone();
+            let mut new = reader.definitions.iter();
+            if new.try_for_each(|(name, new)| add(&mut merged, name.clone(), new.clone())).is_ok()
+                && ty.extent(&merged).0 == variable.entry.size()
+            {
+                let added = merged.keys().filter(|name| !unit.definitions.contains_key(*name));
+                unit.variable_types.extend(added.cloned());
+                (unit.definitions, variable.ty) = (merged, Some(ty));
+            }
+            break;
+        }
+        unit.variables.push(variable);
+    }
+    unit.origins.extend(readers.into_iter().flat_map(|(_, reader)| reader.origins));
     Ok(unit)
 }
 
