@@ -1,5 +1,7 @@
 //! Checks the terms of one launch. Those that hold cost a few comparisons each.
 
+use std::any::Any;
+use std::convert::identity;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
@@ -84,16 +86,20 @@ impl Checker for Checks<'_> {
     ) {
         let (element, Self { layout, setting, outcome, .. }) =
             (const { element_size(&B::__DEEP) }, self);
-        field.__pointers(at, &mut |at, value| {
-            if outcome.is_ok() {
-                let source = value.downcast_mut().expect("a buffer reports only sources");
-                let checked = check_len(source, element, len, setting.is_safe)
-                    .and_then(|()| check_align(source, align, *setting));
-                if let Err(error) = checked {
-                    *outcome = Err(blame(layout, at, error));
+        // A closure can have an attribute only as an argument. Inlined, it keeps the terms out of
+        // memory, and all but their comparisons fold away.
+        let mut visit = identity(
+            #[inline(always)]
+            |at, value: &mut dyn Any| {
+                if outcome.is_ok() {
+                    let source = value.downcast_mut().expect("a buffer reports only sources");
+                    if let Err(error) = check_buffer(source, element, [len, align], *setting) {
+                        *outcome = Err(blame(layout, at, error));
+                    }
                 }
-            }
-        });
+            },
+        );
+        field.__pointers(at, &mut visit);
     }
 }
 
@@ -115,6 +121,17 @@ const fn element_size(buffer: &Type) -> usize {
         Type { parts: Parts::Pointee(element), .. } if element.size > 0 => element.size,
         _ => panic!("the size of this buffer's elements is zero, or is not known"),
     }
+}
+
+#[inline(always)]
+fn check_buffer(
+    source: &mut Source<'static>,
+    element: usize,
+    [len, align]: [Option<Term>; 2],
+    setting: Setting<'_>,
+) -> Result<()> {
+    check_len(source, element, len, setting.is_safe)?;
+    check_align(source, align, setting)
 }
 
 #[inline(always)]

@@ -96,10 +96,18 @@ fn sides_of(text: &str, [x, y, z]: [Size; 3]) -> Result<[usize; 3]> {
 /// The launch that a complete contract states. It has no attributes.
 #[inline(always)]
 pub(super) fn launch_of(stated: StatedGeometry) -> Result<Launch> {
-    let sides = |Term(text, sides)| sides_of(text, sides);
-    let size = |Term(text, size)| value_of(text, size);
-    let mut launch = Launch::linear(stated.threads.map_or(Ok(0), size)?);
-    launch.grid = stated.grid.map(sides).transpose()?.map_or(launch.grid, Grid::Blocks);
-    launch.block = stated.block.map(sides).transpose()?;
-    Ok(launch.shared_memory(stated.shared_memory.map_or(Ok(0), size)?))
+    let mut launch = Launch::linear(0);
+    if let Some(Term(text, threads)) = stated.threads {
+        launch.grid = Grid::Covering(value_of(text, threads)?);
+    }
+    if let Some(Term(text, sides)) = stated.grid {
+        launch.grid = Grid::Blocks(sides_of(text, sides)?);
+    }
+    if let Some(Term(text, sides)) = stated.block {
+        launch.block = Some(sides_of(text, sides)?);
+    }
+    if let Some(Term(text, bytes)) = stated.shared_memory {
+        launch.shared_memory = value_of(text, bytes)?;
+    }
+    Ok(launch)
 }
