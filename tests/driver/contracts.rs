@@ -92,6 +92,48 @@ fn a_slice_that_could_be_freed_under_the_kernel_is_refused() {
     });
 }
 
+#[test]
+fn foreign_memory_is_checked_like_any_other() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let (mix, on, mut y) =
+            (SafeMix::kernel(&rig.module), &rig.stream, rig.upload(&[1, 2, 3, 4]));
+        let start = y.addr();
+        let mut run = |n, len| {
+            let x = unsafe { In::from_raw_parts(on, start, len) };
+            breach_of(|| mix.launch(on, SafeMix::new(n, 0, x, y.slice_mut(2..).unwrap())))
+        };
+        assert!(run(2, 1).unwrap().contains("field `x`: it has 1 elements"));
+        assert!(run(2, 3).unwrap().contains("fields `x` and `y` share 4 bytes"));
+        assert_eq!(run(2, 2), None);
+        assert_eq!(rig.download(&y), [1, 2, 10, 14]);
+    });
+}
+
+/// Fits `shape`.
+#[derive(KernelArgs)]
+#[kernel_args(threads = 1)]
+struct Bytes<'a>(#[kernel_args(len = 8)] InOut<'a, u8>);
+
+#[test]
+fn untyped_buffers_count_bytes_and_hide_no_pointer_list() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let (kernel, mut y) =
+            (unsafe { rig.kernel::<Bytes>("shape").trust() }, rig.upload(&[0; 2]));
+        let run = |bytes: InOut<u8>| breach_of(|| kernel.launch(&rig.stream, Bytes(bytes)));
+        assert_eq!(run(InOut::untyped::<u32>(&mut y)), None);
+        assert!(
+            run(InOut::untyped::<u32>(y.slice_mut(1..).unwrap())).unwrap().contains("4 elements")
+        );
+        let list = PointerList::from_iter([In::from(&y)]);
+        assert_says(
+            run(InOut::untyped::<DeviceAddr<u32>>(&list)),
+            "kernel `shape`: field `0`: a safe launch cannot take this kind of memory",
+        );
+    });
+}
+
 const TILE: usize = 8;
 
 #[derive(KernelArgs)]

@@ -80,7 +80,8 @@ fn compare(layout: &Layout, values: &[(usize, &dyn Any)], setting: Setting<'_>) 
     for &(at, value) in values {
         let plain = value.downcast_ref::<Source<'static>>();
         let is_known = plain.is_some_and(|source| {
-            is_copied(source) || matches!(source.place, Place::Ours(_) | Place::Cudarc(_))
+            is_copied(source)
+                || matches!(source.place, Place::Ours(_) | Place::Cudarc(_) | Place::Address { .. })
         });
         if setting.is_safe && !is_known {
             let message = format_args!("a safe launch cannot take this kind of memory");
