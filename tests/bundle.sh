@@ -28,5 +28,5 @@ collect "$bundle/examples" --package kernel-args-tests --examples
 collect "$bundle/examples" --manifest-path examples/from-source/Cargo.toml
 mv "$bundle/examples/bench" "$bundle/bench"
 cp tests/run-bundle.sh "$bundle/run.sh"
-cp tests/gpu/not-under-guard.txt "$bundle"
+cp tests/gpu/not-under-*.txt "$bundle"
 du -sh "$bundle"

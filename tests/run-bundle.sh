@@ -5,13 +5,13 @@
 #
 # With --sanitize they run under compute-sanitizer's memcheck, the tests with leak checking.
 # --races also checks the tests for stream-ordered races.
-# With --guard they run in guard mode, but for the tests in not-under-guard.txt, which it lists.
+# With --guard they run in guard mode.
+# Each of these passes over the tests in its not-under-*.txt, and lists them.
 set -uo pipefail
 cd "$(dirname "$0")" || exit
 
 wrapper=()
 patterns=()
-skips=()
 test_checks=()
 if [ "${1:-}" = --sanitize ] || [ "${1:-}" = --races ]; then
     # The tests provoke errors from the driver, and assert on them. Those that fault or leak on
@@ -21,12 +21,13 @@ if [ "${1:-}" = --sanitize ] || [ "${1:-}" = --races ]; then
     # The examples leave their memory to the process's exit.
     test_checks=(--leak-check full)
     [ "$1" = --sanitize ] || test_checks+=(--track-stream-ordered-races all)
+    mapfile -t patterns < <(grep '^[^#]' not-under-sanitizer.txt)
     export KERNEL_ARGS_TEST_SANITIZER=${1#--}
 elif [ "${1:-}" = --guard ]; then
     mapfile -t patterns < <(grep '^[^#]' not-under-guard.txt)
-    skips=("${patterns[@]/#/--skip=}")
     export KERNEL_ARGS_GUARD=1
 fi
+skips=("${patterns[@]/#/--skip=}")
 
 if [[ $(examples/saxpy) != *Launched\ on* ]]; then
     examples/saxpy | tail -n 1

@@ -1,6 +1,6 @@
 //! Turns an expression of a contract into calls of the library's arithmetic, which cannot wrap.
 
-use proc_macro2::{Literal, Span, TokenStream};
+use proc_macro2::{Literal, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
@@ -58,7 +58,7 @@ impl<'i> Scope<'i> {
                 (quote!(#left.compare(#right, |__a, __b| __a #op __b)), text)
             }
             Expr::Path(_) | Expr::Field(_) | Expr::Index(_) => {
-                let Lowered { code, text } = self.operand(expr)?.0;
+                let Lowered { code, text } = self.plain_operand(expr)?.0;
                 (quote!(#krate::__private::Truth::of(#code)), text)
             }
             _ => {
@@ -101,13 +101,34 @@ impl<'i> Scope<'i> {
                 return Err(Error::new_spanned(cast.as_token, fix));
             }
             _ => {
-                let (Lowered { code, text }, field) = self.operand(expr)?;
+                let (Lowered { code, text }, field) = self.plain_operand(expr)?;
                 self.integers.extend(field);
                 return Ok(Lowered { code: quote!(#ty::of(#code, #text)), text });
             }
         };
         let method = format_ident!("{method}");
         Ok(Lowered { code: quote!(#left.#method(#right, #text)), text })
+    }
+
+    /// An [operand](Self::operand) that has one value however often it is read. A user's `Deref` or
+    /// `Index` could give another each time, and neither compiles in a constant.
+    fn plain_operand(&self, expr: &Expr) -> Result<(Lowered, Option<&'i Type>)> {
+        let (Lowered { code, text }, ty) = self.operand(expr)?;
+        let mut tokens = code.clone().into_iter();
+        let code = match (tokens.next(), tokens.collect::<TokenStream>()) {
+            (_, rest) if ty.is_some() || rest.is_empty() => code,
+            (Some(TokenTree::Ident(root)), path) if root == "self" => quote!({
+                const {
+                    if let ::core::option::Option::Some(__it) = ::core::option::Option::None::<&Self> {
+                        let _ = &raw const __it #path;
+                    }
+                }
+                #code
+            }),
+            (_, rest) if rest.clone().into_iter().count() == 1 => code,
+            _ => quote!(const { #code }),
+        };
+        Ok((Lowered { code, text }, ty))
     }
 
     /// A constant, a field or a part of one. A whole field comes with its type.

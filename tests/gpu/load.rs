@@ -122,7 +122,10 @@ impl Shared {
 }
 
 fn streams(rig: &Rig) -> Vec<Stream> {
-    let defaults = [rig.context().default_stream(), rig.context().per_thread_stream()];
+    // The race check takes a stream to know nothing of the waits from before it was made, and each
+    // thread makes its own.
+    let own = if checks_races() { rig.new_stream() } else { rig.context().per_thread_stream() };
+    let defaults = [rig.context().default_stream(), own];
     (2..THREADS).map(|_| rig.new_stream()).chain(defaults).collect()
 }
 
@@ -131,7 +134,8 @@ fn streams(rig: &Rig) -> Vec<Stream> {
 fn a_random_mix_of_operations_agrees_with_the_model() {
     in_both_modes(|rig| {
         for (n, launches) in [(100, 4000), (400_000, 400)] {
-            Shared::new(rig, n).hammer(rig, &streams(rig), n, launches);
+            let streams = streams(rig);
+            Shared::new(rig, n).hammer(rig, &streams, n, launches);
         }
     });
 }
@@ -145,7 +149,7 @@ fn resident_bytes() -> usize {
 #[ignore = "needs a GPU"]
 fn a_soak_of_a_million_launches_ends_right_and_level() {
     let rig = Rig::new();
-    let (shared, streams) = (Shared::new(&rig, 200), streams(&rig));
+    let (streams, shared) = (streams(&rig), Shared::new(&rig, 200));
     // Both are far slower, and the sanitizer keeps memory of its own.
     let launches = if under_sanitizer() || under_guard() { 3000 } else { 100_000 };
     let levels: Vec<_> = (0..10)

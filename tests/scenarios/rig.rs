@@ -162,9 +162,11 @@ pub fn eventually(complaint: &str, mut condition: impl FnMut() -> bool) {
 /// The sanitizer's check for stream-ordered races loses track in a graph with branches: in plain C
 /// too, it reports memory there as not yet allocated. So that check gets chains.
 pub fn in_parallel(sequence: Sequence) -> Sequence {
-    let checks_races =
-        std::env::var_os("KERNEL_ARGS_TEST_SANITIZER").is_some_and(|it| it == "races");
-    if checks_races { sequence } else { unsafe { sequence.parallel() } }
+    if checks_races() { sequence } else { unsafe { sequence.parallel() } }
+}
+
+pub fn checks_races() -> bool {
+    std::env::var_os("KERNEL_ARGS_TEST_SANITIZER").is_some_and(|it| it == "races")
 }
 
 pub fn under_sanitizer() -> bool {

@@ -56,6 +56,7 @@ impl<T: Element> Scratch<T> {
                 bytes,
                 direction: Direction::Out,
                 element: size_of::<T>() as u32,
+                align_log2: align_of::<T>().ilog2() as u8,
             },
             PhantomData,
         )

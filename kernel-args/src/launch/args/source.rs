@@ -62,6 +62,8 @@ pub(crate) struct Source<'a> {
     pub direction: Direction,
     /// The size of an element, or 1 if it has no type.
     pub element: u32,
+    /// The alignment that its type or its contract promises the kernel.
+    pub align_log2: u8,
 }
 
 impl<'a> Source<'a> {
@@ -78,12 +80,24 @@ impl<'a> Source<'a> {
 
     #[inline]
     pub fn ours(region: Region<'a>, direction: Direction) -> Self {
-        Self { place: Place::Ours(region), bytes: region.bytes, direction, element: 1 }
+        Self {
+            place: Place::Ours(region),
+            bytes: region.bytes,
+            direction,
+            element: 1,
+            align_log2: 0,
+        }
     }
 
     #[inline]
     pub fn cudarc(view: CudarcSlice<'a>, direction: Direction) -> Self {
-        Self { bytes: view.bytes(), place: Place::Cudarc(view), direction, element: 1 }
+        Self {
+            bytes: view.bytes(),
+            place: Place::Cudarc(view),
+            direction,
+            element: 1,
+            align_log2: 0,
+        }
     }
 
     /// For a direction that writes, `elements` comes from an exclusive borrow.
@@ -92,7 +106,7 @@ impl<'a> Source<'a> {
         assert_fits_device::<T>();
         let place =
             Place::Host { start: HostPtr::new(elements.cast::<T>()), dense: T::__TYPE.dense };
-        Self { place, bytes: elements.len() * size_of::<T>(), direction, element: 1 }
+        Self { place, bytes: elements.len() * size_of::<T>(), direction, element: 1, align_log2: 0 }
     }
 
     /// For a direction that writes, `buffer` comes from an exclusive borrow.
@@ -135,7 +149,7 @@ impl<'a> Source<'a> {
     /// Notes that the elements are `T`s.
     #[inline]
     pub fn of<T>(self) -> Self {
-        Self { element: size_of::<T>() as u32, ..self }
+        Self { element: size_of::<T>() as u32, align_log2: align_of::<T>().ilog2() as u8, ..self }
     }
 
     pub fn element_size(&self) -> usize {

@@ -45,7 +45,8 @@ macro_rules! constructors {
             ) -> Self {
                 assert_fits_device::<T>();
                 let place = Place::Address { address: start.get(), stream };
-                let source = Source { place, bytes: len * size_of::<T>(), direction: Direction::$name, element: size_of::<T>() as u32 };
+                let (bytes, direction) = (len * size_of::<T>(), Direction::$name);
+                let source = Source { place, bytes, direction, element: 1, align_log2: 0 }.of::<T>();
                 // SAFETY: the type holds the borrow of the stream for `'a`.
                 Self(unsafe { source.erase() }, PhantomData)
             }

@@ -44,7 +44,8 @@ pub(in crate::launch) fn check<A: KernelArgs>(
         return Ok(());
     }
     let (layout, launched) = (const { &A::LAYOUT }, launched());
-    if !setting.is_safe {
+    // A safe launch has the stated geometry, but a kernel may bring a block of its own.
+    if !setting.is_safe || !launched.is_along_x() {
         launched.check(args.__geometry())?;
     }
     let mut checks = Checks { layout, setting, threads: launched.threads(), outcome: Ok(()) };
@@ -160,13 +161,14 @@ fn too_short(text: &str, len: usize, least: usize) -> Error {
 }
 
 #[inline(always)]
-fn check_align(source: &Source<'_>, term: Option<Term>, setting: Setting<'_>) -> Result<()> {
+fn check_align(source: &mut Source<'_>, term: Option<Term>, setting: Setting<'_>) -> Result<()> {
     let Some(Term(text, align)) = term else { return Ok(()) };
     let (align, address) = (value_of(text, align)?, memory::address_of(source, setting)?);
     // What gets its address at launch starts at a multiple of `DEVICE_ALIGN`.
     if align.is_power_of_two()
         && address.unwrap_or(DEVICE_ALIGN as u64).is_multiple_of(align as u64)
     {
+        source.align_log2 = source.align_log2.max(align.trailing_zeros() as u8);
         return Ok(());
     }
     Err(misaligned(text, address, align))

@@ -44,6 +44,11 @@ impl Launched {
         u128::from(x) * u128::from(y) * u128::from(z)
     }
 
+    #[inline(always)]
+    pub(super) fn is_along_x(&self) -> bool {
+        self.threads[1..] == [1, 1]
+    }
+
     /// Compares it with what the contract states.
     #[inline(always)]
     pub(super) fn check(&self, stated: StatedGeometry) -> Result<()> {

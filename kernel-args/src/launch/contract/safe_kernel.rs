@@ -1,6 +1,7 @@
 //! A kernel that is trusted to keep to its contract.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
@@ -45,7 +46,10 @@ use crate::{Contract, Error, ErrorKind, KernelArgs, Result};
 /// # Ok(())
 /// # }
 /// ```
-pub struct SafeKernel<A>(Kernel<A>);
+pub struct SafeKernel<A>(Kernel<A>, Invariant<A>);
+
+/// A subtype of the struct can have another contract, so the handle must not coerce to one.
+type Invariant<A> = PhantomData<fn(A) -> A>;
 
 impl<A> Kernel<A> {
     /// Vouches for the kernel once, so that its launches are safe.
@@ -80,7 +84,7 @@ impl<A> Kernel<A> {
     {
         // Anyone can implement `Contract`, so soundness rests on this.
         const { assert_complete(&A::LAYOUT) };
-        SafeKernel(self)
+        SafeKernel(self, PhantomData)
     }
 }
 
@@ -222,7 +226,7 @@ fn hold_back_frees(call: &Call<'_>, stream: &Arc<CudaStream>) -> Result<()> {
 
 impl<A> Clone for SafeKernel<A> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self(self.0.clone(), PhantomData)
     }
 }
 

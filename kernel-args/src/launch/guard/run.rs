@@ -127,8 +127,9 @@ impl Guarded<'_, '_> {
     /// Gives each group that can move a mapping, and points the parameters there.
     fn place(&mut self, groups: Vec<Group>) -> Result<()> {
         let (words, pointers) = (self.plain_words(), self.call.pointers);
-        let alignment = self.guard.alignment;
         for group in groups {
+            let promised = group.members.iter().map(|it| 1 << pointers[it.index].source.align_log2);
+            let alignment = promised.fold(self.guard.alignment, u64::max);
             let can_encode = |member: &Member| {
                 matches!(pointers[member.index].encoding, None | Some(Encoding::Tiled { .. }))
             };
