@@ -381,3 +381,21 @@ fn a_safe_launch_has_the_contracts_geometry_and_a_plain_one_must_match_it() {
         assert!(linear(Launch::new([1, 2], [100])).unwrap().ends_with("along x alone"));
     });
 }
+
+#[test]
+fn threads_along_x_refuse_a_kernel_that_requires_a_square_block() {
+    const PTX: &[u8] = b".version 8.0\n.target sm_75\n.address_size 64
+        .visible .entry shape(.param .u64 n) .reqntid 16, 16 { ret; }";
+    #[derive(KernelArgs)]
+    #[kernel_args(threads = n)]
+    struct Line {
+        n: u64,
+    }
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let kernel =
+            unsafe { rig.runtime.load(PTX).unwrap().kernel::<Line>("shape").unwrap().trust() };
+        let breach = breach_of(|| kernel.launch(&rig.stream, Line { n: 32 })).unwrap();
+        assert!(breach.ends_with("`threads = n` requires 32 along x alone"), "{breach}");
+    });
+}

@@ -13,6 +13,7 @@ scenarios!(with_pools:
     a_host_output_must_be_written_in_full_and_one_on_the_device_need_not,
     an_output_of_bytes_raises_no_false_alarm_and_hides_no_gap,
     copies_keep_their_alignment_and_overlapping_ones_their_distance,
+    copies_keep_the_alignment_that_a_contract_states,
     aliases_halves_and_scratch_give_the_same_results,
     an_argument_that_a_bare_address_points_into_stays_in_place,
     captures_and_library_calls_run_unguarded,
@@ -240,6 +241,23 @@ fn copies_keep_their_alignment_and_overlapping_ones_their_distance(rig: &Rig) {
         guarded.addresses(&[1; 3], &[0; 0]).map(|it| (it % 256, it == 0)),
         [(0, false), (0, true)]
     );
+}
+
+fn copies_keep_the_alignment_that_a_contract_states(rig: &Rig) {
+    #[derive(KernelArgs)]
+    struct Aligned<'a> {
+        #[kernel_args(align = 1024)]
+        a: In<'a, u32>,
+        b: In<'a, u32>,
+        seen: Out<'a, u64>,
+    }
+    let (guarded, buffer) = (Guarded::beside(rig), rig.zeros(&rig.stream, 1000).unwrap());
+    let plain = Guarded::on(rig.another(Runtime::builder().guard(false)));
+    let start = plain.addresses(&buffer, &buffer)[0].wrapping_neg() as usize % 1024 / 4;
+    let (view, mut seen) = (buffer.slice(start..start + 64).unwrap(), [1; 2]);
+    let args = Aligned { a: view.into(), b: (&[0]).into(), seen: (&mut seen).into() };
+    guarded.launch("addresses", args).unwrap();
+    assert_eq!(seen[0] % 1024, 0);
 }
 
 fn aliases_halves_and_scratch_give_the_same_results(rig: &Rig) {

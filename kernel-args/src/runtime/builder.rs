@@ -102,9 +102,9 @@ impl RuntimeBuilder {
     /// [`In`](crate::In), or left part of a host [`Out`](crate::Out) unwritten. A read past the end
     /// of an `In` faults, and a fault is reported by the launch that caused it.
     ///
-    /// The copies keep their addresses modulo 256, so up to 255 bytes behind an `In` can be read
-    /// unseen. `tight` makes that 16 and 15. Captured launches, library calls, bare addresses and
-    /// arguments that cannot be copied are not checked.
+    /// The copies keep their addresses modulo 256, or a contract's larger `align`, so up to 255
+    /// bytes behind an `In` can be read unseen. `tight` makes that 16 and 15. Captured launches,
+    /// library calls, bare addresses and arguments that cannot be copied are not checked.
     ///
     /// ```no_run
     /// let runtime = kernel_args::Runtime::builder().guard(cfg!(test)).build(0)?;
