@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -80,7 +81,23 @@ pub fn thread_id() -> usize {
     ID.get()
 }
 
+/// With `KERNEL_ARGS_TEST_JITTER`, a thread now and then stops around a call, so that others get in
+/// between two of its calls even on few cores.
+fn jitter() {
+    static IS_ON: LazyLock<bool> =
+        LazyLock::new(|| std::env::var_os("KERNEL_ARGS_TEST_JITTER").is_some());
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    if *IS_ON {
+        let random =
+            CALLS.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54;
+        if random < 64 {
+            std::thread::sleep(Duration::from_micros(8 * random as u64));
+        }
+    }
+}
+
 pub fn enter(name: &'static str, body: impl FnOnce(&mut Driver) -> Status) -> u32 {
+    jitter();
     let mut guard = driver();
     let mut status = guard.admit(name).and_then(|()| body(&mut guard));
     let awaited = std::mem::take(&mut guard.thread().awaited);
@@ -95,6 +112,7 @@ pub fn enter(name: &'static str, body: impl FnOnce(&mut Driver) -> Status) -> u3
         };
     }
     run_destructors();
+    jitter();
     status.err().unwrap_or(0)
 }
 

@@ -46,6 +46,8 @@ pub(crate) struct Timeline {
     /// Held during a capture of our own, by the thread with this id.
     capture: Mutex<()>,
     capturer: AtomicUsize,
+    /// How often such a capture has begun or ended.
+    capture_edges: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -71,7 +73,12 @@ impl Timeline {
         let spare = lock(&self.recent).spare.pop();
         let event = spare.map_or_else(|| Event::new(current).map(Arc::new), Ok)?;
         let point = Point { tick: CLOCK.fetch_add(1, Ordering::SeqCst), event };
-        if !self.stream(current).record_unless_capturing(&point.event)? {
+        // One of our captures is short enough to begin and end between two looks at the stream.
+        let edges = self.capture_edges.load(Ordering::SeqCst);
+        if edges % 2 == 1
+            || !self.stream(current).record_unless_capturing(&point.event)?
+            || self.capture_edges.load(Ordering::SeqCst) != edges
+        {
             return Ok(None);
         }
         let mut recent = lock(&self.recent);
@@ -135,7 +142,9 @@ impl Timeline {
     pub fn capturing<R>(&self, capture: impl FnOnce() -> R) -> R {
         let _capture = lock(&self.capture);
         self.capturer.store(thread_id(), Ordering::Relaxed);
+        self.capture_edges.fetch_add(1, Ordering::SeqCst);
         let captured = capture();
+        self.capture_edges.fetch_add(1, Ordering::SeqCst);
         self.capturer.store(0, Ordering::Relaxed);
         captured
     }
@@ -188,8 +197,9 @@ impl Timelines {
                 self.expect_sharing();
             }
             let cudarc = Deferred::new(ContextId::of(on.cudarc.context()), on.cudarc.clone());
-            let (done, recent, capture, capturer) = Default::default();
-            let timeline = Arc::new(Timeline { key, cudarc, done, recent, capture, capturer });
+            let (done, recent, capture, capturer, capture_edges) = Default::default();
+            let timeline =
+                Arc::new(Timeline { key, cudarc, done, recent, capture, capturer, capture_edges });
             all.insert(key, Arc::downgrade(&timeline));
             timeline
         })
