@@ -1,7 +1,8 @@
 //! The impls.
 //!
-//! SAFETY (of `KernelArgs` and `KernelParam`): the layout, the writes, the reported pointers and the
-//! terms all come from one list of fields, and `Static` differs from the item in lifetimes only.
+//! SAFETY (of `KernelArgs` and `KernelParam`): the layout, the writes, the reported pointers and
+//! the terms all come from one list of fields, and `Static` differs from the item in lifetimes
+//! only.
 
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};

@@ -1,9 +1,9 @@
 //! Derive macros for `kernel-args`. Use them through that crate.
 //!
 //! Each derive parses its item (`ast`, `attr`, `terms`), validates it (`valid`) and expands it
-//! (`expand`, `contract`, `expr`). The output only lists the fields and the terms of their contract:
-//! `kernel-args` computes the layout and does the checks. After an error there is still an impl, so
-//! that one mistake gives one message.
+//! (`expand`, `contract`, `expr`). The output only lists the fields and the terms of their
+//! contract: `kernel-args` computes the layout and does the checks. After an error there is still
+//! an impl, so that one mistake gives one message.
 
 #![forbid(unsafe_code)]
 

@@ -2,8 +2,8 @@
 //!
 //! People check generated code in, so this module is frozen: add to it, but change and remove
 //! nothing. The same holds for the variants of its enums, and for the hidden constructors of
-//! `ConstSignature` and `Slot`. A change that cannot keep to that starts `__v2`. Generated code makes
-//! a `Type` only through the functions here, so its fields are free to change.
+//! `ConstSignature` and `Slot`. A change that cannot keep to that starts `__v2`. Generated code
+//! makes a `Type` only through the functions here, so its fields are free to change.
 //!
 //! Release 0.1.0 wrote other paths for the same items, which stay too: `__private::{Constness,
 //! Kind}`, `__signature::Known`, `__half!` and `__float8!`. `tests/released` holds its output.

@@ -82,7 +82,8 @@ impl CTypes {
         let Definition { size, shape, members, .. } = &lowering.definitions[name];
         let own = cuda::find(name);
         let kind = own.map_or_else(|| spell(&Kind::Struct), |_| named(name));
-        // `__half` and its like are numbers, though CUDA declares them as a struct around their bits.
+        // `__half` and its like are numbers, though CUDA declares them as a struct around their
+        // bits.
         let is_number = own.is_some_and(|ty| ty.optional.is_some() && members.len() == 1);
         let value = match shape {
             Shape::Struct if !is_number => {

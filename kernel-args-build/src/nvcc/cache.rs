@@ -73,7 +73,8 @@ impl Cache {
         let during =
             (Bound::Excluded(started), Bound::Included(now().map_err(Error::io(&folder))?));
         if !entry.inputs.iter().any(|input| modified(input).is_ok_and(|at| during.contains(&at))) {
-            // Without the entry, as under a read-only home folder, the next build only takes longer.
+            // Without the entry, as under a read-only home folder, the next build only takes
+            // longer.
             _ = self.save(&file, &stamp, &entry.outputs);
         }
         fs::remove_dir_all(&folder).map_err(Error::io(&folder))?;

@@ -10,6 +10,7 @@ use super::lock::lock;
 use super::relaxed::Relaxed;
 use super::status;
 use super::stream::Stream;
+use super::stream_lock::StreamLock;
 use super::sys::Handle;
 use crate::Result;
 
@@ -107,6 +108,7 @@ impl Stream<'_> {
     /// Makes later work wait for `event`.
     pub fn wait_event(self, event: &RawEvent) -> Result<()> {
         self.drain_at_thread_exit();
+        let _turn = StreamLock::take(self.key());
         // SAFETY: the event and the stream are alive.
         unsafe { call!(self, cuStreamWaitEvent(self.handle, event.0, 0)) }
     }

@@ -11,6 +11,7 @@ use super::launch::{Config, with_extra};
 use super::relaxed::Relaxed;
 use super::release::Release;
 use super::stream::Stream;
+use super::stream_lock::StreamLock;
 use super::sys::{Attribute, CopyParams, EdgeData, Handle, KernelNodeParams, MemsetParams};
 use crate::Result;
 
@@ -184,6 +185,7 @@ impl Executable {
     ///
     /// Running every node, as last set, is sound.
     pub unsafe fn launch(&self, on: Stream<'_>) -> Result<()> {
+        let _turn = StreamLock::take(on.key());
         // SAFETY: both handles are alive, and running the nodes is sound.
         unsafe { call!(on, cuGraphLaunch(self.handle, on.handle)) }
     }

@@ -23,6 +23,7 @@ mod release;
 mod shared_event;
 mod status;
 mod stream;
+mod stream_lock;
 mod sys;
 mod tensor_map;
 mod texture;

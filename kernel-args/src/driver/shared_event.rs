@@ -49,7 +49,8 @@ impl Twin {
         }?;
         let (original, record_lost) = (original.clone(), Mutex::default());
         let mut twin = Self { value: Some(value.clone()), stream: None, original, record_lost };
-        // SAFETY: the twin has no slices. With tracking on, a first stream synchronises the context.
+        // SAFETY: the twin has no slices. With tracking on, a first stream synchronises the
+        // context.
         unsafe { value.disable_event_tracking() };
         let stream = value.new_stream();
         // SAFETY: as above.

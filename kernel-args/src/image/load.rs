@@ -137,8 +137,8 @@ impl Signature {
     }
 }
 
-/// Checks `arguments` against all that is known of a kernel, and returns the offset of each parameter
-/// on `target`. `from_driver` holds the offsets and sizes of `cuFuncGetParamInfo`.
+/// Checks `arguments` against all that is known of a kernel, and returns the offset of each
+/// parameter on `target`. `from_driver` holds the offsets and sizes of `cuFuncGetParamInfo`.
 pub(crate) fn place<'a>(
     arguments: impl Into<Arguments<'a>>,
     symbol: Option<&str>,

@@ -30,7 +30,8 @@ pub struct Slot {
     pub(super) size: usize,
     pub(super) align: Option<usize>,
     pub(super) known: Known,
-    /// Only source code has names, so they all come from a [`ConstSignature`](super::ConstSignature).
+    /// Only source code has names, so they all come from a
+    /// [`ConstSignature`](super::ConstSignature).
     pub(super) name: Option<&'static str>,
     /// From the source likewise: the type, if it holds or points to a struct, a union or an enum.
     pub(super) ty: Option<&'static Type>,

@@ -14,8 +14,8 @@ impl Image {
     /// than sizes.
     ///
     /// `signatures` is `signatures::ALL`, from the build step or from
-    /// `kernel-args bind --signatures-only`. A kernel that only one side has is left as it is, since
-    /// a source may leave kernels out for some architectures.
+    /// `kernel-args bind --signatures-only`. A kernel that only one side has is left as it is,
+    /// since a source may leave kernels out for some architectures.
     ///
     /// ```
     /// use kernel_args::{DeviceAddr, Image, KernelArgs};

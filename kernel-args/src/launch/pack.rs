@@ -22,8 +22,8 @@ const fn most_bytes(layout: &Layout) -> usize {
 ///
 /// # Safety
 ///
-/// `kernel` was bound to `A`, and if the launch passes the checks, it keeps to the safety section of
-/// `Kernel::launch`.
+/// `kernel` was bound to `A`, and if the launch passes the checks, it keeps to the safety section
+/// of `Kernel::launch`.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) unsafe fn pack<A: KernelArgs, R>(
     kernel: &Arc<LoadedKernel>,

@@ -124,7 +124,8 @@ pub unsafe trait KernelParam {
     #[doc(hidden)]
     const __DEEP: Type = Self::__TYPE;
 
-    /// What a pointer to this type sees: `__DEEP`, but `__TYPE` for a struct, which ends any circle.
+    /// What a pointer to this type sees: `__DEEP`, but `__TYPE` for a struct, which ends any
+    /// circle.
     #[doc(hidden)]
     const __POINTEE: Type = Self::__TYPE;
 

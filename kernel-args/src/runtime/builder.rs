@@ -87,9 +87,9 @@ impl RuntimeBuilder {
     /// program that used cudarc's. Each distinct mismatch is logged once, with `log::warn!` and the
     /// file and line of the launch.
     ///
-    /// As with cudarc, the kernel then gets no surplus argument, and only the first bytes of one that
-    /// is too large. One that is too small is filled up with zeros. Too few arguments stay an error,
-    /// and so does a buffer for a parameter that cannot hold an address.
+    /// As with cudarc, the kernel then gets no surplus argument, and only the first bytes of one
+    /// that is too large. One that is too small is filled up with zeros. Too few arguments stay an
+    /// error, and so does a buffer for a parameter that cannot hold an address.
     pub fn log_mismatches(self, on: bool) -> Self {
         Self { log_mismatches: on, ..self }
     }
@@ -97,10 +97,10 @@ impl RuntimeBuilder {
     /// Turns guard mode on or off. By default it is on if the environment variable
     /// `KERNEL_ARGS_GUARD` is `1` or `tight`.
     ///
-    /// It is a debugging aid. Each launch runs on fenced copies of its pointer arguments, and waits.
-    /// It fails with [`ErrorKind::Guard`] if the kernel wrote outside an argument, wrote through an
-    /// [`In`](crate::In), or left part of a host [`Out`](crate::Out) unwritten. A read past the end
-    /// of an `In` faults, and a fault is reported by the launch that caused it.
+    /// It is a debugging aid. Each launch runs on fenced copies of its pointer arguments, and
+    /// waits. It fails with [`ErrorKind::Guard`] if the kernel wrote outside an argument, wrote
+    /// through an [`In`](crate::In), or left part of a host [`Out`](crate::Out) unwritten. A read
+    /// past the end of an `In` faults, and a fault is reported by the launch that caused it.
     ///
     /// The copies keep their addresses modulo 256, or a contract's larger `align`, so up to 255
     /// bytes behind an `In` can be read unseen. `tight` makes that 16 and 15. Captured launches,

@@ -108,7 +108,8 @@ impl<T: Element> Global<T> {
 
     /// # Safety
     ///
-    /// `host` is valid for reading, or for a download is borrowed exclusively and valid for writing.
+    /// `host` is valid for reading, or for a download is borrowed exclusively and valid for
+    /// writing.
     unsafe fn copy(&self, way: Way, stream: &Arc<CudaStream>, host: *const T) -> Result<()> {
         let on = self.memory.context().enter_stream(stream)?;
         let span = Span { host: HostPtr::new(host), device: self.address, bytes: size_of::<T>() };

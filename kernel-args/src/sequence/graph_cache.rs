@@ -15,7 +15,8 @@ pub(super) const RUNS_KEPT: u64 = 32;
 
 // Building is paid for with credit, so that it cannot make a sequence much slower than plain
 // launches. A plain launch is worth 20, and a graph takes two for each node and twenty more to
-// build. So a step that is launched plainly allows for 5% on top, and a replayed one has saved half.
+// build. So a step that is launched plainly allows for 5% on top, and a replayed one has saved
+// half.
 const EARNED_PLAINLY: i64 = 1;
 const EARNED_BY_REPLAY: i64 = 10;
 const COST_OF_NODE: i64 = 40;
@@ -74,7 +75,8 @@ impl Cached {
     }
 }
 
-/// The graphs of one shape: one for each part of a run that has it, so that none overwrites another.
+/// The graphs of one shape: one for each part of a run that has it, so that none overwrites
+/// another.
 struct Family {
     graphs: Vec<Cached>,
     first_run: u64,

@@ -46,7 +46,8 @@ pub(super) struct PartMemory {
 }
 
 impl PartMemory {
-    /// Returns the number of what is at `place`, and its accesses' union if `access` has widened it.
+    /// Returns the number of what is at `place`, and its accesses' union if `access` has widened
+    /// it.
     #[inline(always)]
     fn number(
         &mut self,

@@ -1,7 +1,7 @@
 //! Reserved addresses, and the memory that is mapped at them.
 //!
-//! A reservation is a heap block, and a mapping is a block of device memory inside it. Memory counts
-//! as taken while it is mapped.
+//! A reservation is a heap block, and a mapping is a block of device memory inside it. Memory
+//! counts as taken while it is mapped.
 
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;

@@ -36,9 +36,12 @@ fn run(world: &World<'_>, seed: u64, rounds: u64, steps: usize) -> Outcome {
     world.check_all()
 }
 
-/// `KERNEL_ARGS_TEST_SEEDS` asks for a longer search.
+/// `KERNEL_ARGS_TEST_SEEDS` asks for a longer search. A real driver has races of its own, which
+/// show in about one seed of thirty.
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("KERNEL_ARGS_TEST_SEEDS").map_or(3, |count| count.parse().unwrap())
+    let is_quick = env!("CARGO_CRATE_NAME") == "gpu" && !under_sanitizer() && !under_guard();
+    let usual = if is_quick { 50 } else { 3 };
+    0..std::env::var("KERNEL_ARGS_TEST_SEEDS").map_or(usual, |count| count.parse().unwrap())
 }
 
 fn random_work_agrees_with_the_model(rig: &Rig) {

@@ -168,7 +168,8 @@ const fn is_misplaced(name: &str, field: &Part, owner: &Part, c: &Part, text: &m
     while let [member, tail @ ..] = rest {
         if same(member.name(), name) {
             let namesake = c.member(member);
-            // Where the two sides group their members differently, one name can serve at two depths.
+            // Where the two sides group their members differently, one name can serve at two
+            // depths.
             let is_nested = matches!(namesake.ty.kind, Kind::Struct) && namesake.contains(field)
                 || matches!(field.ty.kind, Kind::Struct) && field.contains(&namesake);
             if owner.contains(&namesake) && !is_nested && !owner.has(name, namesake.at) {

@@ -5,7 +5,8 @@ use std::ffi::c_long;
 use crate::__private::{Constness, Kind};
 
 /// A type with its `Kind`, and that of a pointer to it. A `Kind` refers to its pointee for
-/// `'static`, so the types that can be pointed to come from tables. They reach as deep as `float**`.
+/// `'static`, so the types that can be pointed to come from tables. They reach as deep as
+/// `float**`.
 #[derive(Debug)]
 pub struct Leaf {
     /// The mangled code of a fundamental type, or the C++ name of one of CUDA's.

@@ -65,9 +65,9 @@ impl<'a> LaunchBuilder<'a> {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Mismatch`](crate::ErrorKind::Mismatch) if the arguments do not match the kernel,
-    /// unless the runtime [only logs that](crate::RuntimeBuilder::log_mismatches). Otherwise as for
-    /// `Kernel::launch`.
+    /// [`ErrorKind::Mismatch`](crate::ErrorKind::Mismatch) if the arguments do not match the
+    /// kernel, unless the runtime [only logs that](crate::RuntimeBuilder::log_mismatches).
+    /// Otherwise as for `Kernel::launch`.
     ///
     /// # Safety
     ///

@@ -39,7 +39,8 @@ fn tracked_address(slice: &CudarcSlice<'_>, setting: Setting<'_>) -> Result<u64>
 }
 
 /// Refuses two arguments that overlap, if one is written. For a launch that is not safe, one of
-/// them must also be `restrict`. A safe launch is refused any kind of memory that is not listed here.
+/// them must also be `restrict`. A safe launch is refused any kind of memory that is not listed
+/// here.
 #[inline(always)]
 pub(super) fn check_places<A: KernelArgs>(args: &mut A, setting: Setting<'_>) -> Result<()> {
     let mut all_apart = true;

@@ -115,7 +115,8 @@ impl<'a> Region<'a> {
 
     /// # Safety
     ///
-    /// `host` is valid for reading, or for a download is borrowed exclusively and valid for writing.
+    /// `host` is valid for reading, or for a download is borrowed exclusively and valid for
+    /// writing.
     pub(super) unsafe fn transfer<T: Element>(
         self,
         way: Way,

@@ -30,8 +30,8 @@ pub(crate) enum Reuse {
     Queued,
     /// In a scope: any.
     AtOnce,
-    /// In a parallel scope, which began at this [count of drops](Pool::drops): one of a few in turn.
-    /// Reusing a block at once would tie independent steps to each other.
+    /// In a parallel scope, which began at this [count of drops](Pool::drops): one of a few in
+    /// turn. Reusing a block at once would tie independent steps to each other.
     InTurn { since: u64 },
 }
 

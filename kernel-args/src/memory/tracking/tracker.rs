@@ -90,7 +90,8 @@ impl Tracker {
         }
     }
 
-    /// Whether a use on this stream has nothing to wait for, and can be [stamped](Self::stamp_sole).
+    /// Whether a use on this stream has nothing to wait for, and can be
+    /// [stamped](Self::stamp_sole).
     #[inline]
     pub fn is_sole(&self, key: StreamKey) -> bool {
         self.sole.load(Ordering::Acquire) == key.0

@@ -123,7 +123,8 @@ impl Arena {
         let offset = (address - self.address) as usize;
         let (to, bytes) = (self.host(offset), self.end - offset);
         const { assert!(DEVICE_ALIGN.is_multiple_of(CopyKernel::BLOCK_BYTES)) };
-        // SAFETY: the range is inside both, made of whole claims, and both outlive the stream's work.
+        // SAFETY: the range is inside both, made of whole claims, and both outlive the stream's
+        // work.
         unsafe {
             match self.staging.copy_kernel.as_ref().filter(|_| bytes <= LARGEST_KERNEL_COPY) {
                 Some(kernel) => kernel.download(stream, to, address, bytes),
