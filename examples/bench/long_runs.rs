@@ -62,8 +62,8 @@ fn on_held_slices(rig: &Rig, launches: usize) -> Result<()> {
 }
 
 pub fn print(rig: &Rig) -> Result<()> {
-    let module = rig.runtime.load(SAXPY)?;
-    let kernels = (0..10_000).map(|_| Ok(module.kernel::<Saxpy>("saxpy")?));
+    // A module would give the same kernel for each look-up of a name.
+    let kernels = (0..10_000).map(|_| Ok(rig.runtime.bind::<Saxpy>(&rig.saxpy)?));
     let kernels = &kernels.collect::<Result<Vec<_>>>()?;
     println!("run\tlaunches\tsequence_ns\tplain_ns");
     for launches in [100, 10_000] {
@@ -72,6 +72,7 @@ pub fn print(rig: &Rig) -> Result<()> {
         on_held_slices(rig, launches)?;
     }
     // These two are of different modules, so that they are different functions.
-    let (two, mut random) = ([&rig.ours, &kernels[0]], fastrand::Rng::with_seed(0));
+    let other = rig.runtime.load(SAXPY)?.kernel::<Saxpy>("saxpy")?;
+    let (two, mut random) = ([&rig.ours, &other], fastrand::Rng::with_seed(0));
     on_buffers(rig, "never_repeats", 100, move |_| two[random.usize(..2)])
 }
