@@ -6,11 +6,12 @@ use std::fs;
 use std::path::Path;
 
 use crate::builder::Build;
-use crate::compile::LIBRARY_EXTENSIONS;
 use crate::error::{Error, Result, bail};
 use crate::nvcc::path_text;
 
 const IMAGE_EXTENSIONS: [&str; 3] = ["cubin", "fatbin", "ptx"];
+/// What nvcc links without compiling it.
+const LIBRARY_EXTENSIONS: [&str; 7] = ["a", "lib", "o", "obj", "cubin", "fatbin", "ptx"];
 
 pub(crate) struct File<'b> {
     pub path: &'b Path,
@@ -27,8 +28,8 @@ pub(crate) enum Kind {
     Image(&'static str),
     /// It is compiled, and becomes a part of the module of each source.
     LinkedSource,
-    /// It is linked as it is into the image of each source.
-    Library,
+    /// It is linked as it is into the image of each source. This is its extension.
+    Library(&'static str),
 }
 
 pub(crate) fn files(build: &Build) -> Result<Vec<File<'_>>> {
@@ -43,12 +44,13 @@ pub(crate) fn files(build: &Build) -> Result<Vec<File<'_>>> {
     });
     let linked = build.linked.iter().map(|path| {
         let library = extension(path, &LIBRARY_EXTENSIONS);
-        File::new(path, library.map_or(Kind::LinkedSource, |_| Kind::Library))
+        File::new(path, library.map_or(Kind::LinkedSource, Kind::Library))
     });
     let files = bound.chain(linked).collect::<Result<Vec<_>>>()?;
 
     let mut stems = HashMap::new();
-    for File { path, stem, kind, .. } in files.iter().filter(|file| file.kind != Kind::Library) {
+    let named = files.iter().filter(|file| !matches!(file.kind, Kind::Library(_)));
+    for File { path, stem, kind, .. } in named {
         // Some file systems ignore case.
         let Some(other) = stems.insert(stem.to_lowercase(), path) else { continue };
         let (other, path) = (other.display(), path.display());

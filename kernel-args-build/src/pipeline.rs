@@ -143,8 +143,11 @@ impl<'f> Sources<'f> {
             return Ok(None);
         }
         let bytes = if self.tools.is_relocatable {
-            let libraries = files.iter().filter(|file| file.kind == Kind::Library);
-            let libraries: Vec<_> = libraries.map(|file| file.path).collect();
+            let libraries = files.iter().filter_map(|file| match file.kind {
+                Kind::Library(extension) => Some((extension, file.path)),
+                _ => None,
+            });
+            let libraries: Vec<_> = libraries.collect();
             compile::link(&self.tools, file.path, own_images, &libraries, &images(&others))?
         } else {
             parts[0].1.image.clone()

@@ -8,7 +8,7 @@ use proc_macro2::{Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Error, GenericParam, Member};
+use syn::{Error, GenericParam};
 
 use crate::ast::{Derive, Field, Item};
 use crate::contract::{self, Listing};
@@ -185,10 +185,7 @@ fn layout(item: &Item) -> TokenStream {
     // Nothing can point to a parameter list, so its own table can follow pointers.
     let ty = if item.derive == Derive::Args { quote!(__DEEP) } else { quote!(__TYPE) };
     let fields = item.fields.iter().map(|field| {
-        let name = match &field.member {
-            Member::Named(ident) => ident.unraw().to_string(),
-            Member::Unnamed(index) => index.index.to_string(),
-        };
+        let name = spelling::member(&field.member);
         let (type_name, param) = (spelling::name(field.ty), as_param(item, field));
         let read_only = field.read_only.then(|| quote!(.read_only()));
         let terms = contract::note_on_type(item, field);

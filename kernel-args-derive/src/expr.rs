@@ -187,31 +187,26 @@ impl<'i> Scope<'i> {
     }
 
     fn field(&self, member: &Member) -> Option<(Lowered, Option<&'i Type>)> {
-        let field = self.item.all_fields().find(|field| name(&field.member) == name(member))?;
+        let text = spelling::member(member);
+        let field = self.item.all_fields().find(|field| spelling::member(&field.member) == text)?;
         // The field's own name, which may be raw, but at the place in the attribute.
         let mut code = field.member.to_token_stream().into_iter().next()?;
         code.set_span(code.span().located_at(member.span()));
         let code = quote_spanned!(Span::call_site().located_at(member.span())=> self.#code);
-        Some((Lowered { code, text: name(member) }, Some(field.ty)))
-    }
-}
-
-fn name(member: &Member) -> String {
-    match member {
-        Member::Named(ident) => ident.unraw().to_string(),
-        Member::Unnamed(index) => index.index.to_string(),
+        Some((Lowered { code, text }, Some(field.ty)))
     }
 }
 
 /// Whether a path is a field, or is spelled like one. Any other is a constant.
 fn is_variable(item: &Item, path: &Path) -> bool {
     path.get_ident().map(|ident| ident.unraw().to_string()).is_some_and(|word| {
-        word.contains(char::is_lowercase) || item.all_fields().any(|it| name(&it.member) == word)
+        word.contains(char::is_lowercase)
+            || item.all_fields().any(|it| spelling::member(&it.member) == word)
     })
 }
 
 fn no_field(item: &Item, member: &Member) -> Error {
-    let (owner, field) = (&item.input.ident, name(member));
+    let (owner, field) = (&item.input.ident, spelling::member(member));
     Error::new_spanned(member, format!("`{owner}` has no field `{field}`"))
 }
 

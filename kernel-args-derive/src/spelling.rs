@@ -2,8 +2,9 @@
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::ToTokens;
+use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
-use syn::{Type, TypePath};
+use syn::{Member, Type, TypePath};
 
 /// The type without the parentheses, visible or not, around it.
 pub fn bare(ty: &Type) -> &Type {
@@ -58,6 +59,14 @@ pub fn has_path(ty: &Type, test: impl Fn(&TypePath) -> bool) -> bool {
     let mut search = Search(test, false);
     search.visit_type(ty);
     search.1
+}
+
+/// A field's name with no `r#`, or its position.
+pub fn member(member: &Member) -> String {
+    match member {
+        Member::Named(ident) => ident.unraw().to_string(),
+        Member::Unnamed(index) => index.index.to_string(),
+    }
 }
 
 /// A type or a path as people write it: `In<'a, f32>`, where `to_string` gives `In < 'a , f32 >`.

@@ -11,26 +11,22 @@ use crate::error::{Error, Result, bail};
 use crate::nvcc::{Entry, read_output};
 use crate::spelling::split_outside_brackets;
 
-/// What nvcc links without compiling it.
-pub(crate) const LIBRARY_EXTENSIONS: [&str; 7] = ["a", "lib", "o", "obj", "cubin", "fatbin", "ptx"];
-
 const OUTPUT: &str = "linked";
 
 /// The image of `source`. `images` are its own and then those of the linked sources. `others` are
 /// those of the build's other files, which are added only if a symbol is missing without them.
+/// Each of the `libraries` comes with its extension.
 pub(crate) fn link(
     tools: &Toolchain,
     source: &Path,
     images: Vec<Vec<u8>>,
-    libraries: &[&Path],
+    libraries: &[(&str, &Path)],
     others: &[Vec<u8>],
 ) -> Result<Vec<u8>> {
     let mut files: Vec<_> =
         images.into_iter().map(|image| (tools.targets.extension(), image)).collect();
-    for path in libraries {
-        let extension =
-            LIBRARY_EXTENSIONS.into_iter().find(|e| path.extension() == Some(e.as_ref()));
-        files.push((extension.unwrap_or_default(), fs::read(path).map_err(Error::io(path))?));
+    for &(extension, path) in libraries {
+        files.push((extension, fs::read(path).map_err(Error::io(path))?));
     }
     let has_ptx = tools.targets.has_ptx();
     if has_ptx && files.len() > 1 {

@@ -124,6 +124,5 @@ impl Source<'_> {
 }
 
 fn text(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
+    String::from_utf8_lossy(&bytes).into_owned()
 }
