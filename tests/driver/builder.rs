@@ -10,6 +10,7 @@ use kernel_args::*;
 use support::kernels::{Mix, SAXPY, Saxpy};
 
 use crate::harness::*;
+use crate::scenarios::rig::read_slice;
 
 mod members {
     include!("../image/fixtures/members.signatures");
@@ -54,9 +55,7 @@ fn a_call_site_for_cudarc_needs_only_its_first_line_changed() {
     on_every_driver(|driver| {
         let rig = driver.rig();
         let y = mix(&rig, 5u32, &rig.stream.clone_htod(&[1, 2]).unwrap()).unwrap();
-        let y = rig.stream.clone_dtoh(&y).unwrap();
-        rig.stream.synchronize().unwrap();
-        assert_eq!(y, [9, 13]);
+        assert_eq!(read_slice(&rig.stream, &y), [9, 13]);
     });
 }
 
@@ -188,9 +187,7 @@ fn a_shared_slice_counts_as_written_unless_its_parameter_is_const() {
         let y = rig.stream.clone_htod(&[1u32]).unwrap();
         rig.stream.synchronize().unwrap();
         call!(rig, mix, &1usize, &4u32, n, &y.slice(..)).unwrap();
-        let result = other.clone_dtoh(&y).unwrap();
-        other.synchronize().unwrap();
-        assert_eq!(result, [7]);
+        assert_eq!(read_slice(&other, &y), [7]);
     });
 }
 

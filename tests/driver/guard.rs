@@ -93,7 +93,8 @@ fn mappings_are_kept_up_to_the_retention_and_only_verdicts_reach_the_host() {
 #[test]
 fn whatever_goes_unchecked_is_said_once() {
     on_current_driver(|driver| {
-        let (rig, library) = (guarded(driver), Library::new(&guarded(driver).runtime));
+        let rig = guarded(driver);
+        let library = Library::new(&rig.runtime);
         let (on, echo_map) = (&rig.stream, rig.echo_map());
         let (x, mut y) = (rig.upload(&[1]), rig.upload(&[1]));
         // SAFETY: only the element that the kernel has written is read.

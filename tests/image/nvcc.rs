@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::*;
 
 /// The output of nvcc, run in `dir`.
-fn build(dir: &Path, output: &str, arguments: &str) -> Image {
+pub fn build(dir: &Path, output: &str, arguments: &str) -> Image {
     for source in ["plain.cu", "typed.cu"] {
         std::fs::write(dir.join(source), fixture(source)).unwrap();
     }

@@ -65,10 +65,7 @@ mod nvcc {
         let dir = tempfile::tempdir().unwrap();
         std::fs::write(dir.path().join("v.cu"), SOURCE).unwrap();
         for flags in ["-ptx", "-cubin -arch=sm_80", "-cubin -arch=sm_100 -rdc=true", "-cubin -G"] {
-            let mut nvcc = std::process::Command::new(support::tool("NVCC"));
-            nvcc.current_dir(&dir).args(["v.cu", "-o", "v"]).args(flags.split(' '));
-            assert!(nvcc.status().unwrap().success());
-            let image = Image::parse(&std::fs::read(dir.path().join("v")).unwrap()).unwrap();
+            let image = crate::nvcc::build(dir.path(), "v", &format!("{flags} v.cu"));
             let expected = [
                 "__constant__ filter::taps 12",
                 "__device__ done 4",

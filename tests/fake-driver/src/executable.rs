@@ -36,7 +36,6 @@ impl Graph {
             match &self.nodes[node].task {
                 Task::Work(work) => all.push(work.clone()),
                 Task::Child(child) => child.flatten(all),
-                Task::Empty => {}
             }
         }
         all.push(Work::Release(self.objects.clone()));
@@ -50,7 +49,6 @@ impl Graph {
         }
         GraphShape {
             nodes: self.nodes.len(),
-            children: self.nodes.iter().filter(|node| matches!(node.task, Task::Child(_))).count(),
             depth: depths.into_iter().max().unwrap_or(0),
             programmatic_edges: self.programmatic_edges,
         }
@@ -160,12 +158,6 @@ in_context!(
     ) {
         let child = driver.copy_of(device, child)?;
         driver.update(device, executable, node, Task::Child(child))?;
-    }
-
-    fn cuGraphUpload(driver: _, device: _, executable: Handle, stream: Handle) {
-        driver.executable(device, executable);
-        let queue = driver.use_stream(device, stream)?;
-        driver.refuse_captured(queue, CAPTURE_UNSUPPORTED)?;
     }
 
     fn cuGraphLaunch(driver: _, device: _, executable: Handle, stream: Handle) {

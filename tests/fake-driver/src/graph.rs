@@ -30,7 +30,6 @@ pub struct Node {
 pub enum Task {
     Work(Work),
     Child(Graph),
-    Empty,
 }
 
 // `CUgraphNodeType`.
@@ -45,7 +44,6 @@ impl Task {
             Self::Work(Work::Copy { .. }) => 1,
             Self::Work(Work::Fill { .. }) => 2,
             Self::Child(_) => 4,
-            Self::Empty => 5,
             #[cfg(feature = "current")]
             Self::Work(Work::Allocate(_)) => ALLOCATION,
             #[cfg(feature = "current")]
@@ -169,17 +167,6 @@ in_context!(
     ) {
         let work = memcpy.work(driver)?;
         *node = driver.add_node(device, graph, list(after, count), Task::Work(work))?;
-    }
-
-    fn cuGraphAddEmptyNode(
-        driver: _,
-        device: _,
-        node: &mut Handle,
-        graph: Handle,
-        after: *const Handle,
-        count: usize,
-    ) {
-        *node = driver.add_node(device, graph, list(after, count), Task::Empty)?;
     }
 
     fn cuGraphAddChildGraphNode(

@@ -8,10 +8,9 @@ use std::time::Instant;
 
 use crate::reach;
 use crate::report::SHARED_MEMORY;
-use crate::state::{Driver, Handle, INVALID_VALUE};
+use crate::state::{Driver, Handle, INVALID_VALUE, NOT_FOUND};
 
 const INVALID_HANDLE: u32 = 400;
-const NOT_FOUND: u32 = 500;
 
 /// The library's own, whose threads copy 16 bytes each to the host.
 const COPY_KERNEL: &CStr = c"kernel_args_copy";
@@ -137,16 +136,11 @@ impl Run {
         self.kernel.whole.inspect(|whole| whole(self, driver));
         let Some(step) = self.kernel.step else { return };
         let (n @ 1.., k) = (self.param(0).min(self.threads), self.param(1) as u32) else { return };
-        let words = |address: usize| {
-            driver.check_device_range(address, 4 * n);
-            // SAFETY: the range is in a block, which only the holder of the driver's lock touches.
-            unsafe { std::slice::from_raw_parts(address as *const Cell<u32>, n) }
-        };
         let [x, y] = self.x_and_y();
-        let y = words(y);
+        let y = driver.words(y, n);
         match x {
             0 => y.iter().for_each(|y| step(y, &Cell::new(0), k)),
-            x => y.iter().zip(words(x)).for_each(|(y, x)| step(y, x, k)),
+            x => y.iter().zip(driver.words(x, n)).for_each(|(y, x)| step(y, x, k)),
         }
     }
 }
@@ -156,12 +150,6 @@ impl Driver {
         let function = self.functions.get(device, function);
         assert!(self.modules.0.contains_key(&function.module), "a function of an unloaded module");
         function
-    }
-
-    /// For a call that takes a function of any context.
-    fn function_anywhere(&mut self, function: Handle) -> &mut Function {
-        let device = self.functions.anywhere(function).0;
-        self.function(device, function)
     }
 }
 
@@ -174,10 +162,6 @@ in_context!(
         driver.check_capture_mode()?;
         driver.free_variables(device, module);
         driver.modules.remove(device, module);
-    }
-
-    fn cuFuncGetModule(driver: _, _: _, module: &mut Handle, function: Handle) {
-        *module = driver.function_anywhere(function).module;
     }
 
     fn cuModuleGetFunction(
@@ -270,7 +254,9 @@ in_context!(
     }
 
     fn cuFuncGetName(driver: _, _: _, name: &mut *const c_char, function: Handle) {
-        *name = driver.function_anywhere(function).kernel.name.as_ptr();
+        // It takes a function of any context.
+        let owner = driver.functions.anywhere(function).0;
+        *name = driver.function(owner, function).kernel.name.as_ptr();
     }
 
     fn cuFuncGetParamInfo(

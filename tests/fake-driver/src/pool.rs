@@ -24,7 +24,6 @@ impl Driver {
         let queue = self.use_stream(device, stream)?;
         if let Some(id) = self.capture_of(queue) {
             let address = self.allocate(device, Kind::OfGraph, bytes)?;
-            self.traffic.graph_bytes += bytes;
             return self.capture_work(id, queue, Work::Allocate(address)).map(|()| address);
         }
         self.check_capture_mode()?;

@@ -5,9 +5,8 @@ use std::ffi::{CStr, c_char};
 
 use crate::kernels::Run;
 use crate::memory::Kind;
-use crate::state::{Driver, Handle, Status};
+use crate::state::{Driver, Handle, NOT_FOUND, Status};
 
-const NOT_FOUND: u32 = 500;
 const INVALID_PTX: u32 = 218;
 /// `CU_JIT_ERROR_LOG_BUFFER`, and the option for its size.
 const ERROR_LOG: [i32; 2] = [5, 6];
@@ -16,7 +15,7 @@ const ERROR_LOG: [i32; 2] = [5, 6];
 const VARIABLES: [&CStr; 2] = [c"_ZN6filter6offsetE", c"calls"];
 
 impl Driver {
-    fn words(&self, address: usize, n: usize) -> &[Cell<u32>] {
+    pub fn words(&self, address: usize, n: usize) -> &[Cell<u32>] {
         self.check_device_range(address, 4 * n);
         // SAFETY: the range is in a block, which only the holder of the driver's lock touches.
         unsafe { std::slice::from_raw_parts(address as *const Cell<u32>, n) }

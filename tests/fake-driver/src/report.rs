@@ -57,8 +57,6 @@ pub struct Traffic {
     pub last_destination: usize,
     /// Device allocations that did not fit.
     pub refusals: usize,
-    /// Bytes of allocation nodes. They stay taken after their graphs are destroyed.
-    pub graph_bytes: usize,
 }
 
 /// The calls of `cuMemFreeHost` and `cuMemHostUnregister` so far. Each stalls its whole context.
@@ -76,7 +74,6 @@ pub struct Stalls {
 #[repr(C)]
 pub struct GraphShape {
     pub nodes: usize,
-    pub children: usize,
     /// The nodes on its longest path.
     pub depth: usize,
     pub programmatic_edges: usize,

@@ -20,6 +20,7 @@ pub type Handle = usize;
 pub type Status<T = ()> = Result<T, u32>;
 
 pub const INVALID_VALUE: u32 = 1;
+pub const NOT_FOUND: u32 = 500;
 
 #[derive(Clone, Copy, Default)]
 pub struct Context {

@@ -88,15 +88,6 @@ in_context!(
     }
 );
 
-#[cfg(feature = "current")]
-in_context!(
-    fn cuStreamGetId(driver: _, device: _, stream: Handle, id: &mut usize) {
-        let queue = driver.use_stream(device, stream)?;
-        driver.refuse_captured(queue, CAPTURE_UNSUPPORTED)?;
-        *id = queue + 1;
-    }
-);
-
 entry_points!(
     fn cuEventQuery(driver: _, event: Handle) {
         driver.ask_event(event, Driver::query)?;
