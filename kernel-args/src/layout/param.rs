@@ -89,10 +89,11 @@ impl Type {
 
     /// What is left of it without the arrays around it.
     pub(crate) const fn item(&self) -> &Self {
-        match (self.kind, self.parts) {
-            (Kind::Array(_), Parts::Items(item)) => item.item(),
-            _ => self,
+        let mut ty = self;
+        while let (Kind::Array(_), Parts::Items(item)) = (ty.kind, ty.parts) {
+            ty = item;
         }
+        ty
     }
 }
 

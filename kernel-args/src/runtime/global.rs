@@ -11,8 +11,7 @@ use cudarc::driver::CudaStream;
 use super::module::Module;
 use crate::driver::{HostPtr, LoadedModule, Relaxed};
 use crate::memory::{
-    DeviceAllocation, MEMORY_SCOPES, Memory, Scopes, Span, Way, assert_fits_device,
-    require_any_bytes,
+    DeviceAllocation, Memory, Span, Way, assert_fits_device, flush_scope, require_any_bytes,
 };
 use crate::{DeviceAddr, Element, Error, ErrorKind, Result};
 
@@ -115,7 +114,7 @@ impl<T: Element> Global<T> {
         let span = Span { host: HostPtr::new(host), device: self.address, bytes: size_of::<T>() };
         let Some(capture) = on.capture()? else {
             // Any recorded kernel may use the variable.
-            Scopes::find(&MEMORY_SCOPES, on).map(|scope| scope.flush()).transpose()?;
+            flush_scope(on)?;
             // SAFETY: the span is the value and the variable, which has its size. The driver waits
             // for queued work before it unloads a module.
             return unsafe { self.memory.copy(way, on, span) };

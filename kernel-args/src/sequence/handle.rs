@@ -11,7 +11,7 @@ use super::run::Run;
 use super::stats::SequenceStats;
 use crate::driver::lock;
 use crate::launch::submit::LAUNCH_SCOPES;
-use crate::memory::{MEMORY_SCOPES, Scopes};
+use crate::memory::{MEMORY_SCOPES, Scopes, flush_scope};
 use crate::{Error, Runtime};
 
 /// Sends the work of a closure to a stream as CUDA graphs, which is several times cheaper than
@@ -123,9 +123,7 @@ impl Sequence {
     fn begin<'env>(&self, is_scope: bool) -> Result<Run<'_, 'env>, Error> {
         let run = Run::begin(&self.recorder, is_scope)?;
         // The steps of a scope around this one come first.
-        Scopes::find(&MEMORY_SCOPES, self.recorder.enter()?)
-            .map(|outer| outer.flush())
-            .transpose()?;
+        flush_scope(self.recorder.enter()?)?;
         Ok(run)
     }
 

@@ -98,22 +98,13 @@ pub(super) const fn differ(rust: &Part, c: &Part, text: &mut Text) -> bool {
 const fn is_opaque(rust: &Part, c: &Part) -> bool {
     match (rust.ty.kind, rust.ty.parts) {
         (Kind::Opaque, _) | (Kind::Struct, Parts::None) => true,
-        (Kind::Array(_), _) if is_byte(without_arrays(rust.ty)) => {
-            !(rust.coincides(c) && stride(c.ty) == 1)
-        }
+        (Kind::Array(_), _) if is_byte(rust.ty.item()) => !(rust.coincides(c) && stride(c.ty) == 1),
         _ => false,
     }
 }
 
 const fn is_byte(ty: &Type) -> bool {
     matches!(ty.kind, Kind::Int { signed: false, bytes: 1 })
-}
-
-const fn without_arrays(mut ty: &Type) -> &Type {
-    while let (Kind::Array(_), Parts::Items(item)) = (ty.kind, ty.parts) {
-        ty = item;
-    }
-    ty
 }
 
 /// The size of an item, or 0 for a type that has none.
@@ -189,7 +180,7 @@ const fn pointees_differ(rust: &Part, c: &Part, text: &mut Text) -> bool {
     let (Parts::Pointee(whole), Parts::Pointee(c_whole)) = (rust.ty.parts, c.ty.parts) else {
         return false;
     };
-    let (item, record) = (without_arrays(whole), without_arrays(c_whole));
+    let (item, record) = (whole.item(), c_whole.item());
     let is_scalar =
         matches!(item.parts, Parts::None | Parts::Pointee(_)) && !matches!(item.kind, Kind::Opaque);
     // A buffer of scalars may stand for records that hold nothing else.

@@ -15,7 +15,7 @@ use crate::launch::kernel::Kernel;
 use crate::launch::pack::pack;
 use crate::launch::pending::Pending;
 use crate::launch::submit::{Queue, to_stream_async};
-use crate::memory::{MEMORY_SCOPES, Scopes};
+use crate::memory::flush_scope;
 use crate::{Contract, Error, ErrorKind, KernelArgs, Result};
 
 /// A kernel that safe code can launch, from [`Kernel::trust`].
@@ -217,7 +217,7 @@ fn hold_back_frees(call: &Call<'_>, stream: &Arc<CudaStream>) -> Result<()> {
     if homes.peek().is_none() {
         return Ok(());
     }
-    Scopes::find(&MEMORY_SCOPES, on).map(|scope| scope.flush()).transpose()?;
+    flush_scope(on)?;
     let ordered = on
         .record_event()
         .and_then(|end| homes.try_for_each(|home| on.current.stream(home).wait_event(&end)));

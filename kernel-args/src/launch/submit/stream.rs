@@ -9,7 +9,7 @@ use crate::Result;
 use crate::driver::{Event, UserStream};
 use crate::launch::call::Call;
 use crate::launch::resolve::{InArena, Needs, Outputs, Resolved};
-use crate::memory::{DeviceAllocation, MEMORY_SCOPES, Scopes, Waiter, in_any_scope};
+use crate::memory::{DeviceAllocation, Scopes, Waiter, flush_scope, in_any_scope};
 
 /// A sequence's scope, which takes over the launches on its stream.
 pub(crate) trait LaunchScope {
@@ -51,7 +51,7 @@ pub(crate) fn to_stream_async(
 ) -> Result<(Event, Option<Outputs>)> {
     let on = call.memory.context().enter_stream(stream)?;
     on.refuse_capture("`launch_async`")?;
-    Scopes::find(&MEMORY_SCOPES, on).map(|scope| scope.flush()).transpose()?;
+    flush_scope(on)?;
     let outputs = call.without_lists(|call| launch(call, on, false))?;
     Ok((on.record_event()?, outputs))
 }

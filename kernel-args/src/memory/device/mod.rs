@@ -21,6 +21,6 @@ pub use pool::AllocationMode;
 pub(crate) use allocation::DeviceAllocation;
 pub(crate) use block::Block;
 pub(crate) use cast::require_any_bytes;
-pub(crate) use operations::{MEMORY_SCOPES, MemoryScope};
+pub(crate) use operations::{MEMORY_SCOPES, MemoryScope, flush_scope};
 pub(crate) use pool::{Pool, Reuse};
 pub(crate) use region::Region;

@@ -41,6 +41,12 @@ pub(crate) trait MemoryScope {
 
 thread_local!(pub(crate) static MEMORY_SCOPES: Scopes<dyn MemoryScope> = const { Scopes::new() });
 
+/// Queues what this thread's scope on the stream has recorded, if it has one.
+#[inline]
+pub(crate) fn flush_scope(on: UserStream<'_>) -> Result<()> {
+    Scopes::find(&MEMORY_SCOPES, on).map_or(Ok(()), |scope| scope.flush())
+}
+
 /// Orders what `queue` queues on the ranges, of which it writes those that say so, and keeps their
 /// memory for it. An event follows, so that a stream which wants them later waits for no more.
 fn work(

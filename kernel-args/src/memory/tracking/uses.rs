@@ -89,11 +89,10 @@ impl<S> Uses<S> {
         let key = new.key;
         self.0.push(new);
         let of_stream = || (0..self.0.len()).filter(|&index| self.0[index].key == key);
-        if let ([first, second], true) = (
-            &of_stream().take(2).collect::<SmallVec<[_; 2]>>()[..],
-            of_stream().count() > MOST_RANGES,
-        ) {
-            let oldest = self.0.remove(*first);
+        if of_stream().count() > MOST_RANGES
+            && let (Some(first), Some(second)) = (of_stream().next(), of_stream().nth(1))
+        {
+            let oldest = self.0.remove(first);
             let next = &mut self.0[second - 1];
             (next.access, next.stamp) =
                 (next.access.union(oldest.access), next.stamp.max(oldest.stamp));
