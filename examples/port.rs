@@ -1,4 +1,4 @@
-//! One small ML program twice: on cudarc's `launch_builder`, and ported as docs/porting.md tells.
+//! One small ML program twice: on cudarc's `launch_builder`, and ported as kernel-args/guide/porting.md tells.
 //!
 //! It scales a transposed view of a matrix, multiplies it by a vector with cuBLAS, and scales part
 //! of the result in place. Threads share the kernel handles, and each has its own stream.

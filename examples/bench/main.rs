@@ -1,4 +1,4 @@
-//! Times kernel-args, cudarc and hand-written driver calls side by side. `docs/performance.md` says
+//! Times kernel-args, cudarc and hand-written driver calls side by side. `kernel-args/guide/performance.md` says
 //! what each case does.
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every case launches in bounds and verifies")]

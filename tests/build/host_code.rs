@@ -1,4 +1,4 @@
-//! A struct that C++ host code fills, as docs/host-code.md describes.
+//! A struct that C++ host code fills, as kernel-args/guide/host-code.md describes.
 
 mod nvcc {
     use std::process::Command;

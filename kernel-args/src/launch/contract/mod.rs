@@ -1,6 +1,6 @@
 //! Checks a launch against its struct's contract, and launches safely on a complete one.
 //!
-//! `docs/contracts.md` has the argument for soundness: it goes through all that `Kernel::launch`
+//! `kernel-args/guide/contracts.md` has the argument for soundness: it goes through all that `Kernel::launch`
 //! needs, and says for each item whether it is enforced here, refused here, or promised at `trust`.
 
 mod breach;

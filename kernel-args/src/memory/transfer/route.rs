@@ -1,4 +1,4 @@
-//! Picks how a transfer travels, from its size. `docs/performance.md` has the sweep behind this.
+//! Picks how a transfer travels, from its size. `kernel-args/guide/performance.md` has the sweep behind this.
 
 use super::staging::CHUNK_BYTES;
 
