@@ -137,21 +137,6 @@ impl Signature {
     }
 }
 
-/// Checks `arguments` against all that is known of a kernel, and returns the offset of each
-/// parameter on `target`. `from_driver` holds the offsets and sizes of `cuFuncGetParamInfo`.
-pub(crate) fn place<'a>(
-    arguments: impl Into<Arguments<'a>>,
-    symbol: Option<&str>,
-    image: Option<&Image>,
-    from_driver: Option<&[(usize, usize)]>,
-    target: Target,
-) -> Result<Vec<usize>> {
-    let (arguments, kernel) = (arguments.into(), Parameters { symbol, image, target });
-    let slots = kernel.slots(arguments, from_driver)?;
-    kernel.compare(arguments, &slots)?;
-    Ok(slots.iter().map(Slot::offset).collect())
-}
-
 /// What can tell a kernel's parameters on one GPU, apart from the driver.
 #[derive(Clone, Copy)]
 pub(crate) struct Parameters<'a> {
@@ -166,7 +151,8 @@ impl<'a> Parameters<'a> {
         self.image?.param_count(self.symbol?)
     }
 
-    fn chosen(self) -> Option<&'a Signature> {
+    /// The signature of the code that the driver would run.
+    pub fn chosen(self) -> Option<&'a Signature> {
         self.image?.signature_for(self.symbol?, self.target)
     }
 
@@ -174,11 +160,29 @@ impl<'a> Parameters<'a> {
         Arch { sm: self.target.sm, suffix: Suffix::None, isa: None }
     }
 
+    /// Checks `arguments` against all that is known of the kernel, and returns the offset of each
+    /// parameter. `from_driver` holds the offsets and sizes of `cuFuncGetParamInfo`.
+    pub fn place(
+        self,
+        arguments: Arguments,
+        from_driver: Option<&[(usize, usize)]>,
+    ) -> Result<Vec<usize>> {
+        // The image can show a mismatch even where nothing tells the offsets on this GPU.
+        self.compare_with_image(arguments)?;
+        let slots = self.slots(arguments, from_driver)?;
+        check::compare(arguments, self.symbol, self.gpu(), &slots)?;
+        Ok(slots.iter().map(Slot::offset).collect())
+    }
+
     /// Compares `arguments` with the result of [`slots`](Self::slots).
     pub fn compare(self, arguments: Arguments, slots: &[Slot]) -> Result<()> {
         // The image first: it knows more, and so explains a mismatch better.
-        self.chosen().map(|signature| signature.compare(arguments)).transpose()?;
+        self.compare_with_image(arguments)?;
         check::compare(arguments, self.symbol, self.gpu(), slots)
+    }
+
+    fn compare_with_image(self, arguments: Arguments) -> Result<()> {
+        self.chosen().map_or(Ok(()), |signature| signature.compare(arguments))
     }
 
     /// Each parameter where the GPU has it, with all that is known of its type. An error speaks of
@@ -206,7 +210,7 @@ impl<'a> Parameters<'a> {
                 if signature.arch.is_ptx() && !check::lay_out(&mut slots, target.sm) {
                     return Err(unverifiable(&format!(
                         "a parameter is aligned above 16, PTX records no offsets, and neither this \
-                     driver nor this crate knows them for {gpu}; load a cubin"
+                         driver nor this crate knows them for {gpu}; load a cubin"
                     )));
                 }
                 slots
@@ -214,7 +218,7 @@ impl<'a> Parameters<'a> {
             (None, None) => {
                 return Err(unverifiable(
                     "the driver cannot list parameters (that needs CUDA 12.4), and there is no \
-                 readable cubin or PTX of the kernel for this GPU",
+                     readable cubin or PTX of the kernel for this GPU",
                 ));
             }
         };

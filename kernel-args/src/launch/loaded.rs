@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::config::Launch;
 use super::limits::{LaunchLimits, MOST_CLUSTER_BLOCKS, PORTABLE_CLUSTER_BLOCKS};
 use crate::driver::{Config, Context, Function, Relaxed};
-use crate::image::{Parameters, Slot, Target, place};
+use crate::image::{Parameters, Slot, Target};
 use crate::memory::Memory;
 use crate::{Error, ErrorKind, Image, Layout, MemorySpace, Param, Result};
 
@@ -44,7 +44,7 @@ impl LoadedKernel {
         let kernel = Parameters { symbol, image, target: target(memory.context()) };
         let (params, may_assume) = (layout.params(), !must_verify && !layout.is_over_aligned());
         let from_driver = function.params(kernel.count())?;
-        let offsets = match place(&layout, symbol, image, from_driver.as_deref(), kernel.target) {
+        let offsets = match kernel.place((&layout).into(), from_driver.as_deref()) {
             Err(error) if error.kind() == ErrorKind::Unverifiable && may_assume => {
                 params.iter().map(Param::offset).collect()
             }
@@ -79,11 +79,10 @@ impl LoadedKernel {
     fn new(
         memory: &Arc<Memory>,
         function: Function,
-        Parameters { symbol, image, target }: Parameters<'_>,
+        kernel: Parameters<'_>,
         unnamed: &str,
     ) -> Result<Self> {
-        let signature =
-            image.zip(symbol).and_then(|(image, symbol)| image.signature_for(symbol, target));
+        let (Parameters { symbol, image, .. }, signature) = (kernel, kernel.chosen());
         let limits = LaunchLimits {
             device: memory.context().limits,
             kernel: function.limits()?,

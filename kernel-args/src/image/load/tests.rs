@@ -35,6 +35,16 @@ unsafe impl KernelParam for Map {
 #[derive(KernelArgs)]
 struct Tma(i32, Map, i32);
 
+fn place<'a>(
+    arguments: impl Into<Arguments<'a>>,
+    symbol: Option<&str>,
+    image: Option<&Image>,
+    from_driver: Option<&[(usize, usize)]>,
+    target: Target,
+) -> Result<Vec<usize>> {
+    Parameters { symbol, image, target }.place(arguments.into(), from_driver)
+}
+
 fn place_in<T: KernelArgs>(file: &str, symbol: &str, sm: u32) -> Result<Vec<usize>> {
     place(&T::LAYOUT, Some(symbol), Some(&Image::parse(&fixture(file))?), None, gpu(sm))
 }
@@ -147,6 +157,15 @@ fn over_aligned_ptx_on_an_unknown_gpu_needs_the_driver() {
         (Image::parse(&fixture("cuda13.ptx")).unwrap(), [(0, 4), (96, 128), (224, 4)]);
     let placed = place(&Tma::LAYOUT, Some("tma"), Some(&image), Some(&table), gpu(130));
     assert_eq!(placed.unwrap(), [0, 96, 224]);
+}
+
+#[test]
+fn a_mismatch_with_ptx_is_reported_where_its_offsets_are_not_known() {
+    #[derive(KernelArgs)]
+    struct Unaligned(i32, crate::types::Opaque<128, 4>, i32);
+
+    refused(place_in::<Fill<f32>>("cuda13.ptx", "tma", 130), ErrorKind::Mismatch, "3 parameters");
+    refused(place_in::<Unaligned>("cuda13.ptx", "tma", 130), ErrorKind::Mismatch, "over-aligned");
 }
 
 #[test]
