@@ -39,6 +39,7 @@ mod builder;
 mod bytes;
 mod capture_rules;
 mod contracts;
+mod cudarc_slices;
 mod device_memory;
 mod drops;
 mod failures;

@@ -14,6 +14,7 @@ mod capture;
 mod captured_memory;
 mod contracts;
 mod library_calls;
+mod listed_slices;
 mod model;
 mod reach;
 mod scopes;

@@ -7,6 +7,7 @@ use cudarc::driver::{
     CudaContext, CudaEvent, CudaStream, CudaView, CudaViewMut, DevicePtr, DeviceSlice, SyncOnDrop,
 };
 
+use super::view_layout::ViewLayout;
 use crate::driver::{StreamKey, UserStream};
 
 /// One of cudarc's views, in bytes.
@@ -93,13 +94,26 @@ impl<'a> CudarcSlice<'a> {
         on.current.is(self.context()) && !self.is_tracked() && !self.needs_manual_order(on)
     }
 
+    /// The address of any slice, tracked or not, for a use that is ordered later.
+    pub fn address(&self) -> u64 {
+        if self.is_tracked()
+            && let Ok(layout) = ViewLayout::get(self.context())
+        {
+            return layout.address(self);
+        }
+        // Without the layout there is only cudarc's way, which makes the slice's own stream wait
+        // for its last write.
+        self.untracked_address()
+    }
+
+    /// The address, at no cost unless cudarc [tracks](Self::is_tracked) the slice.
     #[inline(always)]
     pub fn untracked_address(&self) -> u64 {
         let (address, idle_guard) = match self {
             Self::Shared(view) => view.device_ptr(self.home()),
             Self::Exclusive(view) => view.device_ptr(self.home()),
         };
-        // cudarc is not tracking this slice, so the guard has nothing to record.
+        // Nothing was queued, so the guard has nothing to record.
         mem::forget(idle_guard);
         address
     }

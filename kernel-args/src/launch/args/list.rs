@@ -35,7 +35,7 @@ impl<P> PointerList<P> {
     fn new(members: Vec<Source<'static>>) -> Self {
         let address = |member: &Source<'_>| match &member.place {
             Place::Ours(region) => region.address,
-            Place::Cudarc(slice) => slice.untracked_address(),
+            Place::Cudarc(slice) => slice.address(),
             Place::Address { address, .. } => *address,
             _ => 0,
         };

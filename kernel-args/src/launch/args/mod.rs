@@ -11,6 +11,7 @@ mod tensor_map;
 mod texture;
 pub mod tiled;
 mod untyped;
+mod view_layout;
 
 pub use list::PointerList;
 pub use pointer::{In, InOut, Out, Scratch};
@@ -21,3 +22,4 @@ pub(crate) use cudarc_slice::{CudarcSlice, duplicate};
 pub(crate) use encoding::Encoding;
 pub(crate) use source::{Direction, Place, Source};
 pub(crate) use tensor_map::MapSource;
+pub(crate) use view_layout::ViewLayout;

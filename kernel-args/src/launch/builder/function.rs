@@ -12,6 +12,7 @@ use super::list::Contents;
 use super::mismatch_log::MismatchLog;
 use crate::driver::{self, lock};
 use crate::image::{Parameters, Slot};
+use crate::launch::args::ViewLayout;
 use crate::launch::loaded::{LoadedKernel, target};
 use crate::memory::Memory;
 use crate::{Image, Queue, Result};
@@ -29,6 +30,7 @@ pub(super) struct Checker {
     pub loaded: Arc<LoadedKernel>,
     /// One for each parameter, where the kernel has it on this GPU.
     pub slots: Vec<Slot>,
+    pub view_layout: ViewLayout,
     symbol: Option<String>,
     image: Option<Arc<Image>>,
     /// The first list that passed. Most kernels see no other, and this one needs no lock.
@@ -50,6 +52,7 @@ impl Function {
         Ok(Self(Arc::new(Checker {
             loaded: Arc::new(loaded),
             slots,
+            view_layout: ViewLayout::get(memory.context().cudarc())?,
             symbol: symbol.map(Into::into),
             image: image.cloned(),
             usual: OnceLock::new(),

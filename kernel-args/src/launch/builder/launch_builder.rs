@@ -10,7 +10,7 @@ use super::arg_type::{self, ArgType};
 use super::function::Checker;
 use super::list::{Contents, List};
 use super::push::Argument;
-use crate::launch::args::{Direction, MapSource, Source};
+use crate::launch::args::{Direction, MapSource, Source, ViewLayout};
 use crate::launch::call::{Call, Callee, Pointer};
 use crate::launch::submit::Submit;
 use crate::{Launch, Result};
@@ -169,6 +169,11 @@ impl<'a> LaunchBuilder<'a> {
         let index = self.push_type(ty);
         self.list.0.maps.push((index, map));
         self
+    }
+
+    #[inline]
+    pub(super) fn view_layout(&self) -> ViewLayout {
+        self.kernel.view_layout
     }
 
     /// What the kernel may do with the next argument, if that is a shared borrow. cudarc's users

@@ -1,8 +1,6 @@
 //! What a builder takes.
 
-use std::mem;
-
-use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DeviceRepr, DeviceSlice, PushKernelArg};
+use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DeviceRepr, PushKernelArg};
 
 use super::arg_type::{ArgType, buffer, declared, ours};
 use super::launch_builder::LaunchBuilder;
@@ -59,7 +57,7 @@ impl<'a> LaunchBuilder<'a> {
         let direction = self.direction_of_next();
         let slice = match slice {
             CudarcSlice::Shared(view) if direction.writes() => {
-                CudarcSlice::Exclusive(for_writing(view))
+                CudarcSlice::Exclusive(self.view_layout().for_writing(view))
             }
             other => other,
         };
@@ -86,17 +84,6 @@ impl<'a> LaunchBuilder<'a> {
     fn push_exclusive_region<T>(&mut self, ty: ArgType, region: Region<'a>) -> &mut Self {
         self.push_source(ty, Source::ours(region, Direction::InOut).of::<T>())
     }
-}
-
-/// cudarc orders a use as a write only through an exclusive view.
-#[inline]
-fn for_writing(view: CudaView<'_, u8>) -> CudaViewMut<'_, u8> {
-    let (len, stream) = (view.len(), std::ptr::from_ref(view.stream()));
-    // SAFETY: cudarc declares the two with the same fields in the same order: a device address, a
-    // length, and shared references to the slice's events and stream. None is a host `&mut`.
-    let view = unsafe { mem::transmute::<CudaView<'_, u8>, CudaViewMut<'_, u8>>(view) };
-    assert!(view.len() == len && std::ptr::eq(view.stream(), stream), "cudarc's views differ");
-    view
 }
 
 macro_rules! push {

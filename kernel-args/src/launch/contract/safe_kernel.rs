@@ -207,16 +207,16 @@ fn admit_slices(call: &Call<'_>, stream: &Arc<CudaStream>) -> Result<()> {
 /// reader, and not at all once the streams that it counts are gone.
 #[inline(never)]
 fn hold_back_frees(call: &Call<'_>, stream: &Arc<CudaStream>) -> Result<()> {
-    let on = call.memory.context().enter_stream(stream)?;
     // Whoever turned the tracking off has promised to do this.
     let mut homes = slices(call)
         .filter(|(_, slice)| slice.context().is_event_tracking())
         .map(|(_, slice)| slice.home())
-        .filter(|home| StreamKey::of(home) != on.key())
+        .filter(|home| StreamKey::of(home) != StreamKey::of(stream))
         .peekable();
     if homes.peek().is_none() {
         return Ok(());
     }
+    let on = call.memory.context().enter_stream(stream)?;
     flush_scope(on)?;
     let ordered = on
         .record_event()
