@@ -49,6 +49,7 @@ mod graph_rules;
 mod guard;
 mod host_allocator;
 mod old_drivers;
+mod pending;
 mod pinned_frees;
 mod reuse;
 mod scopes;

@@ -16,6 +16,7 @@ mod contracts;
 mod library_calls;
 mod listed_slices;
 mod model;
+mod polling;
 mod reach;
 mod scopes;
 mod stalls;

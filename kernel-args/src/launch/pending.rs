@@ -56,6 +56,11 @@ impl InFlight {
         }
     }
 
+    fn is_done(&self) -> Result<bool> {
+        self.kernel.memory.context().enter()?;
+        self.end.event.has_completed(&Relaxed::enter()?)
+    }
+
     /// Whether the kernel has ended. If not, `waker` will be woken when it has.
     fn has_ended(&mut self, waker: &Waker) -> Result<bool> {
         let _replaced = lock(&self.end.waker).replace(waker.clone());
@@ -113,6 +118,17 @@ impl Pending<'_> {
             }
         });
         Self { in_flight, _outputs: PhantomData }
+    }
+
+    /// Whether the kernel has ended. This never blocks, and fills no host output: call
+    /// [`wait`](Self::wait) for that, which then only copies.
+    ///
+    /// # Errors
+    ///
+    /// If a kernel has faulted, or the driver fails.
+    pub fn is_done(&self) -> Result<bool> {
+        let Some(launch) = &self.in_flight else { return Ok(true) };
+        launch.is_done().map_err(|error| launch.kernel.blame(error))
     }
 
     /// Blocks until the kernel has ended, and fills the host outputs.
