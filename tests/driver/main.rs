@@ -51,6 +51,7 @@ mod host_allocator;
 mod old_drivers;
 mod pending;
 mod pinned_frees;
+mod planar;
 mod reuse;
 mod scopes;
 mod sequences;

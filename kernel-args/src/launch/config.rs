@@ -10,6 +10,7 @@ use cudarc::driver::LaunchConfig;
 /// ```
 /// # use kernel_args::Launch;
 /// let per_element = Launch::linear(1_000_000);
+/// let per_pixel = Launch::planar(1920, 1080).block_shape([32, 8]);
 /// let tiles = Launch::new([64, 64], [16, 16]).shared_memory(100 << 10).cluster([2]);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +30,8 @@ pub(super) enum Grid {
     Blocks([usize; 3]),
     /// Enough blocks for this many threads.
     Covering(usize),
+    /// Enough blocks for this many threads along x and along y.
+    Planar([usize; 2]),
 }
 
 const fn sides<const N: usize>(given: [usize; N]) -> [usize; 3] {
@@ -68,6 +71,20 @@ impl Launch {
         Self::of(Grid::Covering(threads), None)
     }
 
+    /// At least `width` threads along x and `height` along y, as for one thread to each pixel.
+    /// Blocks have 16 by 16 threads, or what the kernel's launch bounds demand.
+    #[inline]
+    pub const fn planar(width: usize, height: usize) -> Self {
+        Self::of(Grid::Planar([width, height]), None)
+    }
+
+    /// Sets a block of one to three dimensions. The grid of [`planar`](Self::planar) follows its x
+    /// and y, and that of [`linear`](Self::linear) its x.
+    #[inline]
+    pub const fn block_shape<const N: usize>(self, threads: [usize; N]) -> Self {
+        Self { block: Some(sides(threads)), ..self }
+    }
+
     /// Sets a block of `threads` along x, such as
     /// [`Kernel::best_block_size`](crate::Kernel::best_block_size) gives.
     #[inline]
@@ -81,7 +98,8 @@ impl Launch {
         Self { shared_memory: bytes, ..self }
     }
 
-    /// Groups blocks into clusters of at most 8. Needs compute capability 9.0.
+    /// Groups blocks into clusters of at most 8, or 16 after
+    /// [`allow_large_clusters`](crate::Kernel::allow_large_clusters). Needs compute capability 9.0.
     #[inline]
     pub const fn cluster<const N: usize>(self, blocks: [usize; N]) -> Self {
         Self { cluster: Some(sides(blocks)), ..self }

@@ -8,6 +8,8 @@ use crate::{Error, ErrorKind, Result};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 const DEFAULT_BLOCK: usize = 256;
+/// Along x, and at most along y.
+const DEFAULT_PLANAR_SIDE: usize = 16;
 /// Larger clusters are not portable between devices, and need an opt-in.
 pub(super) const PORTABLE_CLUSTER_BLOCKS: usize = 8;
 pub(super) const MOST_CLUSTER_BLOCKS: usize = 16;
@@ -38,12 +40,23 @@ fn within(what: &str, sides: [usize; 3], limits: [usize; 3]) -> Result<[u32; 3]>
     Ok(sides.map(|side| side as u32))
 }
 
+/// The block of a launch that states none, with at most `threads` threads.
+#[inline(always)]
+fn default_block(grid: Grid, threads: usize) -> [usize; 3] {
+    match grid {
+        Grid::Planar(_) if threads > DEFAULT_PLANAR_SIDE => {
+            [DEFAULT_PLANAR_SIDE, threads / DEFAULT_PLANAR_SIDE, 1]
+        }
+        _ => [threads, 1, 1],
+    }
+}
+
 impl LaunchLimits {
     /// [`check`](Self::check) in a few comparisons, for a valid launch that needs nothing special.
     #[inline(always)]
     pub fn check_common(&self, launch: &Launch) -> Option<Config> {
         let Self { device, kernel, required_block: None, .. } = self else { return None };
-        let block = launch.block.unwrap_or([DEFAULT_BLOCK, 1, 1]);
+        let block = launch.block.unwrap_or(default_block(launch.grid, DEFAULT_BLOCK));
         let threads = block[0].saturating_mul(block[1]).saturating_mul(block[2]);
         let grid = match launch.grid {
             Grid::Blocks(grid) => grid,
@@ -51,6 +64,9 @@ impl LaunchLimits {
                 [count.div_ceil(DEFAULT_BLOCK), 1, 1]
             }
             Grid::Covering(count) => [count.div_ceil(block[0].max(1)), 1, 1],
+            Grid::Planar([width, height]) => {
+                [width.div_ceil(block[0].max(1)), height.div_ceil(block[1].max(1)), 1]
+            }
         };
         let fits = |side: usize, limit: usize| side.wrapping_sub(1) < limit;
         let common = !launch.has_attributes()
@@ -72,11 +88,8 @@ impl LaunchLimits {
 
     /// `None` if the grid has no blocks.
     pub fn check(&self, launch: &Launch) -> Result<Option<Config>> {
-        let sides = launch.block.or(self.required_block).unwrap_or([
-            DEFAULT_BLOCK.min(self.kernel.threads),
-            1,
-            1,
-        ]);
+        let default = default_block(launch.grid, DEFAULT_BLOCK.min(self.kernel.threads));
+        let sides = launch.block.or(self.required_block).unwrap_or(default);
         let block = within("block", sides, self.device.block)?;
         let threads = sides.iter().product();
         if let Some(required) = self.required_block.filter(|&required| required != sides) {
@@ -89,9 +102,12 @@ impl LaunchLimits {
 
         let attributes = self.attributes(launch)?;
         let cluster = launch.cluster.or(self.kernel.required_cluster);
+        let covering = |axis, count| self.blocks_covering(axis, count, sides[axis], cluster);
         let grid = match launch.grid {
             Grid::Blocks(grid) => grid,
-            Grid::Covering(count) => [self.blocks_covering(count, sides[0], cluster)?, 1, 1],
+            Grid::Covering(count) => [covering(0, count)?, 1, 1],
+            Grid::Planar([0, _] | [_, 0]) => return Ok(None),
+            Grid::Planar([width, height]) => [covering(0, width)?, covering(1, height)?, 1],
         };
         if grid.contains(&0) {
             return Ok(None);
@@ -109,20 +125,21 @@ impl LaunchLimits {
 
     fn blocks_covering(
         &self,
+        axis: usize,
         count: usize,
         threads: usize,
         cluster: Option<[usize; 3]>,
     ) -> Result<usize> {
         let mut blocks = count.div_ceil(threads);
-        if let Some([width, ..]) = cluster {
-            let clusters = blocks.div_ceil(width);
+        if let Some(side) = cluster.map(|sides| sides[axis]) {
+            let clusters = blocks.div_ceil(side);
             blocks =
-                if self.grid_counts_clusters { clusters } else { clusters.saturating_mul(width) };
+                if self.grid_counts_clusters { clusters } else { clusters.saturating_mul(side) };
         }
-        let limit = self.device.grid[0];
+        let (limit, axis) = (self.device.grid[axis], AXES[axis]);
         if blocks > limit {
             return Err(invalid(format_args!(
-                "{count} threads in blocks of {threads} make grid x {blocks}, but the \
+                "{count} threads in blocks of {threads} make grid {axis} {blocks}, but the \
                  limit is {limit}"
             )));
         }
@@ -259,10 +276,11 @@ mod tests {
                     ])
                     .unwrap()
             };
-            let launch = if side() == 1 {
-                Launch::linear(side())
-            } else {
-                Launch::new([side(), side(), side()], [side(), side(), side()])
+            let launch = match side() {
+                1 => Launch::linear(side()),
+                2 | 64 => Launch::planar(side(), side()),
+                65 | 256 => Launch::planar(side(), side()).block_shape([side(), side()]),
+                _ => Launch::new([side(), side(), side()], [side(), side(), side()]),
             };
             let kernel = FunctionLimits {
                 threads: side().clamp(128, 1024),
