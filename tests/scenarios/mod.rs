@@ -12,6 +12,7 @@ pub mod rig;
 mod builder;
 mod capture;
 mod captured_memory;
+mod chunks;
 mod contracts;
 mod library_calls;
 mod listed_slices;

@@ -16,7 +16,7 @@ use crate::memory::resources::Memory;
 use crate::memory::scopes::Scopes;
 use crate::memory::sizes::bytes_of;
 use crate::memory::transfer::Way;
-use crate::{DeviceAddr, Element, ErrorKind, Result};
+use crate::{DeviceAddr, Element, Error, ErrorKind, Result};
 
 /// Device memory from a runtime's pool. Make one with [`Runtime::zeros`](crate::Runtime::zeros) or
 /// [`Runtime::upload`](crate::Runtime::upload).
@@ -86,6 +86,41 @@ impl<'a, T> DeviceViewMut<'a, T> {
     }
 }
 
+/// The parts of `region` with `len` elements each, and a last one with the rest.
+fn chunks<T>(
+    region: Region<'_>,
+    len: usize,
+) -> Result<impl DoubleEndedIterator<Item = Region<'_>> + ExactSizeIterator> {
+    if len == 0 {
+        let message = "a chunk has 0 elements, but must have at least 1";
+        return Err(Error::new(ErrorKind::InvalidValue, message));
+    }
+    let step = len.saturating_mul(size_of::<T>());
+    Ok((0..region.bytes).step_by(step).map(move |start| Region {
+        address: region.address + start as u64,
+        bytes: step.min(region.bytes - start),
+        ..region
+    }))
+}
+
+impl<'a, T: Element> From<&'a DeviceBuffer<T>> for DeviceView<'a, T> {
+    fn from(buffer: &'a DeviceBuffer<T>) -> Self {
+        Self(buffer.region(), PhantomData)
+    }
+}
+
+impl<'a, T: Element> From<&DeviceView<'a, T>> for DeviceView<'a, T> {
+    fn from(view: &DeviceView<'a, T>) -> Self {
+        *view
+    }
+}
+
+impl<'a, T: Element> From<&'a DeviceViewMut<'_, T>> for DeviceView<'a, T> {
+    fn from(view: &'a DeviceViewMut<'_, T>) -> Self {
+        Self(view.region(), PhantomData)
+    }
+}
+
 macro_rules! readable {
     ($($name:ident<$($a:lifetime,)? T> lends for $view:lifetime;)*) => {$(
         impl<$($a,)? T: Element> $name<$($a,)? T> {
@@ -111,6 +146,23 @@ macro_rules! readable {
             /// If the range is out of bounds.
             pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<DeviceView<$view, T>> {
                 Ok(DeviceView(self.region().slice::<T>(range)?, PhantomData))
+            }
+
+            /// Views of `len` elements each, in order. The last has fewer if `len` does not divide
+            /// the length.
+            ///
+            /// # Errors
+            ///
+            /// If `len` is 0.
+            pub fn chunks(
+                &self,
+                len: usize,
+            ) -> Result<
+                impl DoubleEndedIterator<Item = DeviceView<$view, T>>
+                + ExactSizeIterator
+                + use<$view, T>,
+            > {
+                Ok(chunks::<T>(self.region(), len)?.map(|chunk| DeviceView(chunk, PhantomData)))
             }
 
             /// Copies the elements to the host in the order of `stream`, and waits for them.
@@ -202,6 +254,24 @@ macro_rules! writable {
                 Ok((DeviceViewMut(front, PhantomData), DeviceViewMut(back, PhantomData)))
             }
 
+            /// Exclusive views of `len` elements each, in order. The last has fewer if `len` does
+            /// not divide the length. Each can go to a stream or a thread of its own.
+            ///
+            /// # Errors
+            ///
+            /// If `len` is 0.
+            pub fn chunks_mut(
+                &mut self,
+                len: usize,
+            ) -> Result<
+                impl DoubleEndedIterator<Item = DeviceViewMut<'_, T>>
+                + ExactSizeIterator
+                + use<'_, T>,
+            > {
+                let shared = Region { unsplit: false, ..self.region() };
+                Ok(chunks::<T>(shared, len)?.map(|chunk| DeviceViewMut(chunk, PhantomData)))
+            }
+
             /// Copies `from` to the device in the order of `stream`. The slice is free again when
             /// this returns.
             ///
@@ -214,17 +284,18 @@ macro_rules! writable {
                 unsafe { self.region().transfer(Way::Up, stream, from) }
             }
 
-            /// Copies the elements of `from`, in the order of `stream`.
+            /// Copies from device memory, in the order of `stream`. `from` is a [`DeviceView`], or a
+            /// reference to a buffer or a view.
             ///
             /// # Errors
             ///
             /// If the lengths differ, `from` is of another context, or the driver fails.
-            pub fn copy_from(
+            pub fn copy_from<'f>(
                 &mut self,
                 stream: &Arc<CudaStream>,
-                from: DeviceView<'_, T>,
+                from: impl Into<DeviceView<'f, T>>,
             ) -> Result<()> {
-                self.region().copy_from::<T>(stream, from.region())
+                self.region().copy_from::<T>(stream, from.into().region())
             }
 
             /// Sets every byte to zero, in the order of `stream`.
