@@ -1,4 +1,4 @@
-//! Derive macros for `kernel-args`. Use them through that crate.
+//! Derive macros for `kernel-args`. Use them through that crate, whose pages have the examples.
 //!
 //! Each derive parses its item (`ast`, `attr`, `terms`), validates it (`valid`) and expands it
 //! (`expand`, `contract`, `expr`). The output only lists the fields and the terms of their
@@ -21,7 +21,7 @@ use proc_macro::TokenStream;
 
 use ast::Derive;
 
-/// Makes a struct a kernel's parameter list: one field per parameter, in order.
+/// The derive for a parameter list takes these attributes.
 ///
 /// | attribute | on | effect |
 /// |---|---|---|
@@ -48,8 +48,8 @@ pub fn derive_kernel_args(input: TokenStream) -> TokenStream {
     derive(Derive::Args, input)
 }
 
-/// Makes a struct a C struct that kernels take by value. It keeps its tail padding, and follows
-/// `#[repr(packed(N))]` and `#[repr(align(N))]`.
+/// A derived struct keeps its tail padding, and follows `#[repr(packed(N))]` and
+/// `#[repr(align(N))]`.
 ///
 /// A `Copy`, `#[repr(C)]` struct whose fields are all buffer elements becomes an `Element` too, so
 /// zeroed memory can be read as one. The attributes are those of [`KernelArgs`], less the
@@ -59,8 +59,6 @@ pub fn derive_kernel_struct(input: TokenStream) -> TokenStream {
     derive(Derive::Struct, input)
 }
 
-/// Makes a fieldless enum a C enum, whose underlying type is its integer `#[repr]`.
-///
 /// A `Copy` enum with a variant that is zero becomes an `Element` too. It takes
 /// `#[kernel_args(crate = path)]`, as [`KernelArgs`] does.
 #[proc_macro_derive(KernelEnum, attributes(kernel_args))]

@@ -6,6 +6,16 @@ use std::fmt;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, as a [kind](Error::kind) to match on and a message to act on.
+///
+/// ```
+/// use kernel_args::{ErrorKind, Image};
+///
+/// let ptx = ".version 8.0 .target sm_75 .entry saxpy() { ret; }";
+/// let error = Image::parse(ptx.as_bytes())?.find("saxyp").unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::UnknownKernel);
+/// assert!(error.to_string().contains("saxpy"));
+/// # Ok::<(), kernel_args::Error>(())
+/// ```
 #[derive(Clone, thiserror::Error)]
 #[error("{}", .0.message)]
 pub struct Error(Box<Details>);

@@ -13,6 +13,17 @@ const TRITON: &str = "if Triton made this kernel: it appends hidden scratch poin
     gives a scratch size";
 
 /// The parameters of one kernel, as compiled for one architecture.
+///
+/// ```
+/// use kernel_args::Image;
+///
+/// let ptx = ".version 8.0 .target sm_75 .entry fill(.param .u64 out, .param .f32 value) { ret; }";
+/// let image = Image::parse(ptx.as_bytes())?;
+/// let fill = &image.find("fill")?[0];
+/// assert_eq!(fill.arch().to_string(), "compute_75");
+/// assert_eq!((fill.params()[1].offset(), fill.params()[1].size()), (8, 4));
+/// # Ok::<(), kernel_args::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Signature {
     pub(super) symbol: Arc<str>,

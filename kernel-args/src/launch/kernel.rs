@@ -13,10 +13,30 @@ use super::pending::Pending;
 use super::submit::{Queue, to_stream_async};
 use crate::{KernelArgs, Result};
 
-/// A kernel whose parameters are known to match the struct `A`.
+/// A kernel that is ready to launch, and whose parameters are known to match the struct `A`. Get one
+/// from [`Module::kernel`](crate::Module::kernel) at start-up, and keep it.
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # fn f(module: &Module, stream: &std::sync::Arc<cudarc::driver::CudaStream>) -> Result<()> {
+/// // extern "C" __global__ void scale(int n, float by, float *x)
+/// #[derive(KernelArgs)]
+/// struct Scale<'a> { n: i32, by: f32, x: InOut<'a, f32> }
+///
+/// let scale: Kernel<Scale<'static>> = module.kernel::<Scale>("scale")?;
+///
+/// let mut x = vec![1.0; 1000];
+/// let args = Scale { n: 1000, by: 2.0, x: (&mut x).into() };
+/// // SAFETY: the kernel touches the first `n` elements of `x`.
+/// unsafe { scale.launch(stream, Launch::linear(1000), args) }?;
+/// assert_eq!(x[0], 2.0);
+/// # Ok(())
+/// # }
+/// ```
 ///
 /// `A` has `'static` lifetimes here, and a launch takes the struct with any. Clones are cheap, and
-/// can be stored and shared between threads.
+/// can be stored and shared between threads. For launches without `unsafe`, see
+/// [`trust`](Self::trust).
 pub struct Kernel<A> {
     pub(super) loaded: Arc<LoadedKernel>,
     _args: PhantomData<fn(A)>,

@@ -22,6 +22,25 @@ const SHORT_KERNEL: Duration = Duration::from_micros(50);
 /// [Wait](Self::wait) for it, or `.await` it on any executor, to learn how it ended and to fill the
 /// host outputs that it borrows. If it is dropped or forgotten, the kernel still runs, and outputs
 /// in ordinary host memory stay as they were.
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # #[derive(KernelArgs)]
+/// # struct Fill<'a> { n: i32, out: Out<'a, f32> }
+/// # fn do_other_work() {}
+/// # fn f(fill: &Kernel<Fill<'static>>, stream: &std::sync::Arc<cudarc::driver::CudaStream>) -> Result<()> {
+/// let mut out = vec![0.0; 1000];
+/// let args = Fill { n: 1000, out: (&mut out).into() };
+/// // SAFETY: the kernel writes the first `n` elements of `out`.
+/// let pending = unsafe { fill.launch_async(stream, Launch::linear(1000), args) }?;
+/// while !pending.is_done()? {
+///     do_other_work();
+/// }
+/// pending.wait()?;
+/// println!("{}", out[0]);
+/// # Ok(())
+/// # }
+/// ```
 #[must_use = "host outputs are filled only when this is waited for or awaited"]
 pub struct Pending<'a> {
     /// `None` once finished, or if there was nothing to launch.

@@ -4,6 +4,7 @@ mod addr;
 mod assert;
 mod condition;
 mod contract;
+mod derives;
 mod hint;
 mod kind;
 mod param;
@@ -15,7 +16,7 @@ pub mod types;
 
 pub use addr::DeviceAddr;
 pub use contract::Contract;
-pub use kernel_args_derive::{KernelArgs, KernelEnum, KernelStruct};
+pub use derives::{KernelArgs, KernelEnum, KernelStruct};
 pub use param::Param;
 pub use table::Layout;
 pub use traits::{Element, KernelArgs, KernelParam, KernelStruct};

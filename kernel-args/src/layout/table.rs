@@ -5,6 +5,19 @@ use super::kind::Kind;
 use super::param::{Param, Parts, Type};
 
 /// Where C puts each field of a parameter list or of a by-value struct.
+///
+/// The derives compute one at compile time.
+///
+/// ```
+/// use kernel_args::KernelArgs;
+///
+/// #[derive(KernelArgs)]
+/// struct Scale { n: i32, by: f64 }
+///
+/// let by = Scale::LAYOUT.params()[1];
+/// assert_eq!((by.name(), by.offset(), by.size()), ("by", 8, 8));
+/// assert_eq!(Scale::LAYOUT.size(), 16);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     name: &'static str,

@@ -13,7 +13,18 @@ use crate::{Error, ErrorKind, Result};
 /// runtime knows the types behind the `Any`.
 pub type Found<'f, 's> = dyn FnMut(usize, &'s mut dyn Any) + 'f;
 
-/// A kernel's parameter list. Implement it with [the derive](macro@crate::KernelArgs).
+/// A struct that stands for a kernel's parameter list. Implement it with
+/// [the derive](macro@crate::KernelArgs).
+///
+/// ```
+/// use kernel_args::{DeviceAddr, KernelArgs};
+///
+/// // __global__ void fill(float *out, float value)
+/// #[derive(KernelArgs)]
+/// struct Fill { out: DeviceAddr<f32>, value: f32 }
+///
+/// assert_eq!(Fill::LAYOUT.size(), 12);
+/// ```
 ///
 /// # Safety
 ///
@@ -148,6 +159,18 @@ pub unsafe trait KernelParam {
 ///
 /// The derives implement it where it is sound: for a `Copy`, `#[repr(C)]` [`KernelStruct`] whose
 /// fields are all elements, and for a `Copy` [`KernelEnum`](crate::KernelEnum) with a zero variant.
+///
+/// ```
+/// use kernel_args::{Element, KernelStruct};
+///
+/// #[derive(Clone, Copy, KernelStruct)]
+/// #[repr(C)]
+/// struct Point { x: f32, y: f32 }
+///
+/// fn fits_a_buffer<T: Element>() {}
+/// fits_a_buffer::<f32>();
+/// fits_a_buffer::<Point>();
+/// ```
 ///
 /// # Safety
 ///

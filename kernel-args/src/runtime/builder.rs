@@ -20,6 +20,14 @@ const GUARD_VARIABLE: &str = "KERNEL_ARGS_GUARD";
 const TIGHT_ALIGN: u64 = 16;
 
 /// The settings of a [`Runtime`].
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # fn f() -> Result<()> {
+/// let runtime = Runtime::builder().pool_retention(1 << 30).copy_threads(4).build(0)?;
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct RuntimeBuilder {

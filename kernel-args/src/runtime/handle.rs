@@ -16,9 +16,26 @@ use crate::{
     KernelArgs, PinnedBuffer, Result,
 };
 
-/// A CUDA context with a device pool, pinned staging and a host allocator. Clones share them.
+/// One GPU, and the starting point for using it: it loads kernels and allocates buffers. Make one at
+/// start-up.
 ///
-/// Modules, kernels and buffers keep what they need of it alive, so it can be dropped at any time.
+/// ```no_run
+/// # use kernel_args::*;
+/// # fn f(image: &[u8]) -> Result<()> {
+/// let runtime = Runtime::new(0)?; // the first GPU
+/// let stream = runtime.context().new_stream()?;
+///
+/// let module = runtime.load(image)?; // the bytes of a cubin, a fatbin or PTX
+/// let x = runtime.upload(&stream, &[1.0f32, 2.0, 3.0])?;
+/// assert_eq!(x.to_vec(&stream)?, [1.0, 2.0, 3.0]);
+/// # Ok(())
+/// # }
+/// ```
+///
+/// It holds a CUDA context, a pool of device memory, pinned memory for staging and a host allocator.
+/// Clones share them. Modules, kernels and buffers keep what they need of it alive, so it can be
+/// dropped at any time. A program that uses cudarc already starts with
+/// [`from_context`](Self::from_context).
 #[derive(Clone)]
 pub struct Runtime {
     pub(crate) memory: Arc<Memory>,

@@ -12,7 +12,23 @@ use crate::launch::{LoadedKernel, MismatchLog, target};
 use crate::memory::Memory;
 use crate::{ConstSignature, ErrorKind, Function, Image, Kernel, KernelArgs, Layout, Result};
 
-/// An image that is loaded on the GPU. It stays loaded while it or any of its kernels lives.
+/// Compiled CUDA code that is loaded on the GPU, from [`Runtime::load`]. Ask it for kernels and
+/// variables by name.
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # fn f(runtime: &Runtime) -> Result<(), Box<dyn std::error::Error>> {
+/// #[derive(KernelArgs)]
+/// struct Fill<'a> { n: i32, out: Out<'a, f32> }
+///
+/// let module = runtime.load(&std::fs::read("kernels.fatbin")?)?;
+/// let fill = module.kernel::<Fill>("fill")?;
+/// let fill_by_fours = module.kernel::<Fill>("ops::fill<float, 4>")?;
+/// # Ok(())
+/// # }
+/// ```
+///
+/// It stays loaded while it or any of its kernels lives.
 #[derive(Clone)]
 pub struct Module {
     pub(super) memory: Arc<Memory>,

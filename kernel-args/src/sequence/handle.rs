@@ -14,8 +14,9 @@ use crate::launch::submit::LAUNCH_SCOPES;
 use crate::memory::{MEMORY_SCOPES, Scopes, flush_scope};
 use crate::{Error, Runtime};
 
-/// Sends the work of a closure to a stream as CUDA graphs, which is several times cheaper than
-/// launching it piece by piece.
+/// Speeds up a loop that makes many short launches. Wrap the loop's body in [`scope`](Self::scope),
+/// and its work goes to the GPU as CUDA graphs, which is several times cheaper than launching it
+/// piece by piece.
 ///
 /// The closure supplies every argument anew on each run, so no pointer is ever stale. Only nodes
 /// whose arguments or geometry changed are updated. A different list of kernels is launched plainly
@@ -32,11 +33,13 @@ use crate::{Error, Runtime};
 /// let mut x = runtime.zeros(&stream, 1024)?;
 /// let mut sequence = Sequence::new(&runtime, &stream);
 /// for step in 0..1000 {
-///     sequence.scope(|_| {
-///         (0..50).try_for_each(|_| {
+///     sequence.scope(|_| -> Result<()> {
+///         for _ in 0..50 {
 ///             let args = Scale { n: 1024, by: step as f32, x: (&mut x).into() };
-///             unsafe { scale.launch(&stream, Launch::linear(1024), args) }
-///         })
+///             // SAFETY: the kernel touches the first `n` elements of `x`.
+///             unsafe { scale.launch(&stream, Launch::linear(1024), args) }?;
+///         }
+///         Ok(())
 ///     })?;
 /// }
 /// # Ok(())

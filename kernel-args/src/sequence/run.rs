@@ -14,8 +14,28 @@ use crate::launch::submit::{Queue, Submit, to_stream};
 use crate::memory::{MEMORY_SCOPES, Scopes};
 use crate::{Element, Result};
 
-/// One run of a [`Sequence`](crate::Sequence). It can be passed to
-/// [`Kernel::launch`](crate::Kernel::launch) in place of the stream, which a
+/// What the closure of a [`Sequence`](crate::Sequence) is given. Most closures ignore it. It lets
+/// cudarc's slices join the graph, and queues the steps so far before work that a scope cannot see.
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # #[derive(KernelArgs)]
+/// # struct Fill<'a> { n: i32, out: Out<'a, f32> }
+/// # fn f(sequence: &mut Sequence, fill: &Kernel<Fill<'static>>, stream: &std::sync::Arc<cudarc::driver::CudaStream>) -> Result<()> {
+/// let mut slice = stream.alloc_zeros::<f32>(1000)?;
+/// let filled = sequence.scope(|run| -> Result<_> {
+///     let mut view = run.hold_mut(&mut slice);
+///     let args = Fill { n: 1000, out: (&mut view).into() };
+///     // SAFETY: the kernel writes the first `n` elements of `out`.
+///     unsafe { fill.launch(stream, Launch::linear(1000), args) }?;
+///     run.flush()?; // the event must follow the kernel
+///     Ok(stream.record_event(None)?)
+/// })?;
+/// # Ok(())
+/// # }
+/// ```
+///
+/// It can be passed to [`Kernel::launch`](crate::Kernel::launch) in place of the stream, which a
 /// [scope](crate::Sequence::scope) does not need.
 ///
 /// A launch joins the graph if its pointers are our device buffers, [held](Self::hold) cudarc

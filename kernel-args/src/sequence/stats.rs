@@ -1,6 +1,17 @@
 //! The counts of a sequence.
 
 /// What a [`Sequence`](crate::Sequence) has done since it was made.
+///
+/// Look here if a loop has not become faster. One that replays well builds few graphs, and makes no
+/// direct launches.
+///
+/// ```no_run
+/// # fn f(sequence: &kernel_args::Sequence) {
+/// let stats = sequence.stats();
+/// assert_eq!(stats.direct_launches, 0, "a launch could not join the graph");
+/// println!("{} graphs served {} launches", stats.graphs_built, stats.graphs_launched);
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct SequenceStats {

@@ -16,6 +16,19 @@ use crate::{DeviceBuffer, DeviceView, DeviceViewMut, Element, KernelParam, Pinne
 /// Make one with `.into()` from a reference to a [`DeviceBuffer`], a [`PinnedBuffer`], cudarc's
 /// `CudaSlice`, or a host slice, array or vector, or from a view of device memory. Host data is
 /// copied to the device for the launch. An `Option` of it is a pointer that may be null.
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # fn f(runtime: &Runtime, stream: &std::sync::Arc<cudarc::driver::CudaStream>) -> Result<()> {
+/// let on_host = vec![1.0; 100];
+/// let on_device = runtime.upload(stream, &on_host)?;
+///
+/// let copied: In<f32> = (&on_host).into();
+/// let whole: In<f32> = (&on_device).into();
+/// let half: In<f32> = on_device.slice(50..)?.into();
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct In<'a, T>(pub(in crate::launch) Source<'static>, pub(super) PhantomData<&'a [T]>);
 
@@ -23,15 +36,49 @@ pub struct In<'a, T>(pub(in crate::launch) Source<'static>, pub(super) PhantomDa
 ///
 /// Make one as you would an [`In`], from a mutable reference or view. Host data is not copied to
 /// the device, only back, so the kernel must write every element.
+///
+/// ```
+/// use kernel_args::{KernelArgs, Out};
+///
+/// // __global__ void iota(int n, int *out)
+/// #[derive(KernelArgs)]
+/// struct Iota<'a> { n: i32, out: Out<'a, i32> }
+///
+/// let mut numbers = [0; 100];
+/// let args = Iota { n: 100, out: (&mut numbers).into() };
+/// ```
 pub struct Out<'a, T>(pub(in crate::launch) Source<'static>, pub(super) PhantomData<&'a mut [T]>);
 
 /// A `T*` parameter: memory that the kernel reads and writes.
 ///
 /// Make one as you would an [`In`], from a mutable reference or view. Host data is copied to the
 /// device and back.
+///
+/// ```
+/// use kernel_args::{InOut, KernelArgs};
+///
+/// // __global__ void negate(int n, float *x)
+/// #[derive(KernelArgs)]
+/// struct Negate<'a> { n: i32, x: InOut<'a, f32> }
+///
+/// let mut x = vec![1.0; 100];
+/// let args = Negate { n: 50, x: (&mut x[50..]).into() };
+/// ```
 pub struct InOut<'a, T>(pub(in crate::launch) Source<'static>, pub(super) PhantomData<&'a mut [T]>);
 
 /// A `T*` parameter: device memory that lives for one launch.
+///
+/// Use it for a kernel's workspace, which the host neither fills nor reads.
+///
+/// ```
+/// use kernel_args::{KernelArgs, Scratch};
+///
+/// // __global__ void reduce(float *partial_sums, unsigned *blocks_done)
+/// #[derive(KernelArgs)]
+/// struct Reduce { partial_sums: Scratch<f32>, blocks_done: Scratch<u32> }
+///
+/// let args = Reduce { partial_sums: Scratch::new(128), blocks_done: Scratch::zeroed(1) };
+/// ```
 #[derive(Clone)]
 pub struct Scratch<T>(pub(in crate::launch) Source<'static>, PhantomData<T>);
 

@@ -10,8 +10,26 @@ use super::tiled::Tiled;
 use crate::__private::{Found, Kind, Type};
 use crate::{Element, KernelParam, Result};
 
-/// A `const __grid_constant__ CUtensorMap` parameter. It borrows the buffer that it describes,
-/// which is kept alive and ordered like that of any pointer argument.
+/// A `const __grid_constant__ CUtensorMap` parameter, which tells the GPU's copy engine (TMA) how a
+/// buffer is cut into tiles. It borrows that buffer, which is kept alive and ordered like that of
+/// any pointer argument.
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # fn f(runtime: &Runtime, stream: &std::sync::Arc<cudarc::driver::CudaStream>) -> Result<()> {
+/// use kernel_args::tiled::Tiled;
+///
+/// // __global__ void load_tiles(const __grid_constant__ CUtensorMap matrix)
+/// #[derive(KernelArgs)]
+/// struct LoadTiles<'a> { matrix: TensorMap<'a> }
+///
+/// let (rows, columns) = (512, 256);
+/// let matrix = runtime.zeros::<f32>(stream, rows * columns)?;
+/// let tiles = Tiled::new([columns, rows], [32, 8]);
+/// let args = LoadTiles { matrix: TensorMap::tiled(&matrix, &tiles)? };
+/// # Ok(())
+/// # }
+/// ```
 ///
 /// To pass a buffer both as a pointer and inside a map, see [`InOut::alias`]. Tensor maps need
 /// compute capability 9.0 and a driver for CUDA 12.0.

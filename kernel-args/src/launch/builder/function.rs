@@ -17,8 +17,23 @@ use crate::launch::loaded::{LoadedKernel, target};
 use crate::memory::Memory;
 use crate::{Image, Queue, Result};
 
-/// A kernel whose arguments are checked at each launch, for call sites that are written for
-/// cudarc's `launch_builder`, and for lists that are known only at run time.
+/// A kernel that is launched without a struct: its arguments are pushed one by one, and checked at
+/// the launch. It suits call sites that are written for cudarc's `launch_builder`, and lists that
+/// are known only at run time.
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # fn f(module: &Module, stream: &std::sync::Arc<cudarc::driver::CudaStream>, x: &mut DeviceBuffer<f32>) -> Result<()> {
+/// // extern "C" __global__ void scale(int n, float by, float *x)
+/// let scale = module.function("scale")?;
+///
+/// let mut builder = scale.builder(stream);
+/// builder.arg(&1000i32).arg(&2f32).arg(x); // with `&2f64`, the launch is an error
+/// // SAFETY: `x` has the 1000 elements that the kernel touches.
+/// unsafe { builder.launch(Launch::linear(1000)) }?;
+/// # Ok(())
+/// # }
+/// ```
 ///
 /// Get one from [`Module::function`](crate::Module::function) or
 /// [`Runtime::function`](crate::Runtime::function). Clones are cheap, and can be stored and shared

@@ -15,7 +15,8 @@ use crate::launch::call::{Call, Callee, Pointer};
 use crate::launch::submit::Submit;
 use crate::{Launch, Result};
 
-/// cudarc's `LaunchArgs`, with the arguments checked against the kernel.
+/// The arguments of one launch of a [`Function`](crate::Function), collected one by one. It is used
+/// like cudarc's `LaunchArgs`, and checks them against the kernel.
 ///
 /// ```no_run
 /// use kernel_args::cudarc::driver::{CudaSlice, CudaStream, LaunchConfig};

@@ -18,7 +18,8 @@ use crate::launch::submit::{Queue, to_stream_async};
 use crate::memory::flush_scope;
 use crate::{Contract, Error, ErrorKind, KernelArgs, Result};
 
-/// A kernel that safe code can launch, from [`Kernel::trust`].
+/// A kernel that is launched without `unsafe`. Its struct states how many threads it needs and how
+/// long each buffer must be, and every launch checks that. Get one from [`Kernel::trust`].
 ///
 /// ```no_run
 /// use kernel_args::{In, InOut, KernelArgs, SafeKernel};

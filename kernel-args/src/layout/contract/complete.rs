@@ -11,7 +11,26 @@ use crate::layout::param::{Param, Parts, Type};
 use crate::layout::table::Layout;
 use crate::layout::traits::KernelArgs;
 
-/// A parameter list whose contract is complete, so that its kernel can be trusted.
+/// A parameter list that says how many threads its kernel needs and how long each buffer must be.
+/// Launches check this *contract*. Once you vouch for the kernel with `Kernel::trust`, they need no
+/// `unsafe`.
+///
+/// ```
+/// # #[cfg(feature = "runtime")] {
+/// use kernel_args::{Contract, KernelArgs, Out};
+///
+/// #[derive(KernelArgs)]
+/// #[kernel_args(threads = n)]
+/// struct Fill<'a> {
+///     n: i32,
+///     #[kernel_args(len = n)]
+///     out: Out<'a, f32>,
+/// }
+///
+/// fn can_be_trusted<A: Contract>() {}
+/// can_be_trusted::<Fill>();
+/// # }
+/// ```
 ///
 /// [The derive](macro@crate::KernelArgs) implements it for a struct that states its geometry and
 /// the `len` of every buffer, and holds no other pointer. For a struct with type or const

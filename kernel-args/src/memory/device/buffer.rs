@@ -18,8 +18,21 @@ use crate::memory::sizes::bytes_of;
 use crate::memory::transfer::Way;
 use crate::{DeviceAddr, Element, Error, ErrorKind, Result};
 
-/// Device memory from a runtime's pool. Make one with [`Runtime::zeros`](crate::Runtime::zeros) or
-/// [`Runtime::upload`](crate::Runtime::upload).
+/// An array in the GPU's memory, for data that stays there between launches. Make one with
+/// [`Runtime::zeros`](crate::Runtime::zeros) or [`Runtime::upload`](crate::Runtime::upload), and
+/// pass it to a kernel as an [`In`](crate::In), an [`Out`](crate::Out) or an
+/// [`InOut`](crate::InOut).
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # fn f(runtime: &Runtime, stream: &std::sync::Arc<cudarc::driver::CudaStream>) -> Result<()> {
+/// let x = runtime.upload(stream, &[1, 2, 3])?;
+/// let mut y = runtime.zeros::<i32>(stream, 5)?;
+/// y.slice_mut(2..)?.copy_from(stream, &x)?;
+/// assert_eq!(y.to_vec(stream)?, [0, 0, 1, 2, 3]);
+/// # Ok(())
+/// # }
+/// ```
 ///
 /// It can be used on any stream and thread, and each use is ordered after those that it conflicts
 /// with. As long as the stream stays the same, that costs nothing. It can be dropped anywhere, and
@@ -35,11 +48,34 @@ pub struct DeviceBuffer<T> {
     _elements: PhantomData<T>,
 }
 
-/// A shared range of a [`DeviceBuffer`].
+/// A range of a [`DeviceBuffer`] for reading, as `&[T]` is of a vector. A kernel takes it as an
+/// [`In`](crate::In).
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # fn f(runtime: &Runtime, stream: &std::sync::Arc<cudarc::driver::CudaStream>) -> Result<()> {
+/// let x = runtime.upload(stream, &[1, 2, 3, 4])?;
+/// assert_eq!(x.slice(1..3)?.to_vec(stream)?, [2, 3]);
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Copy)]
 pub struct DeviceView<'a, T>(pub(super) Region<'a>, pub(super) PhantomData<&'a [T]>);
 
-/// An exclusive range of a [`DeviceBuffer`].
+/// A range of a [`DeviceBuffer`] for writing, as `&mut [T]` is of a vector. A kernel takes it as an
+/// [`Out`](crate::Out) or an [`InOut`](crate::InOut).
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # fn f(runtime: &Runtime, stream: &std::sync::Arc<cudarc::driver::CudaStream>) -> Result<()> {
+/// let mut matrix = runtime.zeros::<i32>(stream, 4)?;
+/// for (mut row, value) in matrix.chunks_mut(2)?.zip(1..) {
+///     row.upload(stream, &[value; 2])?;
+/// }
+/// assert_eq!(matrix.to_vec(stream)?, [1, 1, 2, 2]);
+/// # Ok(())
+/// # }
+/// ```
 pub struct DeviceViewMut<'a, T>(pub(super) Region<'a>, pub(super) PhantomData<&'a mut [T]>);
 
 impl<T: Element> DeviceBuffer<T> {

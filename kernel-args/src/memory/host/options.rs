@@ -22,7 +22,17 @@ pub enum Fallback {
     Allocator(HostAllocator),
 }
 
-/// The traits of a [`HostAllocator`].
+/// The settings of a [`HostAllocator`], which OpenMP calls its traits: whether it pins its memory,
+/// how much it hands out, and what it does past that.
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # fn f(runtime: &Runtime) -> Result<()> {
+/// let settings = HostAllocator::builder().pool_size(256 << 20).fallback(Fallback::Error);
+/// let samples = settings.build(runtime)?.zeros::<f32>(1 << 20)?;
+/// # Ok(())
+/// # }
+/// ```
 ///
 /// It also parses from text such as `pinned=true,pool_size=256M,fallback=error`.
 #[derive(Clone, Debug)]

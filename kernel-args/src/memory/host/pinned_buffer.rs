@@ -13,7 +13,19 @@ use super::copies::Copies;
 use crate::memory::sizes::bytes_of;
 use crate::{Element, Result};
 
-/// Host memory from a [`HostAllocator`], or a vector [pinned in place](crate::Runtime::pin).
+/// Host memory that the GPU copies to and from directly, which is faster than going through
+/// staging. It comes from a [`HostAllocator`], or is a vector [pinned in place](crate::Runtime::pin).
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # fn f(runtime: &Runtime, stream: &std::sync::Arc<cudarc::driver::CudaStream>) -> Result<()> {
+/// let mut samples = runtime.host_allocator().zeros::<f32>(1 << 20)?;
+/// samples.fill(0.5);
+/// let on_device = runtime.upload(stream, &samples)?;
+/// samples[0] = 1.0; // waits until the upload has read it
+/// # Ok(())
+/// # }
+/// ```
 ///
 /// It reads and writes like a slice, and first waits for the copies in flight that would conflict.
 /// It can be used with every device, and dropped anywhere. cudarc's copies accept it, and
