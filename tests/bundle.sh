@@ -24,7 +24,7 @@ collect() {
 }
 
 collect "$bundle/tests" --package kernel-args-tests --test 'gpu*'
-collect "$bundle/examples" --package kernel-args-tests --examples
+collect "$bundle/examples" --package kernel-args-tests --package kernel-args --examples
 collect "$bundle/examples" --manifest-path examples/from-source/Cargo.toml
 mv "$bundle/examples/bench" "$bundle/bench"
 cp tests/run-bundle.sh "$bundle/run.sh"

@@ -3,7 +3,7 @@
 use kernel_args::{ErrorKind, Image, In, InOut, KernelArgs, Runtime};
 
 /// Cubins for sm_75 to sm_120, and PTX, built from `kernels/saxpy.cu`.
-const IMAGE: &[u8] = include_bytes!("../kernels/prebuilt/saxpy.fatbin");
+const IMAGE: &[u8] = include_bytes!("../../kernels/prebuilt/saxpy.fatbin");
 
 // extern "C" __global__ void saxpy(int n, float a, const float *x, float *y)
 #[derive(KernelArgs)]
