@@ -82,8 +82,12 @@ for crate in "${crates[@]}"; do
     [ "$crate" = kernel-args-cli ] ||
         echo "patch.crates-io.$crate.path = \"packages/$crate-$version\"" >>"$work/.cargo/config.toml"
 done
+diff --recursive kernel-args/guide "$work/packages/kernel-args-$version/guide"
 new_project "kernel-args = \"$version\""
 run_example
+cargo doc --quiet --no-deps --package kernel-args
+grep -q data:image/svg "$CARGO_TARGET_DIR/doc/kernel_args/guide/performance/index.html" ||
+    fail "the package's documentation lacks the guide or its picture"
 cp "$root/Cargo.lock" "$work/packages/kernel-args-cli-$version"
 run_command --path "$work/packages/kernel-args-cli-$version"
 
@@ -122,4 +126,9 @@ export RUSTDOCFLAGS="-D warnings"
 cargo doc --quiet --locked --no-deps --package kernel-args --no-default-features
 cargo doc --quiet --locked --no-deps --package kernel-args
 cargo doc --quiet --locked --no-deps --all-features "${crates[@]/#/--package=}"
+# As docs.rs builds it. The badges need a nightly feature, which the variable unlocks.
+RUSTC_BOOTSTRAP=kernel_args RUSTDOCFLAGS="$RUSTDOCFLAGS --cfg docsrs" \
+    cargo doc --quiet --locked --no-deps --all-features --package kernel-args
+grep -q 'Available on.*runtime' "$CARGO_TARGET_DIR/doc/kernel_args/struct.Runtime.html" ||
+    fail "the documentation has no feature badges"
 step "all passed"

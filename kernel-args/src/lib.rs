@@ -5,6 +5,9 @@
 //! - [`Image`] checks such a struct against a cubin, a fatbin or PTX, with no GPU and no toolkit.
 //! - `Runtime` loads images and launches their kernels, on cudarc's contexts and streams.
 //! - A struct's attributes can state a [contract](Contract), which makes its launches safe.
+//! - `Sequence` replays a loop of launches as a CUDA graph, with new arguments each time.
+//!
+//! The [`guide`] is the manual, with a page for each topic.
 //!
 //! ```no_run
 //! # #[cfg(feature = "runtime")]
@@ -46,9 +49,14 @@
 //! - `float8`: the types of the `float8` crate, likewise.
 
 #![deny(missing_debug_implementations)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 // Lets the derives, which name `::kernel_args`, work inside this crate.
 extern crate self as kernel_args;
+
+// The guide's examples need cuBLAS and `kernel-args-build`, so `tests/support/docs.rs` tests them.
+#[cfg(all(doc, not(doctest)))]
+pub mod guide;
 
 mod error;
 mod image;

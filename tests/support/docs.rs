@@ -1,4 +1,4 @@
-//! Compiles every example in the README and the docs.
+//! Compiles every example in the README and the guide.
 
 macro_rules! pages {
     ($($name:ident: $path:literal),* $(,)?) => {$(
@@ -9,8 +9,11 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    architecture: "kernel-args/guide/architecture.md",
     building: "kernel-args/guide/building.md",
     checks: "kernel-args/guide/checks.md",
+    command: "kernel-args/guide/command.md",
+    comparison: "kernel-args/guide/comparison.md",
     contracts: "kernel-args/guide/contracts.md",
     derive: "kernel-args/guide/derive.md",
     guard: "kernel-args/guide/guard.md",
@@ -18,6 +21,7 @@ pages! {
     launching: "kernel-args/guide/launching.md",
     layout: "kernel-args/guide/layout.md",
     memory: "kernel-args/guide/memory.md",
+    performance: "kernel-args/guide/performance.md",
     porting: "kernel-args/guide/porting.md",
     sequences: "kernel-args/guide/sequences.md",
 }
