@@ -129,6 +129,6 @@ cargo doc --quiet --locked --no-deps --all-features "${crates[@]/#/--package=}"
 # As docs.rs builds it. The badges need a nightly feature, which the variable unlocks.
 RUSTC_BOOTSTRAP=kernel_args RUSTDOCFLAGS="$RUSTDOCFLAGS --cfg docsrs" \
     cargo doc --quiet --locked --no-deps --all-features --package kernel-args
-grep -q 'Available on.*runtime' "$CARGO_TARGET_DIR/doc/kernel_args/struct.Runtime.html" ||
+grep -q 'Available on crate feature .runtime. only' "$CARGO_TARGET_DIR/doc/kernel_args/index.html" ||
     fail "the documentation has no feature badges"
 step "all passed"

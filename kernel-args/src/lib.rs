@@ -83,5 +83,18 @@ mod runtime;
 #[cfg(feature = "runtime")]
 mod sequence;
 
+// By name, since rustdoc gives no feature badge to what a glob exports.
 #[cfg(feature = "runtime")]
-pub use {cudarc, launch::*, memory::*, runtime::*, sequence::*};
+pub use {
+    cudarc,
+    launch::{
+        AddressMode, Function, In, InOut, Kernel, KernelAttributes, Launch, LaunchBuilder, Out,
+        Pending, PointerList, Queue, SafeKernel, Sampling, Scratch, TensorMap, Texture, tiled,
+    },
+    memory::{
+        AllocationMode, DeviceBuffer, DeviceView, DeviceViewMut, Fallback, HostAllocator,
+        HostAllocatorBuilder, PinnedBuffer,
+    },
+    runtime::{Global, MemoryStats, Module, Runtime, RuntimeBuilder, release_dropped},
+    sequence::{Run, Sequence, SequenceStats},
+};
