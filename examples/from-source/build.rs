@@ -13,5 +13,12 @@ fn main() -> Result<(), kernel_args_build::Error> {
         .instantiate("blend<float>")
         .nullable("Params", "*")
         .map_type("cudaTextureObject_t", "kernel_args::Texture<'a>")
+        .compile()?;
+
+    // A kernel that launches another needs relocatable code, and gets the device runtime.
+    kernel_args_build::Build::new()
+        .file("ragged.cu")
+        .archs(["sm_80", "sm_90"])
+        .flag("-rdc=true")
         .compile()
 }

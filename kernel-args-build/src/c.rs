@@ -173,10 +173,15 @@ impl Type {
         definitions: &'a Definitions,
         test: impl Fn(&Self) -> bool,
     ) -> Option<&'a Self> {
+        self.reachable(definitions).find(|ty| test(ty))
+    }
+
+    /// This type, and those that it holds or points to at any depth.
+    pub fn reachable<'a>(&'a self, definitions: &'a Definitions) -> impl Iterator<Item = &'a Self> {
         let (mut open, mut seen) = (vec![self], HashSet::new());
-        while let Some(ty) = open.pop() {
+        std::iter::from_fn(move || {
+            let ty = open.pop()?;
             match ty {
-                _ if test(ty) => return Some(ty),
                 Self::Array(ty, _) | Self::Alias(_, ty) | Self::Pointer { to: ty, .. } => {
                     open.push(ty)
                 }
@@ -185,7 +190,7 @@ impl Type {
                 }
                 _ => {}
             }
-        }
-        None
+            Some(ty)
+        })
     }
 }

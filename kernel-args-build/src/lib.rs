@@ -19,6 +19,7 @@ mod c;
 mod compile;
 mod error;
 mod files;
+mod modules;
 mod nvcc;
 mod pipeline;
 mod probe;
@@ -28,4 +29,7 @@ mod unit;
 
 pub use builder::Build;
 pub use error::Error;
+// The command hides the same variables as bindings do.
+#[doc(hidden)]
+pub use spelling::is_from_toolkit as __is_from_toolkit;
 pub use target::Format;

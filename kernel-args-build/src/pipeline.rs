@@ -1,35 +1,16 @@
-//! The steps of a build: compile every source, link what is relocatable, then bind each file.
+//! Runs a build, and hands over its results: as files and cargo directives, or as text.
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use kernel_args::{Image, Signature};
-
-use crate::bindings::{self, Contents, Usage};
+use crate::bindings::{self, Contents, Embedded, Usage, UserDefaults};
 use crate::builder::Build;
-use crate::c::Unit;
-use crate::compile::{self, Compiled, Toolchain};
+use crate::compile::Compiled;
 use crate::error::{Error, Result, bail, printable};
-use crate::files::{File, Kind, files};
-use crate::nvcc::{Cache, Compiler, Nvcc, Store, in_parallel, path_text};
-use crate::probe::Report;
-use crate::target::Targets;
-use crate::unit;
-
-/// The sources of a build after nvcc.
-struct Sources<'f> {
-    tools: Toolchain,
-    compiled: Vec<(&'f File<'f>, Compiled)>,
-}
-
-/// What one module is made from.
-struct Module<'f> {
-    file: &'f File<'f>,
-    image: Vec<u8>,
-    extension: &'static str,
-    unit: Unit,
-}
+use crate::files::files;
+use crate::modules::{Module, Sources, modules};
+use crate::nvcc::{Cache, Store, path_text};
 
 impl Build {
     /// Compiles what has changed, writes `NAME.rs` and its image for each file, and tells cargo
@@ -51,14 +32,16 @@ impl Build {
         let sources =
             Sources::compile(self, &files, Cache::new(out.join("kernel-args"), Store::Own))?;
 
+        let (structs, user_defaults) = (!self.signatures_only, &UserDefaults::of_package());
+        let mut watched: BTreeSet<_> = files.iter().map(|file| file.path).collect();
         let mut outputs = Vec::new();
-        for Module { file, image, extension, unit } in
-            modules(&files, sources.as_ref(), &mut usage)?
-        {
+        for module in modules(&files, sources.as_ref(), &mut usage)? {
+            let Module { file, image, extension, unlinked, unit } = module;
             let name = format!("{}.{extension}", file.stem);
-            let contents =
-                Contents { source: file.name, image: Some(&name), structs: !self.signatures_only };
+            let embedded = Some(Embedded { file: &name, unlinked: unlinked.as_deref() });
+            let contents = Contents { source: file.name, image: embedded, structs, user_defaults };
             let code = bindings::generate(&unit, contents, &mut usage);
+            watched.extend(user_defaults.files_for(&code));
             outputs.extend([(name, image), (format!("{}.rs", file.stem), code.into())]);
         }
         usage.finish()?;
@@ -69,7 +52,7 @@ impl Build {
                 fs::write(&path, bytes).map_err(Error::io(&path))?;
             }
         }
-        tell_cargo(&files, sources.as_ref())
+        tell_cargo(watched, sources.as_ref())
     }
 
     /// The bindings of the one file, as code to check in. It embeds no image, nothing is printed,
@@ -88,135 +71,17 @@ impl Build {
         let store = self.cache_dir.clone().map_or(Store::Own, Store::Shared);
         let sources = Sources::compile(self, &files, Cache::new(work.path().into(), store))?;
         let Module { file, unit, .. } = modules(&files, sources.as_ref(), &mut usage)?.remove(0);
-        let contents = Contents { source: file.name, image: None, structs: !self.signatures_only };
+        // The same call gives the same text, wherever it is made.
+        let (structs, user_defaults) = (!self.signatures_only, &UserDefaults::default());
+        let contents = Contents { source: file.name, image: None, structs, user_defaults };
         let code = bindings::generate(&unit, contents, &mut usage);
         usage.finish()?;
         Ok(code)
     }
 }
 
-impl<'f> Sources<'f> {
-    /// Compiles them side by side. `None` if there is none, so that images need no nvcc.
-    fn compile(build: &Build, files: &'f [File], cache: Cache) -> Result<Option<Self>> {
-        let is_source = |file: &&File| matches!(file.kind, Kind::Source | Kind::LinkedSource);
-        let sources: Vec<_> = files.iter().filter(is_source).collect();
-        if sources.is_empty() {
-            return Ok(None);
-        }
-        let targets = Targets::new(build.format, &build.archs)?;
-        let compiler = Compiler::new(Nvcc::find(build.nvcc.as_deref())?, &build.options)?;
-        let is_relocatable = !build.linked.is_empty() || compiler.is_relocatable();
-        let tools = Toolchain { compiler, targets, cache, is_relocatable };
-        let instances: Vec<_> = build.instances.iter().map(String::as_str).collect();
-        let compiled = in_parallel(&sources, |file| {
-            compile::compile(&tools, file.path, &instances, sources.len() == 1)
-                .map_err(|error| error.about(file.path.display()))
-        })?;
-        let made: HashSet<_> = compiled.iter().flat_map(|file| file.instances.lines()).collect();
-        if let Some(instance) = instances.iter().find(|instance| !made.contains(*instance)) {
-            bail!("no source defines the kernel template of `{instance}`");
-        }
-        Ok(Some(Self { tools, compiled: sources.into_iter().zip(compiled).collect() }))
-    }
-
-    /// `None` for a file that only holds device code for the others.
-    fn module(
-        &self,
-        file: &'f File,
-        files: &[File],
-        usage: &mut Usage,
-    ) -> Result<Option<Module<'f>>> {
-        let (parts, others): (Vec<_>, Vec<_>) = (self.compiled.iter())
-            .partition(|(other, _)| other.path == file.path || other.kind == Kind::LinkedSource);
-        let images = |sources: &[&'_ (&File, Compiled)]| -> Vec<_> {
-            sources.iter().map(|(_, compiled)| compiled.image.clone()).collect()
-        };
-        let own_images = images(&parts);
-        // A link adds kernels of the libraries and of the device runtime, which are not bound.
-        let (mut symbols, mut variables) = (HashSet::new(), HashSet::new());
-        for image in &own_images {
-            let image = parse(image)?;
-            symbols.extend(image.signatures().iter().map(|s| s.symbol().to_owned()));
-            variables.extend(image.variables().iter().map(|v| v.symbol().to_owned()));
-        }
-        if symbols.is_empty() && self.tools.is_relocatable && !others.is_empty() {
-            return Ok(None);
-        }
-        let bytes = if self.tools.is_relocatable {
-            let libraries = files.iter().filter_map(|file| match file.kind {
-                Kind::Library(extension) => Some((extension, file.path)),
-                _ => None,
-            });
-            let libraries: Vec<_> = libraries.collect();
-            compile::link(&self.tools, file.path, own_images, &libraries, &images(&others))?
-        } else {
-            parts[0].1.image.clone()
-        };
-        let image = parse(&bytes)?;
-        let kernels = select(&image, |symbol| symbols.contains(symbol), usage)?;
-        let probes = parts.iter().flat_map(|(_, compiled)| &compiled.probes);
-        let reports = probes.map(|(capability, probe)| Ok((*capability, Report::read(probe)?)));
-        let variables = unit::variables(&image, |symbol| variables.contains(symbol));
-        let unit = unit::from_source(&kernels, variables, &reports.collect::<Result<Vec<_>>>()?)?;
-        Ok(Some(Module { file, image: bytes, extension: self.tools.targets.extension(), unit }))
-    }
-}
-
-/// At least one.
-fn modules<'f>(
-    files: &'f [File],
-    sources: Option<&Sources<'f>>,
-    usage: &mut Usage,
-) -> Result<Vec<Module<'f>>> {
-    let mut modules = Vec::new();
-    for file in files {
-        let module = match (file.kind, sources) {
-            (Kind::Source, Some(sources)) => sources.module(file, files, usage),
-            (Kind::Image(extension), _) => {
-                let image = fs::read(file.path).map_err(Error::io(file.path))?;
-                let unit = parse(&image)
-                    .and_then(|image| unit::from_image(&select(&image, |_| true, usage)?, &image));
-                unit.map(|unit| Some(Module { file, image, extension, unit }))
-            }
-            _ => continue,
-        };
-        modules.extend(module.map_err(|error| error.about(file.path.display()))?);
-    }
-    if modules.is_empty() {
-        bail!("{}: {NO_KERNELS}", files[0].path.display());
-    }
-    Ok(modules)
-}
-
-const NO_KERNELS: &str = "it has no kernels; a template needs an instance, from \
-    `--instantiate 'scale<float>'`, or `instantiate` in a build script";
-
-fn parse(bytes: &[u8]) -> Result<Image> {
-    let image = Image::parse(bytes).map_err(|error| Error::new(error.to_string()))?;
-    if let Some(entry) = image.unread().first() {
-        bail!("part of the image cannot be read, so its kernels are unknown: {entry}");
-    }
-    Ok(image)
-}
-
-/// The signatures of each kernel that is to be bound.
-fn select<'i>(
-    image: &'i Image,
-    is_own: impl Fn(&str) -> bool,
-    usage: &mut Usage,
-) -> Result<Vec<&'i [Signature]>> {
-    let kernels = image.signatures().chunk_by(|a, b| a.symbol() == b.symbol());
-    let mut kernels: Vec<_> = kernels.filter(|kernel| is_own(kernel[0].symbol())).collect();
-    if kernels.is_empty() {
-        bail!("{NO_KERNELS}");
-    }
-    kernels.retain(|kernel| usage.selects(&kernel[0]));
-    Ok(kernels)
-}
-
-/// Passes nvcc's warnings on, and says what to watch.
-fn tell_cargo(files: &[File], sources: Option<&Sources>) -> Result<()> {
-    let mut watched: BTreeSet<_> = files.iter().map(|file| file.path).collect();
+/// Passes nvcc's warnings on, and says what to watch: these files, and all that nvcc depends on.
+fn tell_cargo<'p>(mut watched: BTreeSet<&'p Path>, sources: Option<&'p Sources>) -> Result<()> {
     if let Some(Sources { tools, compiled }) = sources {
         for (_, Compiled { warnings, inputs, .. }) in compiled {
             for line in warnings.lines().filter(|line| !line.is_empty()) {

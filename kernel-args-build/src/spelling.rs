@@ -1,5 +1,7 @@
 //! Takes C++ names and declarations apart as text.
 
+use kernel_args::__build::without_tags;
+
 /// A name without its namespaces and classes.
 pub(crate) fn unqualified(name: &str) -> &str {
     split_outside_brackets(name, "::").pop().unwrap_or(name)
@@ -39,7 +41,8 @@ pub(crate) fn is_word(c: char) -> bool {
 }
 
 /// Whether a variable is one of the dozens of empty objects that NVIDIA's headers define.
-pub(crate) fn is_from_toolkit(name: &str) -> bool {
+pub fn is_from_toolkit(name: &str) -> bool {
+    let name = without_tags(name);
     let scope = name.trim_start_matches(['(', ' ', ':']).split_once("::");
     matches!(scope, Some(("cuda" | "cub" | "thrust" | "cute" | "cutlass", _)))
 }

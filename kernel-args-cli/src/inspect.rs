@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use kernel_args::{Arch, Image, Signature, Variable};
+use kernel_args_build::__is_from_toolkit as is_from_toolkit;
 
 use crate::{Outcome, report};
 
@@ -39,7 +40,7 @@ impl Inspect {
             return self.only_variables(&variables, out);
         }
         // Rows of kernels are a table of their own.
-        variables.retain(|variable| !self.tsv && !is_from_toolkit(variable));
+        variables.retain(|variable| !self.tsv && !is_from_toolkit(&variable.name()));
 
         let mut signatures: Vec<_> = images.iter().flat_map(Image::signatures).collect();
         signatures.sort_by_key(|signature| signature.symbol());
@@ -124,13 +125,6 @@ fn describe(kernel: &[&Signature], out: &mut impl Write) -> io::Result<()> {
         table(alike[0], out)?;
     }
     Ok(())
-}
-
-/// Thrust and libcu++ put dozens of empty objects into every file that includes them.
-fn is_from_toolkit(variable: &Variable) -> bool {
-    let name = variable.name();
-    let mut scopes = name.split("::").skip_while(|scope| scope.starts_with("_INTERNAL_"));
-    matches!((scopes.next(), scopes.next()), (Some("cuda" | "cub" | "thrust"), Some(_)))
 }
 
 /// Each variable, with one line for each run of architectures that agree.

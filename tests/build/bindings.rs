@@ -101,12 +101,13 @@ mod nvcc {
             __global__ void k(Params p, const void** out) { out[0] = &type; out[1] = &each<short>; }";
         project.source(source).compile().unwrap();
         let types =
-            "#[allow(dead_code)] fn types(k: &kernels::Kernels) -> kernel_args::Result<()> {
+            "#[allow(dead_code)] fn types(r: &kernel_args::Runtime) -> kernel_args::Result<()> {
             use kernel_args::Global;
-            let _: Global<[f32; 3]> = k.globals.taps()?;
-            let _: Global<[kernels::FilterParamsRaw; 2]> = k.globals.settings()?;
-            let _: (Global<u32>, Global<f64>) = (k.globals.r#type()?, k.globals.total()?);
-            let _: (Global<i16>, Global<[u8; 4]>) = (k.globals.each_short()?, k.globals.narrow()?);
+            let (kernels::Kernels { k: _k }, g) = kernels::Kernels::load_with_globals(r)?;
+            let _: Global<[f32; 3]> = g.taps()?;
+            let _: Global<[kernels::FilterParamsRaw; 2]> = g.settings()?;
+            let _: (Global<u32>, Global<f64>) = (g.r#type()?, g.total()?);
+            let _: (Global<i16>, Global<[u8; 4]>) = (g.each_short()?, g.narrow()?);
             Ok(())
         }";
         project.prove(&["kernels.fatbin"], types);
@@ -119,6 +120,23 @@ mod nvcc {
         let names =
             module.split("self.0.global(\"").skip(1).map(|call| call.split('"').next().unwrap());
         assert_eq!(names.filter(|name| image.find_variable(name).is_ok()).count(), 6);
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn a_variable_whose_type_clashes_costs_no_other_its_type() {
+        let project = Project::new("clash");
+        let other = "struct S { double d; }; struct Fine { int i; };
+            __device__ S a_clash; __device__ Fine b_later; __device__ float c_later;";
+        let mut build = project.source("struct S { int i; }; __global__ void k(S s) {}");
+        assert_has(
+            &build.link(project.write("other.cu", other)).bindings().unwrap(),
+            &[
+                "fn a_clash(&self) -> Result<Global<[u8; 8]>>",
+                "fn b_later(&self) -> Result<Global<Fine>>",
+                "fn c_later(&self) -> Result<Global<f32>>",
+            ],
+        );
     }
 
     #[test]

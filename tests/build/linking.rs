@@ -86,18 +86,18 @@ mod nvcc {
 
     #[test]
     #[ignore = "needs nvcc"]
-    fn ptx_is_kept_only_if_it_needs_no_link() {
+    fn ptx_that_needs_a_link_is_kept_but_cannot_be_loaded_as_it_is() {
         let project = Project::new("link-ptx");
         let prints = "#include <cstdio>\n__global__ void k(int i) { printf(\"%p\", malloc(i)); }";
         for flag in ["-rdc=true", "-rdc=false"] {
             project.source(prints).format(Format::Ptx).flag(flag).compile().unwrap();
             assert_has(&project.read("src/kernels.ptx"), &[".entry _Z1ki("]);
-            let mut build = project.source(CALLER);
-            assert_refused(
-                build.format(Format::Ptx).flag(flag),
-                &["`twice(float)`", "PTX cannot be linked"],
-            );
+            assert!(!project.read("src/kernels.rs").contains("cannot be loaded"));
+            project.source(CALLER).format(Format::Ptx).flag(flag).compile().unwrap();
+            assert_has(&project.read("src/kernels.ptx"), &[".extern .func", "_Z5twicef"]);
+            assert_has(&project.read("src/kernels.rs"), &["cannot be loaded: it needs `twice(float)`"]);
         }
+        assert_refused(&project.source(CALLER), &["kernels.cu", "Unresolved extern", "_Z5twicef"]);
         let mut build = project.source(CALLER);
         build.link(project.write("callee.cu", CALLEE));
         assert_refused(build.arch("compute_90"), &["PTX cannot be linked"]);

@@ -13,3 +13,4 @@ mod overrides;
 mod probe;
 mod project;
 mod refusals;
+mod upgrade;

@@ -4,17 +4,16 @@ use std::collections::HashMap;
 
 use crate::project::{Project, assert_has};
 
-/// The symbol behind each field of `Kernels` that is not deprecated.
+/// The symbol behind each field of `Kernels`, or behind the method that replaces a deprecated one.
 fn fields(code: &str) -> HashMap<String, String> {
     let lines: Vec<_> = code.lines().map(str::trim).collect();
-    let is_deprecated = |name: &str| {
-        let field = format!("pub {name}:");
-        lines
-            .windows(2)
-            .any(|pair| pair[0].starts_with("#[deprecated") && pair[1].starts_with(&field))
+    let method = |field: &str| {
+        let body = format!("&self.{field}");
+        let head = lines.windows(2).find(|pair| pair[1] == body)?[0];
+        head.strip_prefix("pub fn ")?.split('(').next()
     };
     let calls = lines.iter().filter_map(|line| line.split_once(": module.kernel::<"));
-    let calls = calls.filter(|(name, _)| !is_deprecated(name));
+    let calls = calls.map(|(field, call)| (method(field).unwrap_or(field), call));
     calls.map(|(name, call)| (name.into(), call.split('"').nth(1).unwrap().into())).collect()
 }
 
@@ -88,6 +87,7 @@ mod nvcc {
                 use {more::*, numbered_kernels::*, numbered_types::{Params, Params2, Params3}};
                 let _ = Params2 { a: Params3 { stride: 1 }, d: Params { alpha: 1.0 } };
                 let _: &kernel_args::Kernel<Attention2> = &kernels.attention_2;
+                let _: &kernel_args::Kernel<Attention2> = kernels.attention_false_true_false_false();
                 let _ = (Attention { o }, numbered_kernels::signatures::ATTENTION_2);
                 let _ = (Mode2(0) == Mode2::Fast, View2Raw { p: Default::default() });
             }";
@@ -95,7 +95,7 @@ mod nvcc {
         project.write("src/main.rs", project.read("src/main.rs").replace(", deprecated", ""));
         assert_has(
             &fail(&mut project.cargo("build")),
-            &["use `attention_false_true_false_false`", "use `GemmParams`"],
+            &["use `attention_false_true_false_false()`", "use `GemmParams`"],
         );
     }
 

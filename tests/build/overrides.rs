@@ -74,6 +74,27 @@ mod nvcc {
 
     #[test]
     #[ignore = "needs nvcc"]
+    fn an_array_of_pointers_can_be_marked_as_only_read() {
+        let project = Project::new("input-array");
+        let mut build = project.source(
+            "struct Cell { float* p; };
+            struct Rows { float* read[2][3]; Cell* cells[2]; float* written[2]; };
+            __global__ void k(Rows rows) {}",
+        );
+        build.input("Rows", "read").input("Rows", "cells").nullable("Rows", "cells");
+        build.compile().unwrap();
+        project.prove(&["kernels.fatbin"], "");
+        assert_has(
+            &project.read("src/kernels.rs"),
+            &[
+                "read: [[In<'a, f32>; 3]; 2], cells: [Option<In<'a, CellRaw>>; 2],",
+                "written: [InOut<'a, f32>; 2],",
+            ],
+        );
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
     fn a_struct_has_a_default_if_all_of_its_fields_have() {
         let project = Project::new("defaults");
         let source = "#include <cuda_fp8.h>

@@ -26,7 +26,7 @@ mod nvcc {
 
     #[test]
     #[ignore = "needs nvcc"]
-    fn both_kinds_of_lambda_have_their_captures_as_fields() {
+    fn a_lambda_has_its_captures_as_fields_or_the_reason_why_not() {
         let project = Project::new("lambdas");
         project.case("lambdas.cu").flag("--extended-lambda").compile().unwrap();
         project.prove(&["lambdas.fatbin"], "");
@@ -34,7 +34,7 @@ mod nvcc {
             &project.read("src/lambdas.rs"),
             &[
                 "{ y: InOut<'a, f32>, a: f32, x: In<'a, f32>, }",
-                "{ y: InOut<'a, f32>, v: f32, anonymous: DeviceAddr, }",
+                "as opaque bytes: it is a `__host__ __device__` lambda",
             ],
         );
     }
@@ -109,6 +109,20 @@ mod nvcc {
         let edit = r"[ $1 = unit.cu ] || sed -i 's/^\.b8 13\b/.uleb128 13/' unit.ptx";
         let mut build = project.case("bases.cu");
         assert_refused(build.nvcc(project.watched_nvcc(edit)), &["bases.cu", "`.uleb128 13`"]);
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn a_gap_is_padding_only_under_a_known_release_of_nvcc() {
+        let project = Project::new("gap");
+        let mut build = project.source(
+            "struct Tag {}; template <int> struct T : Tag {};
+            struct S : T<0>, T<1>, T<2>, T<3>, T<4> { char c; }; __global__ void k(S s) {}",
+        );
+        assert_has(&build.bindings().unwrap(), &["struct S { c: i8, padding0: [u8; 4], }"]);
+        let edit = "[ $1 = unit.cu ] || sed -i 's/, release /, release 9/' unit.ptx";
+        let code = build.nvcc(project.watched_nvcc(edit)).bindings().unwrap();
+        assert_has(&code, &["`S`, as opaque bytes: nvcc's debug information does not account"]);
     }
 
     #[test]

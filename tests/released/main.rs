@@ -9,6 +9,9 @@
 //! | `source.rs` | `kernel-args bind` on the source, with each option that changes a field |
 //! | `image.rs` | `kernel-args bind` on the fatbin |
 //! | `*_signatures.rs` | `Build::bindings` and `signatures_only`, on the source, the fatbin and PTX |
+//!
+//! It made `upgrade.rs` and `upgrade.ptx` from `upgrade.cu`. `upgrade_program.rs` runs on those
+//! here, and on regenerated ones in `tests/build/upgrade.rs`.
 
 use half::f16;
 use kernel_args::types::Opaque;
@@ -23,6 +26,18 @@ macro_rules! released {
 }
 
 released!(built, source, image, source_signatures, image_signatures, ptx_signatures);
+
+mod program {
+    mod upgrade {
+        include!("0.1.0/upgrade.rs");
+    }
+    include!("0.1.0/upgrade_program.rs");
+}
+
+#[test]
+fn the_program_that_must_survive_an_upgrade_fits_the_released_bindings() {
+    program::run();
+}
 
 /// What `--map-type` put in for the source's `Vec3`.
 #[derive(Clone, Copy, Debug, KernelStruct)]

@@ -9,6 +9,7 @@ use kernel_args::__private::Kind;
 
 use super::cuda;
 use super::lower::Lowering;
+use super::patterns::Names;
 use crate::c::{Definition, Shape, Type};
 
 /// Whether a type lies in a struct that is pointed to, where pointers are not followed.
@@ -88,9 +89,14 @@ impl CTypes {
         let value = match shape {
             Shape::Struct if !is_number => {
                 let mut list = String::new();
+                let owner = Names::of_type(name).usual().to_owned();
                 for member in members {
                     let name = member.name.as_deref().unwrap_or_default();
-                    let ty = self.value(&member.ty, depth, lowering);
+                    let mut ty = self.value(&member.ty, depth, lowering);
+                    if lowering.input_arrays.contains(&(owner.clone(), member.offset)) {
+                        // The array's own pointers come before any that they point to.
+                        ty = ty.replacen("Constness::Mut", "Constness::Either", 1);
+                    }
                     list += &format!("            member({name:?}, {}, {ty}),\n", member.offset);
                 }
                 format!("record({size}, {kind}, &[\n{list}        ])")

@@ -72,7 +72,7 @@ fn add(field: &mut Field, terms: &str) {
 pub(super) fn mark_restrict(field: &mut Field, param: &Param) {
     let qualifiers = param.spelling.as_ref().and_then(|ty| Some(ty.rsplit_once(['*', '&'])?.1));
     let is_pointer = matches!(param.ty.without_aliases(), Type::Pointer { .. });
-    let is_buffer = is_pointer && field.ty.borrows && field.ty.mapped.is_empty();
+    let is_buffer = is_pointer && field.ty.borrows && field.ty.unproven.is_empty();
     if is_buffer && qualifiers.is_some_and(|it| it.contains("__restrict__")) {
         add(field, "restrict");
     }

@@ -13,8 +13,11 @@ use crate::c::{Type, Unit, Variable};
 pub(super) fn globals<'a>(
     unit: &'a Unit,
     lowering: &mut Lowering<'a, '_>,
-) -> Option<(Words, String)> {
-    let is_empty = |variable: &&Variable| matches!(&variable.ty, Some(Type::Defined(name)) if unit.definitions[name].is_empty());
+) -> Option<(String, String)> {
+    let is_empty = |variable: &&Variable| match &variable.ty {
+        Some(Type::Defined(name)) => unit.definitions[name].is_empty(),
+        _ => false,
+    };
     let variables: Vec<_> = unit
         .variables
         .iter()
@@ -28,14 +31,16 @@ pub(super) fn globals<'a>(
         origin: None,
     });
     let items: Vec<_> = items.collect();
-    let [names, _] = naming::assign(&mut Scope::new(), &items, &[]);
+    let mut scope = Scope::new();
+    scope.claim(&Words::of("from_module"));
+    let [names, _] = naming::assign(&mut scope, &items, &[]);
 
     // A feature that no kernel needs is not asked for on account of a variable.
     let needs_feature = |ty: &Type| {
         matches!(ty, Type::Defined(name)
             if unit.variable_types.contains(name) && cuda::find(name).is_some_and(|ty| ty.optional.is_some()))
     };
-    let mut methods = Vec::new();
+    let mut methods = vec![FROM_MODULE.to_owned()];
     for ((Variable { entry, ty }, item), name) in variables.into_iter().zip(&items).zip(names) {
         let ty = ty.as_ref().filter(|ty| ty.find(&unit.definitions, needs_feature).is_none());
         let (rust, note) = match ty {
@@ -53,15 +58,21 @@ pub(super) fn globals<'a>(
             if is_plain { entry.symbol() } else { &item.name },
         ));
     }
-    let words = lowering.scope.claim(&Words::of("globals"));
-    let name = words.camel();
+    let name = lowering.scope.claim(&Words::of("globals")).camel();
     let text = format!(
-        "/// The variables of the module that the kernels come from. Each load has its own.\n\
+        "/// The variables of a loaded module. Each load of an image has its own.\n\
          #[derive(Clone, Debug)]\n{}\n\
          #[allow(dead_code, clippy::style, clippy::type_complexity)]\n#[rustfmt::skip]\n\
          impl {name} {{\n{}}}\n",
         text::item(&["dead_code"], &format!("pub struct {name}(::kernel_args::Module);\n")),
         methods.join("\n"),
     );
-    Some((words, text))
+    Some((name, text))
 }
+
+const FROM_MODULE: &str =
+    "    /// The variables of a loaded module. Bind the kernels from the same one.
+    pub fn from_module(module: &::kernel_args::Module) -> Self {
+        Self(module.clone())
+    }
+";

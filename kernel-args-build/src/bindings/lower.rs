@@ -1,15 +1,17 @@
 //! The Rust type for each C type.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem;
 
 use kernel_args::__build::Leaf;
 
 use super::names::{self, Scope, Words};
 use super::naming::Name;
-use super::rules::{Names, Role, Usage};
+use super::patterns::Names;
+use super::rules::{Role, Usage};
 use super::rust_type::RustType;
 use super::text::{self, Field, code};
+use super::user_defaults::UserDefaults;
 use super::{contracts, cuda};
 use crate::c::{Definitions, Shape, TENSOR_MAP, TENSOR_MAP_SIZE, Type};
 use crate::spelling::unqualified;
@@ -31,6 +33,9 @@ pub(super) struct Lowering<'a, 'r> {
     pub usage: &'a mut Usage<'r>,
     pub scope: Scope,
     pub names: HashMap<&'a str, Name>,
+    pub user_defaults: &'a UserDefaults,
+    /// The arrays of `T*` that the user calls inputs, by their struct's usual name and their offset.
+    pub input_arrays: HashSet<(String, usize)>,
     /// The Rust type of each definition so far.
     pub lowered: HashMap<(&'a str, Place), RustType>,
     /// Source text, by the name of the type that it defines.
@@ -56,9 +61,21 @@ impl<'a, 'r> Lowering<'a, 'r> {
         usage: &'a mut Usage<'r>,
         scope: Scope,
         names: HashMap<&'a str, Name>,
+        user_defaults: &'a UserDefaults,
     ) -> Self {
-        let (lowered, items, notes) = Default::default();
-        Self { definitions, usage, scope, names, lowered, items, met_mapped: false, notes }
+        let (input_arrays, lowered, items, met_mapped, notes) = Default::default();
+        Self {
+            definitions,
+            usage,
+            scope,
+            names,
+            user_defaults,
+            input_arrays,
+            lowered,
+            items,
+            met_mapped,
+            notes,
+        }
     }
 
     /// The field for `draft`, with notes on whatever its type leaves out as docs.
@@ -77,9 +94,6 @@ impl<'a, 'r> Lowering<'a, 'r> {
         let refuse = |role: &Role| match (role, pointer) {
             (_, None) => Some("is not a pointer to data"),
             (Role::Output, Some((_, true))) => Some("points to const, so it cannot be an output"),
-            (Role::Input, Some((_, false))) if is_array => {
-                Some("is an array, so it cannot be an input")
-            }
             (Role::Element(_), Some((to, _))) if *to != Type::Void => Some("is not a `void*`"),
             _ => None,
         };
@@ -94,7 +108,11 @@ impl<'a, 'r> Lowering<'a, 'r> {
         let is_overruled = roles.contains(&Role::Input)
             && !roles.contains(&Role::Address)
             && matches!(pointer, Some((_, false)));
-        let attribute = is_overruled.then(|| "kernel_args(read_only)".to_owned());
+        // `read_only` goes only on one pointer, so for an array the signature gives way.
+        if is_overruled && is_array {
+            self.input_arrays.insert((owner.usual().to_owned(), draft.offset));
+        }
+        let attribute = (is_overruled && !is_array).then(|| "kernel_args(read_only)".to_owned());
         let mut field = Field { name, ty, docs, attribute, offset: draft.offset };
         contracts::attach(&mut field, &roles);
         field

@@ -3,6 +3,7 @@
 mod c_types;
 mod contracts;
 mod cuda;
+mod defaults;
 mod globals;
 mod loader;
 mod lower;
@@ -10,11 +11,15 @@ mod module;
 mod names;
 mod naming;
 mod outline;
+mod patterns;
 mod rules;
 mod rust_type;
 mod signature;
 mod structs;
 mod text;
+mod user_defaults;
 
+pub(crate) use loader::Embedded;
 pub(crate) use module::{Contents, generate};
 pub(crate) use rules::{Role, Rules, Usage};
+pub(crate) use user_defaults::UserDefaults;

@@ -2,16 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use kernel_args::__build::{abbreviates, without_tags};
+use kernel_args::__build::without_tags;
 use kernel_args::Signature;
 
 use super::contracts;
+use super::patterns::{Names, fits, nearest};
 use super::rust_type::RustType;
 use crate::c::Kernel;
 use crate::error::{Result, bail};
-use crate::spelling::{split_outside_brackets, unqualified};
-
-const MOST_SUGGESTIONS: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Role {
@@ -64,34 +62,6 @@ pub(crate) struct Usage<'r> {
     conflict: Option<String>,
 }
 
-/// All that a kernel or a type may be called, with the usual name first.
-pub(super) struct Names(Vec<String>);
-
-impl Names {
-    pub fn of_type(name: &str) -> Self {
-        let own = unqualified(name);
-        let bare = &name[..name.len() - own.len() + split_outside_brackets(own, "<")[0].len()];
-        Self(vec![
-            without_tags(name),
-            name.into(),
-            own.into(),
-            bare.into(),
-            unqualified(bare).into(),
-        ])
-    }
-
-    pub fn of_kernel(signature: &Signature) -> Self {
-        let mut names = Self::of_type(&signature.name());
-        names.0.extend([signature.declaration(), signature.symbol().to_owned()]);
-        names
-    }
-
-    /// Whether `pattern` names it as it would in an image, or with wildcards.
-    fn fit(&self, pattern: &str) -> bool {
-        self.0.iter().any(|name| abbreviates(pattern, name) || fits(pattern, name))
-    }
-}
-
 impl<'r> Usage<'r> {
     pub fn new(rules: &'r Rules) -> Result<Self> {
         let mapped = rules.types.iter().map(|(c, rust)| match RustType::parse(rust) {
@@ -124,7 +94,7 @@ impl<'r> Usage<'r> {
     }
 
     pub(super) fn new_name(&mut self, kernel: &Names) -> Option<&'r str> {
-        self.owners.insert(kernel.0[0].clone());
+        self.owners.insert(kernel.usual().to_owned());
         let index = self.rules.renames.iter().position(|(pattern, _)| kernel.fit(pattern))?;
         self.used.insert(Rule::Rename(index));
         Some(&self.rules.renames[index].1)
@@ -137,7 +107,7 @@ impl<'r> Usage<'r> {
         field: &str,
         refuse: impl Fn(&Role) -> Option<&'static str>,
     ) -> Vec<Role> {
-        self.owners.insert(owner.0[0].clone());
+        self.owners.insert(owner.usual().to_owned());
         let mut roles = Vec::new();
         for (index, (owners, pattern, role)) in self.rules.pointers.iter().enumerate() {
             if !owner.fit(owners) {
@@ -147,7 +117,7 @@ impl<'r> Usage<'r> {
             fields.insert(field.to_owned());
             match (fits(pattern, field), refuse(role)) {
                 (true, Some(why)) => {
-                    *passed_over = Some(format!("`{field}` of `{}` {why}", owner.0[0]))
+                    *passed_over = Some(format!("`{field}` of `{}` {why}", owner.usual()))
                 }
                 (true, None) => {
                     self.used.insert(Rule::Pointer(index));
@@ -160,16 +130,16 @@ impl<'r> Usage<'r> {
             roles.iter().filter(|role| matches!(role, Role::Element(_))).collect();
         if elements.len() > 1 {
             self.conflict =
-                Some(format!("`{field}` of `{}` is given two element types", owner.0[0]));
+                Some(format!("`{field}` of `{}` is given two element types", owner.usual()));
         } else if roles.contains(&Role::Input) && roles.contains(&Role::Output) {
             self.conflict =
-                Some(format!("`{field}` of `{}` is both an input and an output", owner.0[0]));
+                Some(format!("`{field}` of `{}` is both an input and an output", owner.usual()));
         } else if roles.contains(&Role::Address)
             && roles.iter().any(|role| matches!(role, Role::Contract(_)))
         {
             self.conflict = Some(format!(
                 "`{field}` of `{}` is a bare address, so it can have no contract",
-                owner.0[0]
+                owner.usual()
             ));
         }
         roles
@@ -181,7 +151,7 @@ impl<'r> Usage<'r> {
         let all = self.rules.contracts.iter().enumerate();
         let fitting: Vec<_> = all.filter(|(_, (pattern, _))| owner.fit(pattern)).collect();
         if by_value {
-            self.owners.insert(owner.0[0].clone());
+            self.owners.insert(owner.usual().to_owned());
             self.used.extend(fitting.iter().map(|&(index, _)| Rule::Contract(index)));
         }
         fitting.into_iter().map(|(_, (_, terms))| terms.as_str()).collect()
@@ -247,31 +217,4 @@ impl<'r> Usage<'r> {
             ),
         }
     }
-}
-
-/// Whether `name` fits `pattern`, in which `*` stands for any text and spaces do not count.
-fn fits(pattern: &str, name: &str) -> bool {
-    let (pattern, name) = (pattern.replace(' ', ""), name.replace(' ', ""));
-    // In `fill(int*)` and `scale<char*>`, it is a pointer.
-    let Some((first, rest)) = pattern.split_once('*').filter(|_| !pattern.ends_with([')', '>']))
-    else {
-        return pattern == name;
-    };
-    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-    inner
-        .and_then(|inner| {
-            middle.split('*').try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1))
-        })
-        .is_some()
-}
-
-fn nearest(wanted: &str, names: &BTreeSet<String>) -> String {
-    let mut names: Vec<_> = names.iter().collect();
-    names.sort_by_cached_key(|name| {
-        Names::of_type(name).0.iter().map(|name| strsim::osa_distance(wanted, name)).min()
-    });
-    let names: Vec<_> =
-        names.iter().take(MOST_SUGGESTIONS).map(|name| format!("`{name}`")).collect();
-    if names.is_empty() { String::new() } else { format!("; the nearest are {}", names.join(", ")) }
 }

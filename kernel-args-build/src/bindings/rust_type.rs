@@ -17,15 +17,15 @@ pub(super) struct RustType {
     pub borrows: bool,
     /// An expression for its default value, if it has one.
     pub default: Option<String>,
-    /// The user's types that it holds. Whether those have a default, only rustc knows.
-    pub mapped: BTreeSet<String>,
+    /// The types in it whose default, if any, is the user's, so that only rustc knows of it.
+    pub unproven: BTreeSet<String>,
 }
 
 /// A type of plain data.
 impl<S: Into<String>> From<S> for RustType {
     fn from(text: S) -> Self {
         let default = Some(OWN_DEFAULT.to_owned());
-        Self { text: text.into(), borrows: false, default, mapped: BTreeSet::new() }
+        Self { text: text.into(), borrows: false, default, unproven: BTreeSet::new() }
     }
 }
 
@@ -47,7 +47,7 @@ impl RustType {
         // A comment or a line break could hide the code that follows the type.
         let is_plain = !text.contains(|c: char| c.is_control() || c == '/');
         let borrows = parse.parse_str(text).ok().filter(|_| is_plain)?;
-        Some(Self { borrows, mapped: [text.to_owned()].into(), ..text.into() })
+        Some(Self { borrows, unproven: [text.to_owned()].into(), ..text.into() })
     }
 
     /// The struct `name` with fields of these types.
@@ -56,10 +56,15 @@ impl RustType {
         for field in fields {
             ty.borrows |= field.borrows;
             ty.default = ty.default.filter(|_| field.default.is_some());
-            ty.mapped.extend(field.mapped.iter().cloned());
+            ty.unproven.extend(field.unproven.iter().cloned());
         }
         ty.text += if ty.borrows { "<'a>" } else { "" };
         ty
+    }
+
+    /// The name of a generated struct, without its lifetime.
+    pub fn name(&self) -> &str {
+        self.text.trim_end_matches("<'a>")
     }
 
     pub fn optional(self) -> Self {

@@ -5,7 +5,6 @@ use kernel_args::__v1::Known;
 
 use super::c_types::{self, CTypes, spell};
 use super::lower::Lowering;
-use super::names::Words;
 use super::naming::Name;
 use super::text::{self, code};
 use crate::c::Kernel;
@@ -16,6 +15,13 @@ pub(super) struct Detail {
     pub name: Option<String>,
     /// Whether the user has put in a type of their own, which need not be of the same kind.
     pub is_mapped: bool,
+}
+
+/// The name of the list of every constant. It gives way to a kernel named `all`, and no kernel's
+/// name ends in an underscore.
+pub(super) fn list_name(kernels: &[Name]) -> &'static str {
+    let mut names = kernels.iter().flat_map(|name| name.former.iter().chain([&name.words]));
+    if names.any(|words| words.screaming() == "ALL") { "ALL_" } else { "ALL" }
 }
 
 /// The constants so far.
@@ -54,11 +60,7 @@ impl Signatures {
                 "        Slot::__new({name:?}, {offset}, {size}, {align:?}, {known}){ty},\n"
             );
         }
-        // `ALL` is the list, and no other name ends in an underscore.
-        let spell = |words: &Words| {
-            Some(words.screaming()).filter(|name| name != "ALL").unwrap_or("ALL_".into())
-        };
-        let name = spell(&names.words);
+        let name = names.words.screaming();
         self.constants.push(format!(
             "    /// The parameters of {}.\n    \
              pub const {name}: ConstSignature = ConstSignature::__new({:?}, {}, &[\n{slots}    ])\
@@ -69,20 +71,21 @@ impl Signatures {
             signature.symbol(),
         ));
         self.constants.extend(names.former.iter().map(|former| {
-            let (attribute, former) = (text::deprecated(&name), spell(former));
+            let (attribute, former) = (text::deprecated(&name), former.screaming());
             format!("    #[{attribute}]\n    pub const {former}: ConstSignature = {name};\n")
         }));
         self.names.push(name.clone());
         name
     }
 
-    /// The module, if there is anything to put in it. It has `ALL` only if it `has_all` kernels.
-    pub fn module(mut self, has_all: bool) -> Option<String> {
-        if has_all {
+    /// The module, if there is anything to put in it. `all` names its list of every constant, if it
+    /// is to have one.
+    pub fn module(mut self, all: Option<&str>) -> Option<String> {
+        if let Some(all) = all {
             let list: String = self.names.iter().map(|name| format!("        {name},\n")).collect();
             self.constants.push(format!(
                 "    /// Every kernel's signature, for `with_signatures`.\n    \
-                 pub const ALL: &[ConstSignature] = &[\n{list}    ];\n"
+                 pub const {all}: &[ConstSignature] = &[\n{list}    ];\n"
             ));
         }
         let module = format!(

@@ -2,10 +2,10 @@
 
 use super::lower::{Draft, Lowering, Place, integer, opaque};
 use super::naming::Name;
-use super::rules::Names;
+use super::patterns::Names;
 use super::rust_type::RustType;
 use super::text::{self, Field, code};
-use super::{contracts, names};
+use super::{contracts, defaults, names};
 use crate::c::{Definition, Member, Shape, TENSOR_MAP, Type};
 
 impl<'a> Lowering<'a, '_> {
@@ -65,9 +65,10 @@ impl<'a> Lowering<'a, '_> {
         }
         let fields = self.members(name, if is_packed { Place::Memory } else { place });
 
-        let ty = RustType::structure(&rust, fields.iter().map(|field| &field.ty));
+        let mut ty = RustType::structure(&rust, fields.iter().map(|field| &field.ty));
         let copy = if ty.borrows { "" } else { "Clone, Copy, " };
-        let (default, default_impl) = text::default(&ty, &fields);
+        let (default, default_impl) =
+            defaults::implement(&mut ty, former.as_deref(), &fields, self.user_defaults);
         let repr = match definition.align {
             align if is_packed => format!("C, packed({align})"),
             align if align > natural => format!("C, align({align})"),
@@ -130,7 +131,7 @@ impl<'a> Lowering<'a, '_> {
         for (draft, field_name) in drafts.iter().zip(&mut field_names) {
             let mut field = self.field(&owner, draft, field_name, place);
             let member = draft.name.as_ref().map(|name| format!("The member {}.", code(name)));
-            field.docs.insert(0, member.unwrap_or_else(|_| unnamed(draft.ty).to_owned()));
+            field.docs.insert(0, member.unwrap_or_else(|_| "An anonymous union.".to_owned()));
             fields.push(field);
         }
         fields.extend(paddings.into_iter().zip(field_names).map(|((offset, size), name)| Field {
@@ -197,13 +198,6 @@ impl<'a> Lowering<'a, '_> {
             }
             _ => true,
         }
-    }
-}
-
-fn unnamed(member: &Type) -> &'static str {
-    match member {
-        Type::Address => "A pointer with no name, which device code cannot use. It may be null.",
-        _ => "An anonymous union.",
     }
 }
 

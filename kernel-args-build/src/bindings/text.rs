@@ -2,7 +2,7 @@
 
 use kernel_args::__build::without_tags;
 
-use super::rust_type::{OWN_DEFAULT, RustType};
+use super::rust_type::RustType;
 use crate::error::printable;
 use crate::spelling::{is_word, split_outside_brackets, tokens};
 
@@ -53,33 +53,6 @@ pub(super) fn structure(head: &str, fields: &[Field]) -> String {
     item(&allowed, &format!("{head} {{\n{}}}\n", lines.collect::<String>()))
 }
 
-/// How the struct `ty` gets `Default`, if it can: a word for its derives, and else an impl.
-pub(super) fn default(ty: &RustType, fields: &[Field]) -> (&'static str, String) {
-    let values = fields.iter().filter_map(|field| Some((&field.name, field.ty.default.as_ref()?)));
-    if ty.default.is_none() {
-        return ("", String::new());
-    } else if ty.mapped.is_empty() && values.clone().all(|(_, value)| value == OWN_DEFAULT) {
-        return ("Default, ", String::new());
-    }
-    let values = values.map(|(name, value)| format!("            {name}: {value},\n"));
-    // With `for`, a bound that does not hold only takes the impl away.
-    let bounds =
-        ty.mapped.iter().map(|ty| format!("    for<'any> {ty}: ::core::default::Default,\n"));
-    let clause = match bounds.collect::<String>() {
-        bounds if bounds.is_empty() => " ".to_owned(),
-        bounds => format!("\nwhere\n{bounds}"),
-    };
-    let text = format!(
-        "#[automatically_derived]\n#[rustfmt::skip]\n\
-         impl{} ::core::default::Default for {}{clause}{{\n    fn default() -> Self {{\n        \
-         Self {{\n{}        }}\n    }}\n}}\n",
-        if ty.borrows { "<'a>" } else { "" },
-        ty.text,
-        values.collect::<String>(),
-    );
-    ("", text)
-}
-
 /// The attribute of a name that has given way to `new`.
 pub(super) fn deprecated(new: &str) -> String {
     format!("deprecated = \"this name can come to mean something else: use `{new}`\"")
@@ -87,7 +60,7 @@ pub(super) fn deprecated(new: &str) -> String {
 
 /// The deprecated alias `former` of the type `ty`.
 pub(super) fn alias(former: &str, ty: &RustType) -> String {
-    let (lifetime, name) = (if ty.borrows { "<'a>" } else { "" }, ty.text.trim_end_matches("<'a>"));
+    let (lifetime, name) = (if ty.borrows { "<'a>" } else { "" }, ty.name());
     let alias = format!("#[{}]\npub type {former}{lifetime} = {};\n", deprecated(name), ty.text);
     "#[doc(hidden)]\n".to_owned() + &item(&["dead_code"], &alias)
 }

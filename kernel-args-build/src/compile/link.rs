@@ -1,4 +1,7 @@
 //! Links relocatable device code, which the driver would otherwise fail on when it is loaded.
+//!
+//! nvcc cannot link PTX, but a program can when it runs. So an image with PTX stays as it is, and
+//! the symbols that it lacks, its *imports*, are only noted.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -13,7 +16,7 @@ use crate::spelling::split_outside_brackets;
 
 const OUTPUT: &str = "linked";
 
-/// The image of `source`. `images` are its own and then those of the linked sources. `others` are
+/// The image of `source`, and its imports. `images` are its own and then those of the linked sources. `others` are
 /// those of the build's other files, which are added only if a symbol is missing without them.
 /// Each of the `libraries` comes with its extension.
 pub(crate) fn link(
@@ -22,7 +25,7 @@ pub(crate) fn link(
     images: Vec<Vec<u8>>,
     libraries: &[(&str, &Path)],
     others: &[Vec<u8>],
-) -> Result<Vec<u8>> {
+) -> Result<(Vec<u8>, Vec<String>)> {
     let mut files: Vec<_> =
         images.into_iter().map(|image| (tools.targets.extension(), image)).collect();
     for &(extension, path) in libraries {
@@ -33,26 +36,28 @@ pub(crate) fn link(
         bail!("{NO_PTX}");
     }
     let command = (tools.compiler.identity(), tools.targets.arguments(), &files, others);
-    let mut entry =
-        tools.cache.get(&format!("{}-link", folder_name(source)), command, |folder| {
-            let mut outcome = run(tools, folder, &files)?;
-            if outcome.is_err() && !others.is_empty() && !has_ptx {
-                let others = others.iter().map(|image| (tools.targets.extension(), image.to_vec()));
-                outcome =
-                    run(tools, folder, &files.iter().cloned().chain(others).collect::<Vec<_>>())?;
+    let entry = tools.cache.get(&format!("{}-link", folder_name(source)), command, |folder| {
+        let mut outcome = run(tools, folder, &files)?;
+        if outcome.is_err() && !others.is_empty() && !has_ptx {
+            let others = others.iter().map(|image| (tools.targets.extension(), image.to_vec()));
+            outcome = run(tools, folder, &files.iter().cloned().chain(others).collect::<Vec<_>>())?;
+        }
+        let outputs = match outcome {
+            _ if has_ptx => {
+                let imports = undefined(&outcome.err().unwrap_or_default());
+                vec![files[0].1.clone(), imports.join("\n").into()]
             }
-            let image = match outcome {
-                // It needs nothing from elsewhere, so it runs as it is and can keep its PTX.
-                Ok(_) if has_ptx => files[0].1.clone(),
-                Ok(linked) => linked,
-                Err(messages) => bail!("{}", explain(&messages, has_ptx)),
-            };
-            Ok(Entry { inputs: BTreeSet::new(), outputs: vec![image] })
-        })?;
-    Ok(entry.outputs.pop().unwrap_or_default())
+            Ok(linked) => vec![linked, Vec::new()],
+            Err(messages) => bail!("{}", explain(&messages)),
+        };
+        Ok(Entry { inputs: BTreeSet::new(), outputs })
+    })?;
+    let [image, imports] = entry.outputs.try_into().unwrap_or_default();
+    Ok((image, String::from_utf8_lossy(&imports).lines().map(String::from).collect()))
 }
 
-const NO_PTX: &str = "PTX cannot be linked: name only `sm_` architectures, in a fatbin or a cubin";
+const NO_PTX: &str =
+    "PTX cannot be linked at build time: name only `sm_` architectures, in a fatbin or a cubin";
 
 /// The linked image, or the linker's errors. `files` are extensions and contents.
 fn run(
@@ -79,9 +84,8 @@ fn run(
     if run.success { read_output(&folder, OUTPUT).map(Ok) } else { Ok(Err(run.messages)) }
 }
 
-/// Refuses PTX that is not relocatable and yet uses a symbol from elsewhere. For machine code,
-/// ptxas does.
-pub(super) fn require_no_imports(ptx: &str) -> Result<()> {
+/// The imports of PTX that is not relocatable. In machine code, ptxas refuses them.
+pub(super) fn imports(ptx: &str) -> Vec<String> {
     let declarations = ptx.split("\n.extern .func").skip(1);
     // The name follows the return value, which is in parentheses.
     let names = declarations.filter_map(|text| {
@@ -94,25 +98,30 @@ pub(super) fn require_no_imports(ptx: &str) -> Result<()> {
             || name.starts_with("__")
             || name.starts_with("cuda")
     };
-    let missing = names.filter(|name| !is_from_driver(name));
-    match list(missing) {
-        missing if missing.is_empty() => Ok(()),
-        missing => bail!("it needs {missing} from elsewhere, but {NO_PTX}"),
-    }
+    names.filter(|name| !is_from_driver(name)).map(String::from).collect()
 }
 
-fn list<'s>(symbols: impl Iterator<Item = &'s str>) -> String {
-    let names: BTreeSet<_> = symbols.map(|symbol| format!("`{}`", declaration(symbol))).collect();
+/// Why an image with these imports cannot be loaded as it is, if there are any.
+pub(crate) fn why_unlinked(imports: &[String]) -> Option<String> {
+    (!imports.is_empty())
+        .then(|| format!("it needs {} from elsewhere, but {NO_PTX}", list(imports)))
+}
+
+fn list(symbols: &[String]) -> String {
+    let names: BTreeSet<_> = symbols.iter().map(|it| format!("`{}`", declaration(it))).collect();
     Vec::from_iter(names).join(", ")
 }
 
-fn explain(messages: &str, has_ptx: bool) -> String {
-    let missing = messages.split("Undefined reference to '").skip(1);
-    let missing = list(missing.filter_map(|rest| rest.split('\'').next()));
-    match (missing.is_empty(), has_ptx) {
-        (true, _) => format!("the device code cannot be linked:\n{messages}"),
-        (false, true) => format!("it needs {missing} from elsewhere, but {NO_PTX}"),
-        (false, false) => format!(
+/// The symbols that the linker misses.
+fn undefined(messages: &str) -> Vec<String> {
+    let references = messages.split("Undefined reference to '").skip(1);
+    references.filter_map(|rest| Some(rest.split_once('\'')?.0.to_owned())).collect()
+}
+
+fn explain(messages: &str) -> String {
+    match list(&undefined(messages)) {
+        missing if missing.is_empty() => format!("the device code cannot be linked:\n{messages}"),
+        missing => format!(
             "no linked file defines {missing}: add the file with `--link`, or `link` in a build script"
         ),
     }

@@ -5,6 +5,6 @@ mod link;
 mod source;
 mod toolchain;
 
-pub(crate) use link::link;
+pub(crate) use link::{link, why_unlinked};
 pub(crate) use source::{Compiled, compile};
 pub(crate) use toolchain::Toolchain;

@@ -15,6 +15,8 @@ pub(crate) struct Compiled {
     pub warnings: String,
     /// The user's instances that were made here, one a line.
     pub instances: String,
+    /// The symbols that its PTX lacks, one a line, unless it is relocatable.
+    pub imports: String,
     pub probes: Vec<(Capability, Probe)>,
     /// The source and every header that it included, on any architecture.
     pub inputs: BTreeSet<PathBuf>,
@@ -43,10 +45,17 @@ pub(crate) fn compile(
     let mut outputs = entry.outputs.into_iter();
     let image = outputs.next().unwrap_or_default();
     let mut next = || text(outputs.next().unwrap_or_default());
-    let (warnings, instances) = (next(), next());
+    let (warnings, instances, imports) = (next(), next(), next());
     let probes = tools.targets.capabilities().into_iter();
     let probes = probes.map(|arch| (arch, Probe { stubs: next(), heads: next(), ptx: next() }));
-    Ok(Compiled { image, warnings, instances, probes: probes.collect(), inputs: entry.inputs })
+    Ok(Compiled {
+        image,
+        warnings,
+        instances,
+        imports,
+        probes: probes.collect(),
+        inputs: entry.inputs,
+    })
 }
 
 struct Source<'t> {
@@ -90,7 +99,6 @@ impl Source<'_> {
         let code = self.include.clone() + &instances::source(instances)?;
         let warnings = self.run(&image_folder, &code, &self.arguments())?;
         let image = read_output(&image_folder, &format!("{UNIT}.{}", targets.extension()))?;
-        let mut outputs = vec![image, warnings.into(), instances.join("\n").into()];
 
         let capabilities = Vec::from_iter(targets.capabilities());
         let probes = in_parallel(&capabilities, |&capability| {
@@ -100,9 +108,8 @@ impl Source<'_> {
             };
             let read =
                 |extension| read_output(&image_folder, &format!("{stem}.{extension}")).map(text);
-            if !is_relocatable && targets.has_ptx() {
-                link::require_no_imports(&read("ptx")?)?;
-            }
+            let may_import = !is_relocatable && targets.has_ptx();
+            let imports = if may_import { link::imports(&read("ptx")?) } else { Vec::new() };
             let real = RealBuild {
                 capability,
                 is_relocatable: *is_relocatable,
@@ -111,10 +118,13 @@ impl Source<'_> {
                 lowered: read("cudafe1.gpu")?,
             };
             let probe = probe::run(compiler, &folder.join(format!("probe-{capability}")), &real)?;
-            Ok((probe, included_files(&real.preprocessed)))
+            Ok((probe, included_files(&real.preprocessed), imports))
         })?;
+        let imports: Vec<_> = probes.iter().flat_map(|(.., imports)| imports).cloned().collect();
+        let texts = [warnings, instances.join("\n"), imports.join("\n")];
+        let mut outputs: Vec<_> = [image].into_iter().chain(texts.map(Vec::from)).collect();
         let mut inputs = BTreeSet::new();
-        for (Probe { stubs, heads, ptx }, files) in probes {
+        for (Probe { stubs, heads, ptx }, files, _) in probes {
             outputs.extend([stubs, heads, ptx].map(Vec::from));
             inputs.extend(files.into_iter().map(|name| image_folder.join(name)));
         }

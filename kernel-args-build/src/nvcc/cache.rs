@@ -14,6 +14,8 @@ use std::time::{Duration, SystemTime};
 use crate::error::{Error, Result};
 
 const EXTENSION: &str = "nvcc-output";
+/// Rises whenever the outputs of an entry change their order or meaning.
+const FORMAT: u32 = 2;
 /// How long a shared cache keeps an entry that nobody uses.
 const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
@@ -51,7 +53,7 @@ impl Cache {
         command: impl Hash,
         fill: impl FnOnce(&Path) -> Result<Entry>,
     ) -> Result<Entry> {
-        let command = hash((env!("CARGO_PKG_VERSION"), command));
+        let command = hash((env!("CARGO_PKG_VERSION"), FORMAT, command));
         let folder = self.work.join(name);
         let file = match &self.store {
             Store::Own => self.work.join(format!("{name}.{EXTENSION}")),

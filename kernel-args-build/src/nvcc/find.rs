@@ -43,21 +43,24 @@ impl Nvcc {
             Error::new(format!("cannot run nvcc at {}: {error}\n{HOW_TO_GET}", path.display()))
         })?;
         let version = String::from_utf8_lossy(&output.stdout).into_owned();
-        let release = version.split_once(", release ").map(|(_, rest)| numbers(rest));
-        match release.as_deref() {
-            Some(&[major, minor, ..]) if (major, minor) < OLDEST => bail!(
+        match release(&version) {
+            Some((major, minor)) if (major, minor) < OLDEST => bail!(
                 "{} is nvcc {major}.{minor}, but bindings from source need {}.{} or newer. \
                  A cubin, fatbin or PTX file that it built can still be bound.\n{HOW_TO_GET}",
                 path.display(),
                 OLDEST.0,
                 OLDEST.1
             ),
-            Some(&[major, minor, ..]) => {
-                Ok(Self { path, version, release: (major, minor), variables })
-            }
-            _ => bail!("{} is not nvcc: `--version` names no release", path.display()),
+            Some(release) => Ok(Self { path, version, release, variables }),
+            None => bail!("{} is not nvcc: `--version` names no release", path.display()),
         }
     }
+}
+
+/// The release of nvcc that its `--version` names, or the comment at the top of its PTX.
+pub(crate) fn release(text: &str) -> Option<(u32, u32)> {
+    let numbers = numbers(text.split_once(", release ")?.1.lines().next()?);
+    Some((*numbers.first()?, *numbers.get(1)?))
 }
 
 fn locate(chosen: Option<&Path>, consulted: &mut Vec<&'static str>) -> Result<PathBuf> {

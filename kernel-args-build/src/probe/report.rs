@@ -11,6 +11,10 @@ use super::listing::{self, Listed, ListedParam};
 use super::ptx;
 use super::walk::is_nameable;
 use crate::error::{Error, Result, bail};
+use crate::nvcc::release;
+
+/// The newest release of nvcc whose debug information the tests have seen.
+const NEWEST_KNOWN: (u32, u32) = (13, 5);
 
 /// What is kept of nvcc's output.
 #[derive(Clone)]
@@ -30,6 +34,7 @@ pub(crate) struct Report {
     /// The type of each variable, by its symbol.
     pub(super) variables: HashMap<String, Id>,
     pub(super) answers: Answers,
+    pub(super) is_from_unknown_nvcc: bool,
 }
 
 pub(super) struct Kernel {
@@ -101,6 +106,7 @@ impl Report {
         let typed: Vec<_> = typed.collect();
         answers.follow(&tree, params.chain(typed.iter().map(|&(_, ty, id)| (ty, id))));
         let variables = typed.iter().map(|&(symbol, _, id)| (symbol.to_owned(), id)).collect();
-        Ok(Self { tree, kernels, variables, answers })
+        let is_from_unknown_nvcc = release(&probe.ptx).is_none_or(|release| release > NEWEST_KNOWN);
+        Ok(Self { tree, kernels, variables, answers, is_from_unknown_nvcc })
     }
 }

@@ -11,6 +11,8 @@ use crate::error::{Result, bail};
 use crate::spelling::unqualified;
 
 const UNKNOWN_FORM: &str = "nvcc describes part of it in a way that is not known here";
+const HOST_LAMBDA: &str =
+    "it is a `__host__ __device__` lambda, which holds a pointer to its host form";
 const SMALLEST_HOLE: usize = 4;
 
 pub(crate) struct Reader<'r> {
@@ -189,7 +191,7 @@ impl<'r> Reader<'r> {
         let entry = &self.report.tree[id];
         let mut members = Vec::new();
         let mut flaw = self.add_members(id, 0, &name, &mut members);
-        if facts.is_some_and(|facts| self.has_hole(&members, entry.size, facts.align)) {
+        if self.report.is_from_unknown_nvcc && facts.is_some_and(|facts| self.has_hole(&members, entry.size, facts.align)) {
             flaw = flaw.or(Some("nvcc's debug information does not account for all of its bytes"));
         }
         let shape = match (entry.tag, flaw) {
@@ -230,11 +232,9 @@ impl<'r> Reader<'r> {
                 continue;
             };
             let (inner, offset) = (&tree[tree.bare(ty)], start + offset as usize);
-            // A `__host__ __device__` lambda ends in such a pointer, which only the host uses.
-            let is_unnamed_pointer = member.name.is_none() && inner.is_pointer();
-            if member.is_bit_field
-                || (member.name.is_none() && !inner.is_definition() && !is_unnamed_pointer)
-            {
+            if member.name.is_none() && inner.is_pointer() {
+                flaw = Some(HOST_LAMBDA);
+            } else if member.is_bit_field || (member.name.is_none() && !inner.is_definition()) {
                 flaw = Some("it has bit-fields");
             } else if member.name.as_deref() == Some("__vptr") {
                 flaw = Some("it has a virtual table");
@@ -256,7 +256,7 @@ impl<'r> Reader<'r> {
                 continue;
             }
             let context = format!("{owner}.{}", member.name.as_deref().unwrap_or("anonymous"));
-            let ty = if is_unnamed_pointer { Type::Address } else { self.value(ty, &context) };
+            let ty = self.value(ty, &context);
             end = offset + ty.extent(&self.definitions).0;
             // A flexible array takes no room.
             if end > offset || ty.is_unknown() {
@@ -266,8 +266,8 @@ impl<'r> Reader<'r> {
         flaw
     }
 
-    /// Whether the members leave a gap that no alignment explains. Empty bases, which nvcc leaves
-    /// out, can leave a few bytes.
+    /// Whether the members leave a gap that no alignment explains. The known releases of nvcc
+    /// leave out only empty bases, so there such a gap is padding.
     fn has_hole(&self, members: &[Member], size: usize, align: usize) -> bool {
         let ends = members.iter().map(|m| m.offset + m.ty.extent(&self.definitions).0);
         let starts = members.iter().map(|member| member.offset).chain([size]);

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use kernel_args::__private::{Constness, Kind};
 use kernel_args::__signature::Known;
-use kernel_args::{__build::lay_out, __build::without_tags, Image, Signature, Slot};
+use kernel_args::{__build::lay_out, Image, Signature, Slot};
 
 use crate::c::{self, DEPENDS, Definition, Definitions, Kernel, Param, Shape, Type, Unit};
 use crate::error::{Result, bail};
@@ -37,8 +37,7 @@ pub(crate) fn from_image(kernels: &[&[Signature]], image: &Image) -> Result<Unit
 /// The image's variables, with no types, but for those of the toolkit's headers.
 pub(crate) fn variables(image: &Image, is_own: impl Fn(&str) -> bool) -> Vec<c::Variable> {
     let entries = image.variables().chunk_by(|a, b| a.symbol() == b.symbol()).map(|all| &all[0]);
-    let entries = entries
-        .filter(|entry| is_own(entry.symbol()) && !is_from_toolkit(&without_tags(&entry.name())));
+    let entries = entries.filter(|entry| is_own(entry.symbol()) && !is_from_toolkit(&entry.name()));
     entries.map(|entry| c::Variable { entry: entry.clone(), ty: None }).collect()
 }
 

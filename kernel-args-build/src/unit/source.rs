@@ -26,23 +26,21 @@ pub(crate) fn from_source(
     }
     for (_, reader) in &readers {
         for (name, definition) in &reader.definitions {
-            add(&mut unit.definitions, name.clone(), definition.clone())?;
+            if clashes(&unit.definitions, name, definition) {
+                bail!("`{name}` differs between the linked files or between the architectures");
+            }
+            add(&mut unit.definitions, name, definition);
         }
     }
     for mut variable in variables {
-        for (_, reader) in &mut readers {
-            let Some(ty) = reader.variable(variable.entry.symbol()) else { continue };
-            // A type that clashes with another of its name costs only this variable its type.
-            let mut merged = unit.definitions.clone();
-            let mut new = reader.definitions.iter();
-            if new.try_for_each(|(name, new)| add(&mut merged, name.clone(), new.clone())).is_ok()
-                && ty.extent(&merged).0 == variable.entry.size()
-            {
-                let added = merged.keys().filter(|name| !unit.definitions.contains_key(*name));
-                unit.variable_types.extend(added.cloned());
-                (unit.definitions, variable.ty) = (merged, Some(ty));
-            }
-            break;
+        let symbol = variable.entry.symbol();
+        let mut readers = readers.iter_mut().map(|(_, reader)| reader);
+        let found =
+            readers.find_map(|reader| Some((reader.variable(symbol)?, &reader.definitions)));
+        if let Some((ty, definitions)) = found
+            && ty.extent(definitions).0 == variable.entry.size()
+        {
+            variable.ty = adopt(&mut unit, ty, definitions);
         }
         unit.variables.push(variable);
     }
@@ -50,19 +48,40 @@ pub(crate) fn from_source(
     Ok(unit)
 }
 
-/// A module has one Rust type for each name, whichever file or architecture it comes from.
-fn add(definitions: &mut Definitions, name: String, new: Definition) -> Result<()> {
-    match definitions.get(&name) {
-        Some(_) if new.shape == Shape::Incomplete => {}
-        Some(old)
-            if old.shape != Shape::Incomplete
-                && (old.size, &old.shape, &old.members) != (new.size, &new.shape, &new.members) =>
-        {
-            bail!("`{name}` differs between the linked files or between the architectures")
-        }
-        _ => _ = definitions.insert(name, new),
+/// Adds the definitions that a variable's type needs. If one of them clashes, that costs only this
+/// variable its type.
+fn adopt(unit: &mut Unit, ty: Type, definitions: &Definitions) -> Option<Type> {
+    let needed = ty.reachable(definitions).filter_map(|ty| match ty {
+        Type::Defined(name) => definitions.get_key_value(name),
+        _ => None,
+    });
+    let needed: Vec<_> = needed.collect();
+    if needed.iter().any(|(name, new)| clashes(&unit.definitions, name, new)) {
+        return None;
     }
-    Ok(())
+    for (name, new) in needed {
+        if !unit.definitions.contains_key(name) {
+            unit.variable_types.insert(name.clone());
+        }
+        add(&mut unit.definitions, name, new);
+    }
+    Some(ty)
+}
+
+/// A module has one Rust type for each name, whichever file or architecture it comes from.
+fn clashes(definitions: &Definitions, name: &str, new: &Definition) -> bool {
+    definitions.get(name).is_some_and(|old| {
+        old.shape != Shape::Incomplete
+            && new.shape != Shape::Incomplete
+            && (old.size, &old.shape, &old.members) != (new.size, &new.shape, &new.members)
+    })
+}
+
+/// A mere declaration never replaces a definition.
+fn add(definitions: &mut Definitions, name: &str, new: &Definition) {
+    if new.shape != Shape::Incomplete || !definitions.contains_key(name) {
+        definitions.insert(name.to_owned(), new.clone());
+    }
 }
 
 fn kernel(signatures: &[Signature], readers: &mut [(Capability, Reader)]) -> Result<Kernel> {

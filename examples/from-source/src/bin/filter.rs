@@ -16,8 +16,8 @@ const TAPS: [f32; 3] = [0.25, 0.5, 1.0];
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let runtime = Runtime::new(0)?;
     let stream = runtime.context().new_stream()?;
-    let kernels = Kernels::load(&runtime)?;
-    kernels.globals.taps()?.set(&stream, &TAPS)?;
+    let (kernels, globals) = Kernels::load_with_globals(&runtime)?;
+    globals.taps()?.set(&stream, &TAPS)?;
 
     let pixels: Vec<f32> = (0..WIDTH * HEIGHT).map(|i| (i * 7 % 100) as f32).collect();
     let image = runtime.upload(&stream, &pixels)?;
