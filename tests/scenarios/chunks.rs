@@ -37,9 +37,10 @@ fn chunks_cover_a_buffer_in_order_and_the_last_has_the_rest(rig: &Rig) {
 
 fn chunks_are_written_on_their_own_threads_and_streams_and_read_as_one(rig: &Rig) {
     const CHUNK: usize = 1024;
+    // The sanitizer's race check misses a wait for an event that is older than the stream.
+    let (streams, copy) = ([(); 4].map(|()| rig.new_stream()), &rig.copy);
     let (on, host) = (&rig.stream, words(3 * CHUNK + 100, 2));
     let (x, mut y) = (rig.upload(on, &host).unwrap(), rig.zeros(on, host.len()).unwrap());
-    let (streams, copy) = ([(); 4].map(|()| rig.new_stream()), &rig.copy);
     thread::scope(|scope| {
         let pairs = x.chunks(CHUNK).unwrap().zip(y.chunks_mut(CHUNK).unwrap());
         for ((from, to), stream) in pairs.zip(&streams) {
