@@ -46,6 +46,7 @@ pub(crate) use memory::{HostPtr, MemoryPool, PinnedMemory, Registration};
 pub(crate) use relaxed::Relaxed;
 pub(crate) use shared_event::SharedEvent;
 pub(crate) use stream::{OwnedStream, Stream, StreamKey, UserStream, thread_id};
+pub(crate) use stream_lock::StreamLock;
 pub(crate) use sys::Geometry;
 pub(crate) use tensor_map::TiledDescriptor;
 pub(crate) use texture::{DriverTexture, TextureDescriptor};

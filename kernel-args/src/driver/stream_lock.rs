@@ -1,8 +1,8 @@
 //! Keeps a stream's waits apart from its graph launches.
 //!
 //! Driver 580 can lose a `cuStreamWaitEvent` that is made while another thread is in
-//! `cuGraphLaunch` on the same stream. Later work then runs too early, with no error. Any thread may
-//! flush a scope, so the two calls take turns on each stream.
+//! `cuGraphLaunch` on the same stream. Later work then runs too early, with no error. Any thread
+//! may flush a scope, so the two calls take turns on each stream.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -13,7 +13,8 @@ use super::stream::StreamKey;
 /// The streams that are in such a call. It can block, so no two streams share a lock.
 static BUSY: Mutex<Vec<StreamKey>> = Mutex::new(Vec::new());
 
-pub(super) struct StreamLock(StreamKey);
+/// A turn on one stream. A thread that has it must not ask for it again.
+pub(crate) struct StreamLock(StreamKey);
 
 impl StreamLock {
     pub fn take(stream: StreamKey) -> Self {

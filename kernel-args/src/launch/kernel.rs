@@ -13,8 +13,8 @@ use super::pending::Pending;
 use super::submit::{Queue, to_stream_async};
 use crate::{KernelArgs, Result};
 
-/// A kernel that is ready to launch, and whose parameters are known to match the struct `A`. Get one
-/// from [`Module::kernel`](crate::Module::kernel) at start-up, and keep it.
+/// A kernel that is ready to launch, and whose parameters are known to match the struct `A`. Get
+/// one from [`Module::kernel`](crate::Module::kernel) at start-up, and keep it.
 ///
 /// ```no_run
 /// # use kernel_args::*;
@@ -101,10 +101,14 @@ impl<A> Kernel<A> {
     /// - load and store with no more alignment than each argument has: a view is aligned only like
     ///   its element, so vector loads need a start that suits them;
     /// - find each [`DeviceAddr`](crate::DeviceAddr) valid, and free of conflicting uses;
+    /// - find that each [raw tensor map](crate::TensorMap::from_raw) describes memory inside its
+    ///   buffer;
+    /// - allow for the overlap of the halves of an [`InOut::alias`](crate::InOut::alias);
     /// - keep the rule of [`Launch::programmatic_dependency`], if that is set.
     ///
     /// cudarc's slices are only as safe as its event tracking: it remembers one reader, and nothing
-    /// at all if it is turned off.
+    /// at all if it is turned off. A slice's allocation must be ordered before the launch, and what
+    /// [`trust`](Self::trust) says of captures and graphs on other threads holds here too.
     ///
     /// Under a stream capture, this must hold at each replay, and the replay must be ordered
     /// against other uses of its buffers. cudarc's slices must then outlive the replays. In a

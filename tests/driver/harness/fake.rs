@@ -102,6 +102,11 @@ pub fn as_callback(action: impl FnOnce()) {
     control!(fake_callback(false => bool));
 }
 
+/// Calls `hook` inside this thread's next graph launch.
+pub fn in_graph_launch(hook: extern "C" fn()) {
+    control!(fake_in_graph_launch(hook => extern "C" fn()));
+}
+
 /// From now on, a driver call on any thread aborts the process.
 pub fn shut_down() {
     control!(fake_shut_down());

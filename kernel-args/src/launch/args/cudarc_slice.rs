@@ -8,7 +8,7 @@ use cudarc::driver::{
 };
 
 use super::view_layout::ViewLayout;
-use crate::driver::{StreamKey, UserStream};
+use crate::driver::{StreamKey, StreamLock, UserStream};
 
 /// One of cudarc's views, in bytes.
 pub(crate) enum CudarcSlice<'a> {
@@ -96,13 +96,15 @@ impl<'a> CudarcSlice<'a> {
 
     /// The address of any slice, tracked or not, for a use that is ordered later.
     pub fn address(&self) -> u64 {
-        if self.is_tracked()
-            && let Ok(layout) = ViewLayout::get(self.context())
-        {
+        if !self.is_tracked() {
+            return self.untracked_address();
+        }
+        if let Ok(layout) = ViewLayout::get(self.context()) {
             return layout.address(self);
         }
         // Without the layout there is only cudarc's way, which makes the slice's own stream wait
         // for its last write.
+        let _turn = StreamLock::take(StreamKey::of(self.home()));
         self.untracked_address()
     }
 
@@ -119,11 +121,13 @@ impl<'a> CudarcSlice<'a> {
     }
 
     /// Has cudarc order `stream` after the slice's earlier uses. The guard records the new one.
+    /// This takes the [`StreamLock`] for cudarc's waits.
     #[inline]
     pub fn device_ptr<'s>(&self, stream: &'s CudaStream, writes: bool) -> (u64, SyncOnDrop<'s>)
     where
         'a: 's,
     {
+        let _turn = self.is_tracked().then(|| StreamLock::take(StreamKey::of(stream)));
         match self.clone() {
             Self::Shared(view) => view.view_ptr(stream),
             Self::Exclusive(view) if writes => view.view_ptr_mut(stream),

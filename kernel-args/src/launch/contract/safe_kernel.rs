@@ -65,7 +65,8 @@ impl<A> Kernel<A> {
     ///   was bound unchecked;
     /// - touch only the first `len` elements of each buffer, the stated dynamic shared memory, and
     ///   memory of its own; not write through an [`In`](crate::In); and keep no address for later;
-    /// - write the first `len` elements of each [`Out`](crate::Out), and only valid values anywhere;
+    /// - write the first `len` elements of each [`Out`](crate::Out), and only valid values
+    ///   anywhere;
     /// - load and store with no more alignment than `align` states, or else than the element has.
     ///
     /// What the contract does not rule out can happen, so this must also hold:
@@ -73,12 +74,22 @@ impl<A> Kernel<A> {
     /// - for any value of the other fields, including texture handles and `Opaque` bytes;
     /// - if an `Option` is `None`, and if a buffer whose `len` is 0 is null;
     /// - for any block size that the kernel's bounds allow, unless `block` is stated;
-    /// - whatever the buffers, the scratch space and the module's variables hold, even if other work
-    ///   changes them while the kernel runs. A kernel that follows indices from a buffer without
-    ///   checking them cannot be trusted.
+    /// - whatever the buffers, the scratch space and the module's variables hold, even if other
+    ///   work changes them while the kernel runs. A kernel that follows indices from a buffer
+    ///   without checking them cannot be trusted.
     ///
     /// `threads` in an expression is too low for a kernel with `__block_size__` clusters that was
     /// bound without a readable image, so such a contract must not use it.
+    ///
+    /// The program must also avoid three things that no launch can detect, and that break cudarc's
+    /// own safe copies too:
+    ///
+    /// - passing one of cudarc's slices whose allocation is not ordered before the launch: one from
+    ///   a capture that has not been replayed, or one from before the context's first `fork`, on a
+    ///   stream that has not waited for it;
+    /// - beginning a capture on a stream while another thread launches on it;
+    /// - launching a graph of its own on a stream while another thread launches on that stream, or
+    ///   with a slice from it. Driver 580 can then lose a wait.
     pub unsafe fn trust(self) -> SafeKernel<A>
     where
         A: Contract,
