@@ -14,7 +14,8 @@ use crate::memory::sizes::bytes_of;
 use crate::{Element, Result};
 
 /// Host memory that the GPU copies to and from directly, which is faster than going through
-/// staging. It comes from a [`HostAllocator`], or is a vector [pinned in place](crate::Runtime::pin).
+/// staging. It comes from a [`HostAllocator`], or is a vector
+/// [pinned in place](crate::Runtime::pin).
 ///
 /// ```no_run
 /// # use kernel_args::*;
@@ -30,6 +31,15 @@ use crate::{Element, Result};
 /// It reads and writes like a slice, and first waits for the copies in flight that would conflict.
 /// It can be used with every device, and dropped anywhere. cudarc's copies accept it, and
 /// `upload` and `download` move it in place.
+///
+/// # Slices in cudarc's copies
+///
+/// **Give cudarc the buffer itself, never a slice of it.** cudarc takes any slice for ordinary
+/// memory, so `stream.memcpy_dtoh(&x, &mut pinned[..])` returns while the GPU is still writing, and
+/// this buffer does not know of the copy. Reading, resizing or dropping it then races with the GPU.
+/// The same goes for `memcpy_htod` and `clone_htod` from a slice. To copy a part, use
+/// [`download`](crate::DeviceBuffer::download) and [`upload`](crate::DeviceBuffer::upload), which
+/// recognise such a slice, or else synchronise the stream before the slice's borrow ends.
 ///
 /// # Panics
 ///
