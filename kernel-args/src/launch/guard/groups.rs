@@ -60,12 +60,14 @@ impl Group {
         MARGIN_BEFORE + alignment + self.bytes() + if self.is_written() { MARGIN_AFTER } else { 0 }
     }
 
-    /// Where it starts in a mapping, at the same address modulo `alignment` as now.
+    /// Where it starts in a mapping, at the same address modulo `alignment` as now. That is a power
+    /// of two, and may be larger than the margin or the mapping's own alignment.
     pub fn start_in(&self, mapping: &Range<u64>, alignment: u64) -> u64 {
         if self.is_written() {
-            return mapping.start + MARGIN_BEFORE + self.range.start % alignment;
+            let earliest = mapping.start + MARGIN_BEFORE;
+            return earliest + self.range.start.wrapping_sub(earliest) % alignment;
         }
-        mapping.end - self.range.end.wrapping_neg() % alignment - self.bytes()
+        mapping.end - mapping.end.wrapping_sub(self.range.end) % alignment - self.bytes()
     }
 
     /// The parts that no member may write, as they are once the group starts at `start`.
@@ -125,8 +127,9 @@ mod tests {
     fn a_group_keeps_its_alignment_and_an_input_ends_as_late_as_that_allows() {
         for (start, bytes, writes) in [(256, 4096, false), (260, 4000, false), (7, 3, true)] {
             let group = &grouped(&[(start..start + bytes, writes)])[0];
-            for alignment in [16, 256] {
-                let mapping = 1 << 30..(1 << 30) + group.room(alignment).next_multiple_of(4096);
+            for alignment in [16, 256, 512 << 10, 16 << 20] {
+                let page = (1 << 30) + 4096;
+                let mapping = page..page + group.room(alignment).next_multiple_of(4096);
                 let moved = group.start_in(&mapping, alignment);
                 let behind = mapping.end - (moved + bytes);
                 assert_eq!(moved % alignment, start % alignment);
