@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use kernel_args::{ErrorKind, Pending, PinnedBuffer, Result, Sequence};
+use kernel_args::{ErrorKind, Pending, PinnedBuffer, Result, Runtime, Sequence};
 use support::kernels::Mix;
 
 use crate::harness::*;
@@ -133,6 +133,18 @@ fn after_a_fault_every_call_says_so_and_nothing_is_recycled() {
 fn a_fault_that_a_pinned_buffer_sees_first_is_remembered_too() {
     on_current_driver(|driver| {
         after_a_fault(driver, |_, pinned| assert_fault(pinned.synchronize()))
+    });
+}
+
+#[test]
+fn the_fault_of_another_contexts_function_does_not_end_this_one() {
+    on_current_driver(|driver| {
+        let (rig, other) = (driver.rig(), Rig::new(Runtime::new(HOST_PAGE_TABLES).unwrap(), CUBIN));
+        let function = other.cudarc_function("mix");
+        fake::queue_fault(&other.stream);
+        other.runtime.context().record_err(other.stream.synchronize());
+        assert_fault(rig.runtime.bind::<Mix>(&function));
+        rig.assert_works();
     });
 }
 

@@ -152,7 +152,8 @@ impl Function {
     ) -> Result<Self> {
         // cudarc does not tell a function's context, but makes it current to ask about it.
         let (current, mut own) = (context.enter()?, Handle::default());
-        function.max_threads_per_block().map_err(|error| context.latch(error.into()))?;
+        // A fault that it reports may be another context's, so it is not latched.
+        function.max_threads_per_block()?;
         // SAFETY: the out-pointer is valid.
         unsafe { call!(context, cuCtxGetCurrent(&mut own)) }?;
         if own != context.id().0 {
