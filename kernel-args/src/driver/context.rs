@@ -155,6 +155,11 @@ impl Context {
     }
 }
 
+/// Makes a context current. cudarc's own call does nothing while an error is parked on it.
+pub(crate) fn make_current(context: &CudaContext) -> Result<()> {
+    Api::get()?.bind(ContextId::of(context))
+}
+
 impl Drop for Context {
     fn drop(&mut self) {
         let events = std::mem::take(&mut *lock(&self.spare_events));

@@ -32,7 +32,7 @@ mod virtual_memory;
 
 pub(crate) use api::ContextId;
 pub(crate) use capture::Capture;
-pub(crate) use context::{Context, Current};
+pub(crate) use context::{Context, Current, make_current};
 pub(crate) use copy_kernel::CopyKernel;
 pub(crate) use deferred::Deferred;
 pub(crate) use event::{Event, RawEvent};

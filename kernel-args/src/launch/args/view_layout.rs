@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use cudarc::driver::{CudaContext, CudaView, CudaViewMut};
 
 use super::cudarc_slice::CudarcSlice;
-use crate::driver::Relaxed;
+use crate::driver::{Relaxed, make_current};
 use crate::{Error, ErrorKind, Result};
 
 /// An address, a length, and references to the slice's two events and its stream.
@@ -58,8 +58,7 @@ impl ViewLayout {
         let (shared, exclusive) = (words(&sample.as_view()), words(&sample.as_view_mut()));
         sample.leak();
         drop(own);
-        // An error that cudarc has parked stays there for its owner.
-        context.record_err(context.bind_to_thread());
+        make_current(context)?;
         Ok(Self::of(shared, exclusive))
     }
 
