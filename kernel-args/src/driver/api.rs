@@ -245,6 +245,14 @@ impl Api {
         status::cause(code, name.zip(meaning))
     }
 
+    /// `id` is a `CUdevice_attribute`.
+    pub fn device_attribute(&self, device: c_int, id: c_int) -> Result<usize> {
+        let mut value = 0;
+        // SAFETY: the out-pointer is valid.
+        unsafe { call!(self, cuDeviceGetAttribute(&mut value, id, device)) }?;
+        Ok(value as usize)
+    }
+
     /// Makes `context` current on this thread.
     #[inline]
     pub fn bind(&self, ContextId(context): ContextId) -> Result<()> {

@@ -1,5 +1,6 @@
 //! A context, and whether a kernel has ruined it.
 
+use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -8,9 +9,10 @@ use std::sync::{Arc, Mutex};
 use cudarc::driver::{CudaContext, CudaStream};
 
 use super::api::{Api, ContextId, call};
-use super::deferred::{Deferred, Progress, RELEASES};
+use super::deferred::{Progress, RELEASES};
 use super::limits::Limits;
 use super::lock::lock;
+use super::release::Deferred;
 use super::sys::Handle;
 use crate::{Error, ErrorKind, Result};
 
@@ -128,6 +130,11 @@ impl Context {
     #[inline]
     pub fn parked_error(&self, stream: &CudaStream) -> Result<()> {
         stream.context().check_err().map_err(|error| self.latch(error.into()))
+    }
+
+    /// `id` is a `CUdevice_attribute`.
+    pub(super) fn device_attribute(&self, id: c_int) -> Result<usize> {
+        self.api.device_attribute(self.cudarc.cu_device(), id).map_err(|error| self.latch(error))
     }
 
     /// The driver's name for a status, and its meaning.

@@ -1,19 +1,20 @@
 //! A kernel of our own, which brings a launch's small outputs back to the host.
 //!
-//! A copy engine that follows a kernel takes 5 µs longer on most streams than on the others, and a
-//! stream keeps its lot for life. A second kernel is as quick as the engine at its best, on all.
+//! On most streams, a copy engine's download that follows a kernel takes 5 µs longer than on the
+//! rest, and a slow stream stays slow. A kernel that does the copy has no such delay on any stream.
 
 use super::context::Current;
-use super::function::{Function, LoadedModule};
+use super::function::Function;
 use super::launch::{Attributes, Config};
 use super::memory::HostPtr;
+use super::module::LoadedModule;
 use super::relaxed::Relaxed;
 use super::status;
 use super::stream::Stream;
 use super::sys::Geometry;
 use crate::Result;
 
-const PTX: &[u8] = include_bytes!("copy_kernel.ptx");
+const PTX: &str = include_str!("copy_kernel.ptx");
 const THREADS: u32 = 16;
 
 pub(crate) struct CopyKernel(Function);
@@ -24,12 +25,7 @@ impl CopyKernel {
 
     /// `None` if the driver cannot compile PTX. A copy engine then does the same job.
     pub fn load(current: Current<'_>, relaxed: &Relaxed) -> Result<Option<Self>> {
-        let mut image = vec![0; PTX.len() / 8 + 1];
-        // SAFETY: the words have room for the text and a NUL, which makes the image whole.
-        let module = unsafe {
-            image.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(PTX.as_ptr(), PTX.len());
-            LoadedModule::new(current, relaxed, image)
-        };
+        let module = LoadedModule::of_ptx(current, relaxed, PTX);
         match module.and_then(|module| module.function(relaxed, "kernel_args_copy")) {
             Err(error) if error.driver_code().is_some_and(status::is_about_ptx) => {
                 log::info!("small outputs come back through a copy engine: {error}");

@@ -3,16 +3,14 @@
 //! A host callback cannot be detected, so every drop only posts a job. Posting takes one lock,
 //! which is never held across a driver call: that call might be waiting for the callback.
 
-use std::ffi::c_int;
-use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Condvar, Mutex, Once, PoisonError, TryLockError};
+use std::sync::{Condvar, Mutex, PoisonError, TryLockError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::api::{Api, ContextId};
+use super::api::ContextId;
 use super::lock::lock;
+use super::process_exit::{exiting, stop_at_exit};
 use super::relaxed::Relaxed;
 use crate::{Error, ErrorKind, Result};
 
@@ -30,7 +28,7 @@ pub(crate) fn release_all(context: Option<ContextId>) {
     [&RELEASES, &PINNED_RELEASES, &RELEASES].iter().for_each(|queue| queue.flush(context));
 }
 
-const FIRST_PAUSE: Duration = Duration::from_micros(50);
+pub(super) const FIRST_PAUSE: Duration = Duration::from_micros(50);
 
 /// How far a job has come. Of several, the greatest speaks for all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +52,8 @@ impl Progress {
     }
 }
 
-/// Called until it is done. The time is that since which someone has waited for it.
+/// One turn of a job, which is repeated until it says `Done`. During a [flush](Worker::flush) it
+/// gets the time at which that began, and otherwise `None`.
 type Step = Box<dyn FnMut(&Relaxed, Option<Instant>) -> Progress + Send>;
 
 struct Job {
@@ -153,6 +152,11 @@ impl Worker {
         overall
     }
 
+    /// Whether some thread has taken jobs out of the queue.
+    pub(super) fn is_running(&self) -> bool {
+        matches!(self.running.try_lock(), Err(TryLockError::WouldBlock))
+    }
+
     fn serve(&self) {
         let mut pause = FIRST_PAUSE;
         while !exiting() {
@@ -160,7 +164,7 @@ impl Worker {
             let stale = |queue: &mut Queue| !queue.fresh;
             // An empty queue may only mean that another thread has the jobs, and will put some
             // back.
-            let idle = queue.jobs.is_empty() && is_free(&self.running);
+            let idle = queue.jobs.is_empty() && !self.is_running();
             let mut queue = if idle {
                 self.posted.wait_while(queue, stale).unwrap_or_else(PoisonError::into_inner)
             } else {
@@ -173,69 +177,4 @@ impl Worker {
             self.pass(None, None);
         }
     }
-}
-
-fn is_free(mutex: &Mutex<()>) -> bool {
-    !matches!(mutex.try_lock(), Err(TryLockError::WouldBlock))
-}
-
-/// A cudarc value, whose own `Drop` calls the driver and so is left to [`RELEASES`].
-pub(crate) struct Deferred<T: Send + 'static> {
-    context: ContextId,
-    value: Option<T>,
-}
-
-impl<T: Send + 'static> Deferred<T> {
-    /// `value` keeps `context` alive.
-    pub fn new(context: ContextId, value: T) -> Self {
-        Self { context, value: Some(value) }
-    }
-}
-
-impl<T: Send + 'static> Deref for Deferred<T> {
-    type Target = T;
-
-    #[inline]
-    fn deref(&self) -> &T {
-        self.value.as_ref().expect("taken only when dropped")
-    }
-}
-
-impl<T: Send + 'static> Drop for Deferred<T> {
-    fn drop(&mut self) {
-        let (context, mut value) = (self.context, self.value.take());
-        RELEASES.post(context, move |_, _| {
-            // cudarc skips its own bind while an error is parked on the context.
-            _ = Api::get().and_then(|api| api.bind(context));
-            drop(value.take());
-            Progress::Done
-        });
-    }
-}
-
-static EXITING: AtomicBool = AtomicBool::new(false);
-
-pub(super) fn exiting() -> bool {
-    EXITING.load(Ordering::SeqCst)
-}
-
-/// Keeps the threads out of a driver that is shutting down. Exit handlers run last first, and the
-/// driver has registered its own by now.
-fn stop_at_exit() {
-    // SAFETY: this is the C standard library's declaration, and any function may be registered.
-    unsafe extern "C" {
-        safe fn atexit(handler: extern "C" fn()) -> c_int;
-    }
-    extern "C" fn stop() {
-        EXITING.store(true, Ordering::SeqCst);
-        // A free that waits for an endless kernel must not keep the process from ending.
-        let deadline = Instant::now() + Duration::from_secs(2);
-        while ![&RELEASES, &WAKE_UPS].iter().all(|queue| is_free(&queue.running))
-            && Instant::now() < deadline
-        {
-            thread::sleep(FIRST_PAUSE);
-        }
-    }
-    static REGISTERED: Once = Once::new();
-    REGISTERED.call_once(|| _ = atexit(stop));
 }

@@ -1,17 +1,16 @@
-//! Modules, their functions, and what the driver knows about those.
+//! Kernels, and what the driver knows about them.
 
 use std::any::Any;
-use std::ffi::{CStr, CString, c_int};
+use std::ffi::{CStr, c_int};
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::CudaFunction;
 
 use super::api::call;
 use super::context::{Context, Current};
-use super::deferred::Deferred;
 use super::lock::lock;
 use super::relaxed::Relaxed;
-use super::release::Release;
+use super::release::Deferred;
 use super::status;
 use super::sys::Handle;
 use crate::{Error, ErrorKind, Result};
@@ -29,78 +28,6 @@ const CARVEOUT: c_int = 9;
 const CLUSTER_MUST_BE_SET: c_int = 10;
 const REQUIRED_CLUSTER: [c_int; 3] = [11, 12, 13];
 const LARGE_CLUSTERS: c_int = 14;
-
-/// `CU_JIT_ERROR_LOG_BUFFER`, and the option for its size.
-const JIT_ERROR_LOG: [c_int; 2] = [5, 6];
-const JIT_LOG_BYTES: usize = 8 << 10;
-
-pub(crate) struct LoadedModule {
-    handle: Handle,
-    release: Release,
-}
-
-impl LoadedModule {
-    /// # Safety
-    ///
-    /// `image` is whole: the driver takes no length, and trusts the tables inside.
-    pub unsafe fn new(current: Current<'_>, _: &Relaxed, image: Vec<u64>) -> Result<Arc<Self>> {
-        let mut handle = Handle::default();
-        let mut log = vec![0u8; JIT_LOG_BYTES];
-        let mut values = [log.as_mut_ptr().expose_provenance(), log.len()];
-        // SAFETY: the image is whole, the out-pointer is valid, and each option has its value.
-        let loaded = unsafe {
-            call! { current, cuModuleLoadDataEx(
-                &mut handle, image.as_ptr().cast(), 2, JIT_ERROR_LOG.as_ptr(), values.as_mut_ptr()
-            ) }
-        };
-        loaded.map_err(|error| with_log(error, &log))?;
-        let unload = move |current: Current<'_>| {
-            // Lazy loading may read the image at any time until now.
-            let _image = image;
-            // SAFETY: every function held the module, and the driver waits for running kernels.
-            unsafe { call!(current, cuModuleUnload(handle)) }
-        };
-        Ok(Arc::new(Self { handle, release: Release::new(current, unload) }))
-    }
-
-    pub fn function(self: &Arc<Self>, relaxed: &Relaxed, symbol: &str) -> Result<Function> {
-        let current = self.release.context.enter()?;
-        let symbol = CString::new(symbol).map_err(|_| {
-            Error::new(ErrorKind::UnknownKernel, "a kernel's name cannot hold a NUL")
-        })?;
-        let mut handle = Handle::default();
-        // SAFETY: the module is alive and both pointers are valid.
-        unsafe { call!(current, cuModuleGetFunction(&mut handle, self.handle, symbol.as_ptr())) }?;
-        Function::load(current, relaxed, handle, self.clone())
-    }
-
-    /// The address and the size of a variable. A lazy load may happen here.
-    pub fn variable(&self, _: &Relaxed, symbol: &str) -> Result<(u64, usize)> {
-        let current = self.release.context.enter()?;
-        let symbol = CString::new(symbol).map_err(|_| {
-            Error::new(ErrorKind::UnknownVariable, "a variable's name cannot hold a NUL")
-        })?;
-        let (mut address, mut bytes) = (0, 0);
-        // SAFETY: the module is alive and the pointers are valid.
-        unsafe {
-            call!(
-                current,
-                cuModuleGetGlobal_v2(&mut address, &mut bytes, self.handle, symbol.as_ptr())
-            )
-        }?;
-        Ok((address, bytes))
-    }
-}
-
-/// Adds what the JIT compiler wrote, which has the line and the cause.
-fn with_log(error: Error, log: &[u8]) -> Error {
-    let text = String::from_utf8_lossy(log.split(|&byte| byte == 0).next().unwrap_or_default());
-    if text.trim().is_empty() {
-        return error;
-    }
-    let text = text.trim().replace(|c: char| c.is_control() && c != '\n', " ");
-    Error::new(error.kind(), format!("{error}\n{text}")).with_driver_code(error.driver_code())
-}
 
 /// A kernel that is ready to launch, and keeps its module loaded.
 pub(crate) struct Function {
@@ -168,7 +95,7 @@ impl Function {
     }
 
     /// A lazy load may synchronise the context, so it must not be left to the first launch.
-    fn load(
+    pub(super) fn load(
         current: Current<'_>,
         _: &Relaxed,
         handle: Handle,

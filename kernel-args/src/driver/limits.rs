@@ -26,12 +26,7 @@ pub(crate) struct Limits {
 
 impl Limits {
     pub(super) fn read(api: &Api, device: c_int) -> Result<Self> {
-        let get = |id: CUdevice_attribute| {
-            let mut value = 0;
-            // SAFETY: the out-pointer is valid.
-            unsafe { call!(api, cuDeviceGetAttribute(&mut value, id as c_int, device)) }
-                .map(|()| value as usize)
-        };
+        let get = |id: CUdevice_attribute| api.device_attribute(device, id as c_int);
         let sides = |x, y, z| Result::<_>::Ok([get(x)?, get(y)?, get(z)?]);
         let (mut version, mut memory) = (0, 0);
         // SAFETY: the out-pointers are valid.

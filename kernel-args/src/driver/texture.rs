@@ -93,12 +93,7 @@ impl DriverTexture {
     pub fn alignments(context: &Context) -> Result<[usize; 2]> {
         let [start, pitch] =
             [CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT]
-                .map(|id| {
-                    let (mut value, device) = (0, context.cudarc().cu_device());
-                    // SAFETY: the out-pointer is valid.
-                    unsafe { call!(context, cuDeviceGetAttribute(&mut value, id as c_int, device)) }
-                        .map(|()| value as usize)
-                });
+                .map(|id| context.device_attribute(id as c_int));
         Ok([start?, pitch?])
     }
 }

@@ -11,8 +11,9 @@ use std::sync::{Arc, Weak};
 use cudarc::driver::CudaContext;
 
 use super::api::{Api, ContextId, call};
-use super::deferred::{self, Deferred};
+use super::process_exit::exiting;
 use super::relaxed::Relaxed;
+use super::release::Deferred;
 use super::sys::Handle;
 
 /// `CU_STREAM_PER_THREAD`.
@@ -37,7 +38,7 @@ impl Drop for Contexts {
         for context in self.0.iter().filter_map(Weak::upgrade) {
             let id = ContextId::of(&context);
             let _alive = Deferred::new(id, context);
-            if !deferred::exiting()
+            if !exiting()
                 && let Ok(api) = Api::get()
                 && let (Ok(()), Ok(_relaxed)) = (api.bind(id), Relaxed::enter())
             {

@@ -54,11 +54,9 @@ impl Current<'_> {
     pub fn page_size(self) -> Result<usize> {
         const VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED: c_int = 102;
         const MINIMUM: c_int = 0;
-        let (properties, mut supported, mut bytes) = (self.allocation_properties(), 0, 0);
-        let (id, device) = (VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, properties.location.device);
-        // SAFETY: the out-pointer is valid.
-        unsafe { call!(self, cuDeviceGetAttribute(&mut supported, id, device)) }?;
-        if supported == 0 {
+        let (properties, mut bytes) = (self.allocation_properties(), 0);
+        if self.device_attribute(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)? == 0 {
+            let device = properties.location.device;
             let message = format!("device {device} has no virtual memory management");
             return Err(Error::new(ErrorKind::Unsupported, message));
         }

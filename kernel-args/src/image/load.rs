@@ -52,8 +52,7 @@ fn first_driver((major, minor): (u32, u32)) -> u32 {
     (major + 4) * 1000 + cuda_minor.min(99) * 10
 }
 
-/// Validates an image for `target`, and copies it into the aligned, NUL-ended form that
-/// `cuModuleLoadData` needs, since that takes no length.
+/// Validates an image for `target`, and makes the [copy](nul_ended) that the driver loads.
 pub(crate) fn prepare(bytes: &[u8], target: Target) -> Result<(Image, Vec<u64>)> {
     let image = Image::parse(bytes)?;
     if let Some(what) = image.contents.unloadable {
@@ -65,11 +64,15 @@ pub(crate) fn prepare(bytes: &[u8], target: Target) -> Result<(Image, Vec<u64>)>
     }
     image.require_code_for(target)?;
 
-    let (words, rest) = read::without_bom(bytes).as_chunks();
+    Ok((image, nul_ended(read::without_bom(bytes))))
+}
+
+/// An aligned copy with a NUL after it, since `cuModuleLoadData` takes no length.
+pub(crate) fn nul_ended(bytes: &[u8]) -> Vec<u64> {
+    let (words, rest) = bytes.as_chunks();
     let mut last = [0; 8];
     last[..rest.len()].copy_from_slice(rest);
-    let copy = words.iter().chain([&last]).map(|word| u64::from_ne_bytes(*word)).collect();
-    Ok((image, copy))
+    words.iter().chain([&last]).map(|word| u64::from_ne_bytes(*word)).collect()
 }
 
 impl Image {

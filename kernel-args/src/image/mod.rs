@@ -21,7 +21,7 @@ pub use signature::{Signature, Slot};
 pub use variable::{MemorySpace, Variable};
 
 #[cfg(feature = "runtime")]
-pub(crate) use load::{Parameters, Target, prepare};
+pub(crate) use load::{Parameters, Target, nul_ended, prepare};
 
 /// What `kernel-args-build` of the same version shares with this crate. Not part of the public API.
 #[doc(hidden)]

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 
 use super::module::Module;
-use crate::driver::{HostPtr, LoadedModule, Relaxed};
+use crate::driver::{HostPtr, LoadedModule, NOT_FOUND, Relaxed};
 use crate::memory::{
     DeviceAllocation, Memory, Span, Way, assert_fits_device, flush_scope, require_any_bytes,
 };
@@ -67,8 +67,6 @@ impl Module {
         Ok(Global { memory, module, name: name.into(), address, _value: PhantomData })
     }
 }
-
-const NOT_FOUND: u32 = cudarc::driver::sys::CUresult::CUDA_ERROR_NOT_FOUND as u32;
 
 impl<T: Element> Global<T> {
     /// Writes the variable in the order of `stream`. `value` is free again when this returns.

@@ -36,11 +36,7 @@ pub(super) struct Comparer {
 
 impl Comparer {
     pub fn new(current: Current<'_>, relaxed: &Relaxed, page: usize) -> Result<Self> {
-        let mut text = PTX.as_bytes().to_vec();
-        text.resize((text.len() + 1).next_multiple_of(8), 0);
-        let image = text.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
-        // SAFETY: the text is whole, and ends with a NUL.
-        let module = unsafe { LoadedModule::new(current, relaxed, image) }?;
+        let module = LoadedModule::of_ptx(current, relaxed, PTX)?;
         let kernel = module.function(relaxed, "first_difference")?;
         Ok(Self { kernel, verdicts: Mapping::new(current, relaxed, page, 0)? })
     }
