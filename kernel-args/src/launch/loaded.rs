@@ -1,5 +1,6 @@
 //! What binding learns of a kernel, apart from its argument type.
 
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -107,8 +108,23 @@ impl LoadedKernel {
     }
 
     /// Checks a launch, and readies the kernel for it. `None` if there is nothing to launch.
+    ///
+    /// The result is built in the caller's `slot`, since copying a value that was just stored field
+    /// by field stalls until the driver's last stores to the GPU have drained.
+    #[inline(always)]
+    pub fn configure<'c>(
+        &self,
+        launch: &Launch,
+        slot: &'c mut MaybeUninit<Config>,
+    ) -> Result<Option<&'c Config>> {
+        if let Some(config) = self.limits.check_common(launch) {
+            return Ok(Some(slot.write(config)));
+        }
+        Ok(self.configure_uncommon(*launch)?.map(|config| &*slot.write(config)))
+    }
+
     #[inline(never)]
-    pub fn configure(&self, launch: Launch) -> Result<Option<Config>> {
+    fn configure_uncommon(&self, launch: Launch) -> Result<Option<Config>> {
         let cluster = launch.cluster.or(self.limits.kernel.required_cluster);
         let blocks = cluster.iter().flatten().fold(1usize, |all, side| all.saturating_mul(*side));
         let is_large = (PORTABLE_CLUSTER_BLOCKS + 1..=MOST_CLUSTER_BLOCKS).contains(&blocks);

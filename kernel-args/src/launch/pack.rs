@@ -32,7 +32,8 @@ pub(super) unsafe fn pack<A: KernelArgs, R>(
     args: &mut A,
     submit: impl FnOnce(&mut Call<'_>) -> Result<R>,
 ) -> Result<Option<R>> {
-    // Most lists fit in a frame that stays within a page. The other holds the largest.
+    // The buffers are on the stack. Those for most lists stay within a page, which spares a stack
+    // probe. Those for the largest list get a frame of their own, so that no caller pays for them.
     // SAFETY: it needs what this function does.
     let packed = unsafe {
         if const { most_bytes(&A::LAYOUT) <= 2048 && A::LAYOUT.pointers() <= 32 } {
@@ -60,16 +61,8 @@ unsafe fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
     args: &mut A,
     submit: impl FnOnce(&mut Call<'_>) -> Result<R>,
 ) -> Result<Option<R>> {
-    // Inlined and borrowed in place, since copying a value that was just stored field by field
-    // stalls until the driver's last stores to the GPU have drained.
-    let (common, uncommon);
-    let config = if let Some(config) = kernel.limits.check_common(&launch) {
-        common = config;
-        Some(&common)
-    } else {
-        uncommon = kernel.configure(launch)?;
-        uncommon.as_ref()
-    };
+    let mut slot = MaybeUninit::uninit();
+    let config = kernel.configure(&launch, &mut slot)?;
     let setting = Setting { memory: &kernel.memory, stream, is_safe };
     contract::check(args, setting, || Launched::new(&kernel.limits, &launch, config))?;
     let Some(config) = config else { return Ok(None) };

@@ -16,8 +16,8 @@ use crate::{
     KernelArgs, PinnedBuffer, Result,
 };
 
-/// One GPU, and the starting point for using it: it loads kernels and allocates buffers. Make one at
-/// start-up.
+/// One GPU, and the starting point for using it: it loads kernels and allocates buffers. Make one
+/// at start-up.
 ///
 /// ```no_run
 /// # use kernel_args::*;

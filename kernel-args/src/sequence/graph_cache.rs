@@ -13,10 +13,10 @@ use crate::driver::{Current, Executable, Graph, Node, Relaxed, Stream};
 /// What has not been used for this many runs is forgotten, once there are more entries than this.
 pub(super) const RUNS_KEPT: u64 = 32;
 
-// Building is paid for with credit, so that it cannot make a sequence much slower than plain
-// launches. A plain launch is worth 20, and a graph takes two for each node and twenty more to
-// build. So a step that is launched plainly allows for 5% on top, and a replayed one has saved
-// half.
+// Steps earn credit and building a graph spends it, so that building cannot make a sequence much
+// slower than plain launches. The unit is a twentieth of a plain launch's time. A step that is
+// launched plainly earns 1, which allows 5% of overhead, and a replayed step earns the half launch
+// that it saved. A graph takes as long to build as 2 launches for each node, and 20 more.
 const EARNED_PLAINLY: i64 = 1;
 const EARNED_BY_REPLAY: i64 = 10;
 const COST_OF_NODE: i64 = 40;

@@ -11,7 +11,7 @@ use super::recorder::Recorder;
 use crate::launch::Call;
 use crate::launch::args::{CudarcSlice, Direction, Source, duplicate};
 use crate::launch::submit::{Queue, Submit, to_stream};
-use crate::memory::{MEMORY_SCOPES, Scopes};
+use crate::memory::flush_scope;
 use crate::{Element, Result};
 
 /// What the closure of a [`Sequence`](crate::Sequence) is given. Most closures ignore it. It lets
@@ -67,8 +67,8 @@ impl<'run, 'env> Run<'run, 'env> {
     pub fn flush(&self) -> Result<()> {
         self.recorder.flush()?;
         // A scope inside this one, on the same stream, has taken the launches since it began.
-        let inner = Scopes::find(&MEMORY_SCOPES, self.recorder.enter()?).filter(|_| self.is_scope);
-        inner.map_or(Ok(()), |inner| inner.flush())
+        let on = self.recorder.enter()?;
+        if self.is_scope { flush_scope(on) } else { Ok(()) }
     }
 
     /// Borrows one of cudarc's slices until the run ends, so that launches which read it can join

@@ -39,9 +39,9 @@ use crate::{Image, Queue, Result};
 /// [`Runtime::function`](crate::Runtime::function). Clones are cheap, and can be stored and shared
 /// between threads.
 #[derive(Clone)]
-pub struct Function(Arc<Checker>);
+pub struct Function(Arc<CheckedKernel>);
 
-pub(super) struct Checker {
+pub(super) struct CheckedKernel {
     pub loaded: Arc<LoadedKernel>,
     /// One for each parameter, where the kernel has it on this GPU.
     pub slots: Vec<Slot>,
@@ -64,7 +64,7 @@ impl Function {
     ) -> Result<Self> {
         let (loaded, slots) =
             LoadedKernel::unbound(memory, function, symbol, image.map(Arc::as_ref))?;
-        Ok(Self(Arc::new(Checker {
+        Ok(Self(Arc::new(CheckedKernel {
             loaded: Arc::new(loaded),
             slots,
             view_layout: ViewLayout::get(memory.context().cudarc())?,
@@ -89,7 +89,7 @@ impl Function {
     }
 }
 
-impl Checker {
+impl CheckedKernel {
     /// On success there is an argument for each parameter, and room for each pointer and map.
     #[inline]
     pub fn check(&self, list: &Contents, caller: &'static Location<'static>) -> Result<()> {

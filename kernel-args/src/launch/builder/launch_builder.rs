@@ -1,13 +1,14 @@
 //! Packs arguments as they arrive, and launches them.
 
 use std::arch::asm;
+use std::mem::MaybeUninit;
 use std::panic::Location;
 use std::{fmt, ptr};
 
 use smallvec::SmallVec;
 
 use super::arg_type::{self, ArgType};
-use super::function::Checker;
+use super::function::CheckedKernel;
 use super::list::{Contents, List};
 use super::push::Argument;
 use crate::launch::args::{Direction, MapSource, Source, ViewLayout};
@@ -32,7 +33,7 @@ use crate::{Launch, Result};
 /// # }
 /// ```
 pub struct LaunchBuilder<'a> {
-    kernel: &'a Checker,
+    kernel: &'a CheckedKernel,
     queue: &'a dyn Submit,
     /// Its sources are borrowed for `'a`.
     list: List,
@@ -40,7 +41,7 @@ pub struct LaunchBuilder<'a> {
 
 impl<'a> LaunchBuilder<'a> {
     #[inline]
-    pub(super) fn new(kernel: &'a Checker, queue: &'a dyn Submit) -> Self {
+    pub(super) fn new(kernel: &'a CheckedKernel, queue: &'a dyn Submit) -> Self {
         Self { kernel, queue, list: List::new(kernel.loaded.size) }
     }
 
@@ -55,9 +56,9 @@ impl<'a> LaunchBuilder<'a> {
     ///
     /// This is cudarc's [`PushKernelArg`](cudarc::driver::PushKernelArg), which you can implement
     /// for types of your own, and also `&CudaSlice` and `&CudaView`, for which only cudarc can
-    /// implement that trait. `Route` is always inferred.
+    /// implement that trait. `Marker` is always inferred.
     #[inline]
-    pub fn arg<Route>(&mut self, argument: impl Argument<'a, Route>) -> &mut Self {
+    pub fn arg<Marker>(&mut self, argument: impl Argument<'a, Marker>) -> &mut Self {
         argument.push(self)
     }
 
@@ -106,15 +107,8 @@ impl<'a> LaunchBuilder<'a> {
     /// The list has passed the check, and the launch keeps to the safety section of `launch`.
     unsafe fn submit(&mut self, launch: &Launch) -> Result<()> {
         let kernel = &self.kernel.loaded;
-        let (common, uncommon);
-        let config = if let Some(config) = kernel.limits.check_common(launch) {
-            common = config;
-            &common
-        } else {
-            uncommon = kernel.configure(*launch)?;
-            let Some(config) = &uncommon else { return Ok(()) };
-            config
-        };
+        let mut slot = MaybeUninit::uninit();
+        let Some(config) = kernel.configure(launch, &mut slot)? else { return Ok(()) };
         // An argument past the last parameter has no offset, and is left out.
         let Contents { params, sources, maps, .. } = &mut self.list.0;
         let mut pointers = SmallVec::<[Pointer<'_>; 32]>::new();

@@ -11,12 +11,12 @@ use crate::{DeviceBuffer, DeviceView, DeviceViewMut, Element, In, InOut, Out, Sc
 /// What [`LaunchBuilder::arg`] takes.
 ///
 /// cudarc could make its slices `DeviceRepr` one day, so no other crate may implement
-/// `PushKernelArg` both for `&T` and for `&CudaSlice<T>`. `Route` keeps the two apart here.
+/// `PushKernelArg` both for `&T` and for `&CudaSlice<T>`. `Marker` keeps the two apart here.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",
     note = "pass a reference to a `DeviceRepr` value or to device memory, or a pointer argument"
 )]
-pub trait Argument<'a, Route> {
+pub trait Argument<'a, Marker> {
     fn push<'b>(self, builder: &'b mut LaunchBuilder<'a>) -> &'b mut LaunchBuilder<'a>;
 }
 

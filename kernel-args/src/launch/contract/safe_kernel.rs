@@ -7,15 +7,13 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 
 use super::geometry::launch_of;
+use super::slices::{admit_slices, hold_back_frees, slices};
 use crate::__private::assert_complete;
-use crate::driver::StreamKey;
-use crate::launch::args::{CudarcSlice, Place};
-use crate::launch::call::{Call, Pointer};
+use crate::launch::call::Call;
 use crate::launch::kernel::Kernel;
 use crate::launch::pack::pack;
 use crate::launch::pending::Pending;
 use crate::launch::submit::{Queue, to_stream_async};
-use crate::memory::flush_scope;
 use crate::{Contract, Error, ErrorKind, KernelArgs, Result};
 
 /// A kernel that is launched without `unsafe`. Its struct states how many threads it needs and how
@@ -178,62 +176,6 @@ fn out_of_order() -> Error {
     let message = "a safe launch cannot join `Sequence::run`, which does not order it against \
                    other uses of its buffers: use `Sequence::scope`";
     Error::new(ErrorKind::InvalidLaunch, message)
-}
-
-#[inline(always)]
-fn slices<'c>(call: &Call<'c>) -> impl Iterator<Item = (&'c Pointer<'c>, &'c CudarcSlice<'c>)> {
-    call.pointers.iter().filter_map(|pointer| match &pointer.source.place {
-        Place::Cudarc(slice) => Some((pointer, slice)),
-        _ => None,
-    })
-}
-
-/// Refuses those of cudarc's slices that could be freed before the kernel has run.
-#[inline(never)]
-fn admit_slices(call: &Call<'_>, stream: &Arc<CudaStream>) -> Result<()> {
-    let context = call.memory.context();
-    let on = context.enter_stream(stream)?;
-    let is_capturing = on.is_capturing()?;
-    for (pointer, slice) in slices(call) {
-        let blame = |error| call.blame(pointer, error);
-        context.require(slice.context(), "the buffer").map_err(blame)?;
-        let home = on.current.stream(slice.home());
-        let (kind, reason) = if is_capturing {
-            (ErrorKind::Capture, "a replay of the capture could outlive it")
-        } else if home.key().is_per_thread() {
-            (ErrorKind::InvalidValue, "it is of a per-thread stream, so any thread's may free it")
-        } else if home.key() != on.key() && home.is_capturing()? {
-            (ErrorKind::Capture, "its own stream is capturing, and cannot wait for the kernel")
-        } else {
-            continue;
-        };
-        let message = format!(
-            "a safe launch cannot take this slice of cudarc's, since {reason}: use a `DeviceBuffer`"
-        );
-        return Err(blame(Error::new(kind, message)));
-    }
-    Ok(())
-}
-
-/// Makes the stream that frees each slice wait for the kernel. cudarc would wait only for the last
-/// reader, and not at all once the streams that it counts are gone.
-#[inline(never)]
-fn hold_back_frees(call: &Call<'_>, stream: &Arc<CudaStream>) -> Result<()> {
-    // Whoever turned the tracking off has promised to do this.
-    let mut homes = slices(call)
-        .filter(|(_, slice)| slice.context().is_event_tracking())
-        .map(|(_, slice)| slice.home())
-        .filter(|home| StreamKey::of(home) != StreamKey::of(stream))
-        .peekable();
-    if homes.peek().is_none() {
-        return Ok(());
-    }
-    let on = call.memory.context().enter_stream(stream)?;
-    flush_scope(on)?;
-    let ordered = on
-        .record_event()
-        .and_then(|end| homes.try_for_each(|home| on.current.stream(home).wait_event(&end)));
-    ordered.inspect_err(|_| _ = on.drain())
 }
 
 impl<A> Clone for SafeKernel<A> {
