@@ -5,12 +5,6 @@ use support::kernels::ThroughScratch;
 
 use crate::harness::*;
 
-/// A buffer that the fake driver never has to touch all of.
-fn untouched(rig: &Rig, bytes: usize) -> kernel_args::Result<kernel_args::DeviceBuffer<u32>> {
-    // SAFETY: it is never copied to the host.
-    unsafe { rig.runtime.uninit(&rig.stream, bytes / 4) }
-}
-
 #[test]
 fn running_out_waits_for_dropped_memory_and_tries_again() {
     on_every_driver(|driver| {

@@ -1,27 +1,18 @@
 //! Launches that do not block, and what follows a kernel's fault.
 
 use std::pin::pin;
-use std::sync::{Arc, mpsc};
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use kernel_args::{ErrorKind, Pending, PinnedBuffer, Result, Runtime, Sequence};
 use support::kernels::Mix;
 
 use crate::harness::*;
-
-struct Bell(mpsc::Sender<()>);
-
-impl Wake for Bell {
-    fn wake(self: Arc<Self>) {
-        _ = self.0.send(());
-    }
-}
+use crate::scenarios::rig::bell;
 
 /// Launches on a held stream and polls, then lets go, and polls again only when woken.
 fn awaited<'a>(rig: &Rig, launch: impl FnOnce() -> Pending<'a>) -> Result<()> {
-    let (bell, rung) = mpsc::channel();
-    let waker = Waker::from(Arc::new(Bell(bell)));
+    let (waker, rung) = bell();
     let poll = |pending: &mut Pending<'_>| pin!(pending).poll(&mut Context::from_waker(&waker));
     let mut pending = fake::holding(&rig.stream, || {
         let mut pending = launch();

@@ -1,14 +1,9 @@
 //! What it costs to allocate, use and drop device memory, in driver calls and in bytes held.
 
-use kernel_args::{DeviceBuffer, Runtime};
+use kernel_args::Runtime;
 
 use crate::harness::*;
 use crate::scenarios::rig::eventually;
-
-fn untouched(rig: &Rig, bytes: usize) -> DeviceBuffer<u32> {
-    // SAFETY: it is never copied to the host.
-    unsafe { rig.runtime.uninit(&rig.stream, bytes / 4) }.unwrap()
-}
 
 #[test]
 fn warm_temporaries_on_one_stream_cost_only_their_launches_and_keep_their_addresses() {
@@ -16,11 +11,11 @@ fn warm_temporaries_on_one_stream_cost_only_their_launches_and_keep_their_addres
         let rig = driver.rig();
         let (x, mut y) = (rig.upload(&[1]), rig.upload(&[0]));
         let mut pattern = || {
-            let [mut a, mut b] = [4096, 4096].map(|bytes| untouched(&rig, bytes));
+            let [mut a, mut b] = [4096, 4096].map(|bytes| untouched(&rig, bytes).unwrap());
             rig.mix(1, 0, &x, &mut a).and(rig.mix(1, 0, &a, &mut b)).unwrap();
             let first = a.addr();
             drop(a);
-            let [mut c, mut d] = [256, 4096].map(|bytes| untouched(&rig, bytes));
+            let [mut c, mut d] = [256, 4096].map(|bytes| untouched(&rig, bytes).unwrap());
             rig.mix(1, 0, &b, &mut c).and(rig.mix(1, 0, &c, &mut d)).unwrap();
             rig.mix(1, 0, &d, &mut y).unwrap();
             [first, b.addr(), c.addr(), d.addr()]
@@ -40,7 +35,7 @@ fn what_is_cached_counts_against_the_retention() {
         let rig = driver.rig_with(Runtime::builder().pool_retention(4 * MIB));
         // No size repeats, so none is reused.
         for extra in 0..40 {
-            drop(untouched(&rig, MIB + 4096 * extra));
+            drop(untouched(&rig, MIB + 4096 * extra).unwrap());
             rig.stream.synchronize().unwrap();
             // Without a pool, a free is left to the background.
             let live = fake::live();
@@ -57,7 +52,7 @@ fn what_is_cached_counts_against_the_retention() {
 fn what_is_cached_is_given_up_before_memory_runs_out() {
     on_every_driver(|driver| {
         let rig = driver.rig_with(Runtime::builder().pool_retention(DEVICE_MEMORY));
-        drop(Vec::from_iter((0..200).map(|_| untouched(&rig, MIB))));
+        drop(Vec::from_iter((0..200).map(|_| untouched(&rig, MIB).unwrap())));
         let other = rig.new_stream();
         // SAFETY: it is never read.
         let large = unsafe { rig.runtime.uninit::<u8>(&other, 250 * MIB) }.unwrap();
@@ -75,8 +70,8 @@ fn an_allocation_makes_no_more_calls_when_more_drops_are_pending() {
                 (0..pending).map(|_| rig.runtime.zeros(&busy, 64).unwrap()).collect();
             fake::holding(&busy, || {
                 buffers.into_iter().for_each(|mut y| rig.mix_on(&busy, 1, 0, &x, &mut y).unwrap());
-                let mut kept = vec![untouched(&rig, 256)];
-                fake::calls(|| kept.extend((0..20).map(|_| untouched(&rig, 256)))).0.len()
+                let mut kept = vec![untouched(&rig, 256).unwrap()];
+                fake::calls(|| kept.extend((0..20).map(|_| untouched(&rig, 256).unwrap()))).0.len()
             })
         });
         assert!(many <= few + few / 2, "{few} calls, and then {many}");

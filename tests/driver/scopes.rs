@@ -5,6 +5,7 @@ use support::kernels::{Mix, Nothing};
 
 use crate::harness::*;
 use crate::scenarios::library::{Library, LibraryMix};
+use crate::scenarios::rig::both_kinds;
 
 const UPDATE: &str = "cuGraphExecKernelNodeSetParams";
 const GRAPH: &str = "cuGraphLaunch";
@@ -28,7 +29,7 @@ fn warm(sequence: &mut Sequence, mut body: impl FnMut() -> Result<()>) -> fake::
 fn warm_temporaries_cost_no_call_keep_their_addresses_and_are_reused() {
     on_every_driver(|driver| {
         let rig = driver.rig();
-        for mut sequence in [Sequence::new(&rig.runtime, &rig.stream), parallel(&rig)] {
+        for mut sequence in both_kinds(&rig.runtime, &rig.stream) {
             let mut y = rig.upload(&[1]);
             let mut run = |k| {
                 let mut addresses = Vec::new();
@@ -153,7 +154,7 @@ fn the_first_part_of_a_long_run_is_launched_while_the_rest_is_recorded() {
 fn a_programmatic_launch_becomes_a_programmatic_edge() {
     on_current_driver(|driver| {
         let rig = driver.rig();
-        for mut sequence in [Sequence::new(&rig.runtime, &rig.stream), parallel(&rig)] {
+        for mut sequence in both_kinds(&rig.runtime, &rig.stream) {
             let (x, mut y) = (rig.upload(&[1]), rig.upload(&[0]));
             let config = Launch::linear(1).programmatic_dependency();
             let calls = warm(&mut sequence, || {

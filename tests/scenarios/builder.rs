@@ -96,7 +96,7 @@ fn a_capture_replays_it(rig: &Rig) {
 
 fn it_joins_a_scope_and_gets_new_arguments_on_each_run(rig: &Rig) {
     let (on, mix) = (&rig.stream, rig.module.function("mix").unwrap());
-    for mut sequence in [Sequence::new(rig, on), unsafe { Sequence::new(rig, on).parallel() }] {
+    for mut sequence in both_kinds(rig, on) {
         let [x, y] = [(); 2].map(|()| rig.zeros::<u32>(on, N).unwrap());
         let (mut host_x, mut host_y) = (vec![0; N], vec![0; N]);
         for k in 1..=4u32 {

@@ -4,7 +4,8 @@
 
 use std::ops::Deref;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, mpsc};
+use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::{CudaContext, CudaGraph, CudaStream, DevicePtr, sys};
@@ -163,6 +164,23 @@ pub fn eventually(complaint: &str, mut condition: impl FnMut() -> bool) {
 /// too, it reports memory there as not yet allocated. So that check gets chains.
 pub fn in_parallel(sequence: Sequence) -> Sequence {
     if checks_races() { sequence } else { unsafe { sequence.parallel() } }
+}
+
+/// A sequence in program order, and a parallel one.
+pub fn both_kinds(runtime: &Runtime, stream: &Stream) -> [Sequence; 2] {
+    [Sequence::new(runtime, stream), in_parallel(Sequence::new(runtime, stream))]
+}
+
+/// A waker, and what gets a message each time that it is woken.
+pub fn bell() -> (Waker, mpsc::Receiver<()>) {
+    struct Bell(mpsc::Sender<()>);
+    impl Wake for Bell {
+        fn wake(self: Arc<Self>) {
+            _ = self.0.send(());
+        }
+    }
+    let (bell, rung) = mpsc::channel();
+    (Waker::from(Arc::new(Bell(bell))), rung)
 }
 
 pub fn checks_races() -> bool {

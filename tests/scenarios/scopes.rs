@@ -17,11 +17,6 @@ scenarios!(with_pools: a_chain_of_temporaries_stays_within_four_times_its_plain_
 
 const N: usize = 1000;
 
-/// A sequence in program order, and a parallel one.
-fn both_kinds(rig: &Rig) -> [Sequence; 2] {
-    [Sequence::new(rig, &rig.stream), in_parallel(Sequence::new(rig, &rig.stream))]
-}
-
 fn launches_on_its_stream_from_its_thread_join_the_graph(rig: &Rig) {
     let (on, other) = (&rig.stream, rig.new_stream());
     let [mut inside, mut beside, mut elsewhere] = [(); 3].map(|()| rig.zeros(on, N).unwrap());
@@ -54,7 +49,7 @@ fn every_other_use_of_a_buffer_is_ordered_with_no_flush(rig: &Rig) {
         },
     ];
     let (on, other) = (&rig.stream, &rig.new_stream());
-    for mut sequence in both_kinds(rig) {
+    for mut sequence in both_kinds(rig, &rig.stream) {
         for (index, copy) in copies.iter().enumerate() {
             for (stream, threaded) in [(on, false), (other, false), (on, true), (other, true)] {
                 let [mut x, mut y] = [1, 2].map(|value| rig.upload(on, &[value; N]).unwrap());
@@ -92,7 +87,7 @@ fn run_keeps_its_order(rig: &Rig) {
 
 fn uploads_zeroing_and_copies_join_the_graph(rig: &Rig) {
     let on = &rig.stream;
-    for mut sequence in both_kinds(rig) {
+    for mut sequence in both_kinds(rig, &rig.stream) {
         let [mut x, mut y] = [(); 2].map(|()| rig.zeros(on, N).unwrap());
         for run in 0..5 {
             let all = sequence.scope(|_| {
@@ -141,7 +136,7 @@ fn scratch_space_and_reused_temporaries_get_their_edges(rig: &Rig) {
 
 fn a_chain_of_temporaries_stays_within_four_times_its_plain_peak(rig: &Rig) {
     let (on, bytes) = (&rig.stream, (rig.context().mem_get_info().unwrap().1 / 256).min(64 * MIB));
-    for mut sequence in both_kinds(rig) {
+    for mut sequence in both_kinds(rig, &rig.stream) {
         let mut y = rig.zeros(on, N).unwrap();
         rig.trim().unwrap();
         let (before, mut peak) = (rig.stats().device_reserved, 0);
@@ -167,7 +162,7 @@ fn a_chain_of_temporaries_stays_within_four_times_its_plain_peak(rig: &Rig) {
 
 fn a_failure_or_a_panic_loses_no_memory_and_no_launch(rig: &Rig) {
     let on = &rig.stream;
-    for mut sequence in both_kinds(rig) {
+    for mut sequence in both_kinds(rig, &rig.stream) {
         let (mut y, mut expected) = (rig.zeros(on, N).unwrap(), vec![0; N]);
         for run in 0..9 {
             let outcome = catch_unwind(AssertUnwindSafe(|| {

@@ -2,8 +2,8 @@
 //! anything waited for the gate.
 
 use std::pin::pin;
-use std::sync::{Arc, mpsc};
-use std::task::{Context, Poll, Wake, Waker};
+use std::sync::mpsc;
+use std::task::{Context, Poll, Waker};
 use std::thread;
 use std::time::Duration;
 
@@ -160,16 +160,9 @@ fn a_small_transfer_does_not_wait_for_the_staging_of_another_stream(rig: &Rig) {
 }
 
 fn a_future_is_woken_while_an_earlier_one_is_held(rig: &Rig) {
-    struct Bell(mpsc::Sender<()>);
-    impl Wake for Bell {
-        fn wake(self: Arc<Self>) {
-            _ = self.0.send(());
-        }
-    }
     let ([(a, mut x), (b, mut y)], input) = (two_streams(rig), words(N, 1));
     let [first, second] = [rig.gate(&[]), rig.gate(&[])];
-    let (bell, rung) = mpsc::channel();
-    let waker = Waker::from(Arc::new(Bell(bell)));
+    let (waker, rung) = bell();
     let launch = |on, gate: &Gate, to| {
         rig.hold(on, gate.flags());
         unsafe { rig.copy.launch_async(on, Launch::linear(N), Transfer::new(N, &input, to)) }

@@ -129,6 +129,12 @@ pub fn launch<A: KernelArgs>(
     unsafe { kernel.launch(queue, launch, args) }
 }
 
+/// A buffer that the fake driver never has to touch all of.
+pub fn untouched(rig: &Rig, bytes: usize) -> Result<DeviceBuffer<u32>> {
+    // SAFETY: it is never copied to the host.
+    unsafe { rig.runtime.uninit(&rig.stream, bytes / 4) }
+}
+
 /// Words that differ from place to place, and are quick to make under valgrind.
 pub fn words(len: usize, seed: u64) -> Vec<u32> {
     // A prime, so that no two pieces of a transfer are alike.
