@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::route::{self, Pieces, Way};
+use super::route::{self, Split, Way};
 use super::staging::{CHUNK_BYTES, Chunk, Staging};
 use super::{nontemporal, threads};
 use crate::driver::{HostPtr, OwnedStream, Relaxed, Stream, lock};
@@ -77,7 +77,7 @@ impl Transfers {
             return Ok(());
         }
         let route = route::pick(way, bytes, self.threads, staging.most_chunks);
-        let Some(Pieces { piece, threads, streaming }) = route else {
+        let Some(Split { piece, threads, streaming }) = route else {
             // SAFETY: the spans are valid for the direction.
             return unsafe { copy_directly(way, on, relaxed, spans) };
         };

@@ -21,7 +21,7 @@ pub(crate) enum Way {
 
 /// A transfer in pieces through pinned chunks, so that host copies overlap those over the bus.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Pieces {
+pub(crate) struct Split {
     pub piece: usize,
     pub threads: usize,
     /// Whether an upload writes its chunks past the CPU's cache.
@@ -30,7 +30,7 @@ pub(crate) struct Pieces {
 
 /// `threads` counts the caller, and `chunks` is the cap on staging. `None` leaves the copy to the
 /// driver, and has to wait for it.
-pub(crate) fn pick(way: Way, bytes: usize, threads: usize, chunks: usize) -> Option<Pieces> {
+pub(crate) fn pick(way: Way, bytes: usize, threads: usize, chunks: usize) -> Option<Split> {
     let threads = threads.min(chunks / 2).min(bytes / LEAST_PER_THREAD).max(1);
     if chunks == 0 || (way == Way::Down && threads == 1 && bytes > LONGEST_LONE_DOWNLOAD) {
         return None;
@@ -39,7 +39,7 @@ pub(crate) fn pick(way: Way, bytes: usize, threads: usize, chunks: usize) -> Opt
     let few = threads <= FEW_THREADS;
     let pieces = if few { 2 * threads } else { threads };
     let piece = (bytes / pieces).next_power_of_two().clamp(SMALLEST_PIECE, CHUNK_BYTES);
-    Some(Pieces {
+    Some(Split {
         piece,
         threads,
         streaming: bytes > SMALLEST_PIECE && (few || bytes < LONG_UPLOAD),
