@@ -1,5 +1,5 @@
-//! Times kernel-args, cudarc and hand-written driver calls side by side. `kernel-args/guide/performance.md` says
-//! what each case does.
+//! Times kernel-args, cudarc and hand-written driver calls side by side. The guide's
+//! performance page says what each case does.
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every case launches in bounds and verifies")]
 

@@ -25,6 +25,7 @@ fn warm_temporaries_on_one_stream_cost_only_their_launches_and_keep_their_addres
             let addresses = pattern();
             let calls = fake::calls(|| (0..10).for_each(|_| assert_eq!(pattern(), addresses)));
             assert_eq!(calls.work(), ["cuLaunchKernel"; 50]);
+            assert_eq!(heap_allocations(|| _ = pattern()), 0);
         });
     });
 }
@@ -75,5 +76,19 @@ fn an_allocation_makes_no_more_calls_when_more_drops_are_pending() {
             })
         });
         assert!(many <= few + few / 2, "{few} calls, and then {many}");
+    });
+}
+
+#[test]
+fn blocks_that_crossed_to_another_stream_make_way_for_another_size() {
+    on_every_driver(|driver| {
+        let rig = driver.rig_with(Runtime::builder().pool_retention(DEVICE_MEMORY));
+        let (other, x) = (rig.new_stream(), rig.upload(&[1]));
+        let crossed = [(); 3].map(|()| untouched(&rig, 60 * MIB).unwrap());
+        fake::holding(&other, || {
+            crossed.into_iter().for_each(|mut y| rig.mix_on(&other, 1, 0, &x, &mut y).unwrap());
+        });
+        other.synchronize().unwrap();
+        assert_eq!(untouched(&rig, MIB).unwrap().len(), MIB / 4);
     });
 }

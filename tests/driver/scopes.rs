@@ -1,6 +1,6 @@
 //! What a scope sends to the driver.
 
-use kernel_args::{DeviceBuffer, Launch, Result, Sequence};
+use kernel_args::{DeviceBuffer, ErrorKind, Launch, Result, Sequence};
 use support::kernels::{Mix, Nothing};
 
 use crate::harness::*;
@@ -223,5 +223,22 @@ fn ten_thousand_warm_launches_take_a_few_calls_and_no_allocation() {
         assert!(calls.work().len() <= 20 && calls.count("SetParams") == 0, "{:?}", calls.work());
         let ks = (0..4).flat_map(|_| 0..10_000);
         assert_eq!(rig.download(&y), ks.fold(vec![0], |y, k| mixed(k, &[1], &y)));
+    });
+}
+
+#[test]
+fn a_new_buffer_holds_valid_values_though_its_graph_cannot_be_launched() {
+    on_current_driver(|driver| {
+        let (rig, mut flags) = (driver.rig(), Vec::new());
+        let on = &rig.stream;
+        drop([(); 2].map(|()| rig.upload(&[0xaaaa_aaaa])));
+        let (result, _) = fake::Failure::of("cuGraphLaunch", 1).during(|| {
+            Sequence::new(&rig.runtime, on).scope(|_| {
+                flags.extend([rig.runtime.zeros(on, 4)?, rig.runtime.upload(on, &[true; 4])?]);
+                Ok(())
+            })
+        });
+        assert_error::<()>(result, ErrorKind::Driver, &["cuGraphLaunch"]);
+        flags.iter().for_each(|it| assert_eq!(it.to_vec(on).unwrap(), [false; 4]));
     });
 }

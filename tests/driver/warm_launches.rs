@@ -37,6 +37,21 @@ fn on_our_buffers_it_is_three_calls_and_no_allocation() {
 }
 
 #[test]
+fn on_a_buffer_that_several_streams_keep_reading_it_is_the_same() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let (x, streams) = (rig.upload(&[1]), [(); 3].map(|()| rig.new_stream()));
+        let mut ys = streams.each_ref().map(|stream| rig.runtime.zeros(stream, 1).unwrap());
+        let mut round =
+            || streams.iter().zip(&mut ys).for_each(|(on, y)| rig.mix_on(on, 1, 0, &x, y).unwrap());
+        // For a while after one stream has waited for another, launches record events.
+        (0..1500).for_each(|_| round());
+        let each = ["cuCtxGetCurrent", "cuStreamIsCapturing", "cuLaunchKernel"];
+        assert_eq!(warm(round).0, each.repeat(3));
+    });
+}
+
+#[test]
 fn on_a_per_thread_stream_it_also_records_one_event() {
     on_every_driver(|driver| {
         let rig = driver.rig();

@@ -9,6 +9,7 @@ use super::*;
 scenarios!(
     a_graph_keeps_its_memory_has_no_allocation_nodes_and_gives_it_back,
     a_buffer_that_a_graph_once_had_is_kept_for_its_later_launches,
+    a_new_buffer_holds_valid_values_though_its_graph_never_runs,
 );
 
 const N: usize = 1000;
@@ -78,4 +79,20 @@ fn a_buffer_that_a_graph_once_had_is_kept_for_its_later_launches(rig: &Rig) {
         rig.upload(other, &words(N, 9)).and_then(|new| new.to_vec(other)).unwrap();
     });
     assert_same(&y.to_vec(on).unwrap(), &words(N, 1));
+}
+
+fn a_new_buffer_holds_valid_values_though_its_graph_never_runs(rig: &Rig) {
+    let (on, mut buffers) = (&rig.stream, Vec::new());
+    drop([(); 2].map(|()| rig.upload(on, &[0xaau8; N]).unwrap()));
+    rig.trim().unwrap();
+    drop(capture(on, CAPTURE_MODES[0], || {
+        buffers.extend([rig.zeros(on, N), rig.upload(on, &[true; N])].map(Result::unwrap));
+    }));
+    for buffer in buffers {
+        let mut bytes = [2u8; N];
+        unsafe { result::memcpy_dtoh_async(&mut bytes, buffer.addr().get(), on.cu_stream()) }
+            .and(on.synchronize())
+            .unwrap();
+        assert_eq!(bytes, [0; N]);
+    }
 }

@@ -9,6 +9,7 @@ use super::*;
 scenarios!(
     readers_on_raw_streams_that_are_wrapped_anew_are_not_forgotten,
     a_slice_that_one_thread_wrote_on_its_per_thread_stream_is_read_on_another,
+    streams_that_keep_reading_a_buffer_are_ordered_against_its_writes_and_its_drop,
 );
 
 fn readers_on_raw_streams_that_are_wrapped_anew_are_not_forgotten(rig: &Rig) {
@@ -53,4 +54,48 @@ fn a_slice_that_one_thread_wrote_on_its_per_thread_stream_is_read_on_another(rig
             .unwrap();
     });
     assert_eq!(y, [7; 4]);
+}
+
+fn streams_that_keep_reading_a_buffer_are_ordered_against_its_writes_and_its_drop(rig: &Rig) {
+    // More than a tracker has places for.
+    let (on, readers) = (&rig.stream, Vec::from_iter((0..18).map(|_| rig.new_stream())));
+    let keep_reading = |x: &DeviceBuffer<u32>| {
+        for reader in &readers {
+            let mut y = rig.zeros(reader, 4).unwrap();
+            (0..3).for_each(|_| rig.copy(reader, 4, x, &mut y).unwrap());
+        }
+        rig.context().synchronize().unwrap();
+    };
+    for reader in [&readers[0], &readers[15], &readers[17]] {
+        let (mut x, mut y) = (rig.upload(on, &[1; 4]).unwrap(), rig.zeros(reader, 4).unwrap());
+
+        keep_reading(&x);
+        rig.gate(&[reader]).open_during(|| {
+            rig.copy(reader, 4, &x, &mut y).and(x.upload(on, &[2; 4])).unwrap();
+            on.synchronize().unwrap();
+        });
+        assert_eq!(y.to_vec(reader).unwrap(), [1; 4], "a write overtook a read");
+
+        keep_reading(&x);
+        let read = rig.gate(&[on]).open_during(|| {
+            x.slice_mut(..2)?.zero(on).and(rig.copy(reader, 4, &x, &mut y))?;
+            y.to_vec(reader)
+        });
+        assert_eq!(read.unwrap(), [0, 0, 2, 2], "a read overtook a write");
+
+        keep_reading(&x);
+        let in_scope = Sequence::new(rig, on)
+            .scope(|_| rig.mix(on, 4, 1, &[0; 4], &mut x).and(rig.copy(reader, 4, &x, &mut y)));
+        in_scope.unwrap();
+        assert_eq!(y.to_vec(reader).unwrap(), [1, 1, 7, 7], "a read overtook a scope");
+
+        keep_reading(&x);
+        y.zero(reader).unwrap();
+        rig.gate(&[reader]).open_during(|| {
+            rig.copy(reader, 4, &x, &mut y).unwrap();
+            drop(x);
+            rig.upload(on, &[99u32; 4]).and_then(|new| new.to_vec(on)).unwrap();
+        });
+        assert_eq!(y.to_vec(reader).unwrap(), [1, 1, 7, 7], "memory was reused under a read");
+    }
 }

@@ -12,8 +12,8 @@ use smallvec::SmallVec;
 use super::args::{Place, Source};
 use super::call::{Call, Callee, LibraryCall, Pointer, Site};
 use super::contract::{self, Launched, Setting};
-use super::submit::{LAUNCH_SCOPES, to_stream};
-use crate::memory::{MEMORY_SCOPES, Memory, Scopes};
+use super::submit::{LAUNCH_SCOPES, to_entered};
+use crate::memory::{MEMORY_SCOPES, Memory, Scopes, in_any_scope};
 use crate::{Error, ErrorKind, KernelArgs, Result};
 
 /// # Safety
@@ -30,8 +30,15 @@ pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
     let on = memory.context().enter_stream(stream).map_err(blame)?;
     let setting = Setting { memory, stream, is_safe: false };
     contract::check(&mut args, setting, Launched::default).map_err(blame)?;
-    let mut params = SmallVec::<[u8; 256]>::from_elem(0, A::LAYOUT.size());
-    args.__write(&mut params);
+    // A library can ask for the lengths, so they follow the struct, and tell calls apart too.
+    let size = const { A::LAYOUT.size() + A::LAYOUT.pointers() * size_of::<usize>() };
+    let (mut few, mut many) = ([0; 256], Vec::new());
+    let params = few.get_mut(..size).unwrap_or_else(|| {
+        many.resize(size, 0);
+        &mut many
+    });
+    let (fields, lengths) = params.split_at_mut(A::LAYOUT.size());
+    args.__write(fields);
     // The closure needs the struct, so the call gets copies of its sources.
     let (mut sources, mut has_map) = (SmallVec::<[(usize, Source<'static>); 8]>::new(), false);
     args.__pointers(&mut |offset, value| match value.downcast_ref::<Source<'static>>() {
@@ -44,10 +51,12 @@ pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
             "only a kernel can take a tensor map or a texture",
         )));
     }
-    // A library can ask for the lengths, so they tell calls apart too.
-    sources.iter().for_each(|(_, source)| params.extend_from_slice(&source.bytes.to_ne_bytes()));
-    let pointers: SmallVec<[_; 8]> =
-        sources.iter().map(|(offset, source)| Pointer::new(*offset, source)).collect();
+    debug_assert!(sources.len() <= A::LAYOUT.pointers());
+    let mut pointers = SmallVec::<[_; 8]>::new();
+    for ((offset, source), length) in sources.iter().zip(lengths.as_chunks_mut().0) {
+        *length = source.bytes.to_ne_bytes();
+        pointers.push(Pointer::new(*offset, source));
+    }
 
     let mut panic = None;
     let mut run = |params: &[u8]| {
@@ -62,27 +71,28 @@ pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
             }
         });
         // What the closure queues is the library's work, also where it comes through us.
-        let unrecorded = || {
-            Scopes::within(&LAUNCH_SCOPES, on, None, || {
-                Scopes::within(&MEMORY_SCOPES, on, None, || queue(&mut args))
-            })
+        let mut queue = || queue(&mut args).map_err(|error| error.to_string());
+        let unrecorded = || match in_any_scope() {
+            false => queue(),
+            true => Scopes::within(&LAUNCH_SCOPES, on, None, || {
+                Scopes::within(&MEMORY_SCOPES, on, None, queue)
+            }),
         };
         // A panic waits until the capture has ended and the buffers know of the work.
         let queued = match panic {
             None => catch_unwind(AssertUnwindSafe(unrecorded)).map_err(|it| panic = Some(it)).ok(),
             Some(_) => None,
         };
-        let message =
-            queued.map_or(Err("it panicked".into()), |it| it.map_err(|error| error.to_string()));
+        let message = queued.unwrap_or_else(|| Err("it panicked".into()));
         memory.context().enter().and(message.map_err(|it| Error::new(ErrorKind::Library, it)))
     };
     let run = RefCell::new(&mut run);
     let (site, queue) = (Site { closure, location }, &|params: &[u8]| run.borrow_mut()(params));
     let library = LibraryCall { site, layout: A::LAYOUT, queue };
     // SAFETY: the library touches only what the pointers say, in the order of the stream.
-    let queued = to_stream(
-        &mut unsafe { Call::new(memory, Callee::Library(&library), &mut params, &pointers) },
-        stream,
+    let queued = to_entered(
+        &mut unsafe { Call::new(memory, Callee::Library(&library), params, &pointers) },
+        on,
     );
     if let Some(panic) = panic {
         resume_unwind(panic);

@@ -135,9 +135,7 @@ impl Runtime {
         stream: &Arc<CudaStream>,
         len: usize,
     ) -> Result<DeviceBuffer<T>> {
-        // SAFETY: the buffer is returned only if it was zeroed, and zero is a valid `Element`.
-        let mut buffer = unsafe { self.uninit(stream, len) }?;
-        buffer.zero(stream).map(|()| buffer)
+        DeviceBuffer::filled(&self.memory, stream, len, None)
     }
 
     /// A device buffer with a copy of `elements`, in the order of `stream`.
@@ -150,9 +148,7 @@ impl Runtime {
         stream: &Arc<CudaStream>,
         elements: &[T],
     ) -> Result<DeviceBuffer<T>> {
-        // SAFETY: the buffer is returned only if it was filled.
-        let mut buffer = unsafe { self.uninit(stream, elements.len()) }?;
-        buffer.upload(stream, elements).map(|()| buffer)
+        DeviceBuffer::filled(&self.memory, stream, elements.len(), Some(elements))
     }
 
     /// A device buffer of `len` elements that hold whatever the memory held before.

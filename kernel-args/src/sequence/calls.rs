@@ -1,7 +1,6 @@
 //! Turns launches and library calls into steps.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::library_cache::Outcome;
 use super::recorder::Recorder;
@@ -120,12 +119,12 @@ impl Recorder {
         on: UserStream<'_>,
         bytes: usize,
         in_scope: bool,
-    ) -> Result<Option<Arc<DeviceAllocation>>> {
+    ) -> Result<Option<DeviceAllocation>> {
         if bytes == 0 {
             return Ok(None);
         }
         let reuse = if in_scope { self.reuse() } else { Reuse::Queued };
-        let new = || DeviceAllocation::reusing(&self.memory.pool, on, bytes, reuse).map(Arc::new);
+        let new = || DeviceAllocation::reusing(&self.memory.pool, on, bytes, reuse);
         if in_scope {
             let scratch = new()?;
             return scratch

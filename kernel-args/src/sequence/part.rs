@@ -35,7 +35,7 @@ pub(super) struct PartMemory {
     /// By the place in host memory of the block or slice.
     numbers: HashMap<usize, usize, FixedState>,
     /// Without a scope nothing marks the blocks, so they must not be handed on meanwhile.
-    kept: Vec<Arc<DeviceAllocation>>,
+    kept: Vec<DeviceAllocation>,
     /// By the slice's identity.
     held: HashMap<usize, Held, FixedState>,
     /// They hold the host inputs, which go up ahead of the graph.
@@ -71,7 +71,7 @@ impl PartMemory {
     #[inline(always)]
     pub fn touch(
         &mut self,
-        allocation: &Arc<DeviceAllocation>,
+        allocation: &DeviceAllocation,
         access: Access,
         scope: Option<(&Arc<dyn Unqueued>, StreamKey)>,
     ) -> Touch {

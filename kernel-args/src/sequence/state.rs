@@ -36,7 +36,7 @@ pub(super) struct State {
     /// In a scope, what the marks on buffers lead to.
     pub scope: Option<Arc<dyn Unqueued>>,
     /// Without a scope, every launch of the run uses the same scratch space.
-    pub scratch: Option<Arc<DeviceAllocation>>,
+    pub scratch: Option<DeviceAllocation>,
     /// The failure of a flush that a buffer asked for, which the scope must report too.
     pub failure: Option<Error>,
     build: Build,
@@ -69,7 +69,7 @@ impl State {
 
     /// Notes an access to one of our buffers, by the step that is about to be pushed.
     #[inline(always)]
-    pub fn touch(&mut self, allocation: &Arc<DeviceAllocation>, access: Access) {
+    pub fn touch(&mut self, allocation: &DeviceAllocation, access: Access) {
         let scope = self.scope.as_ref().map(|scope| (scope, self.stream));
         let touch = self.memory.touch(allocation, access, scope);
         self.note(touch);

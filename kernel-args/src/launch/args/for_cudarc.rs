@@ -12,7 +12,7 @@ impl Source<'_> {
     fn stream(&self) -> &Arc<CudaStream> {
         match &self.place {
             Place::Address { stream, .. } => stream,
-            Place::Ours(region) => &region.allocation.home().cudarc,
+            Place::Ours(region) => &region.allocation.home.cudarc,
             Place::Cudarc(slice) => slice.home(),
             _ => not_on_device(),
         }

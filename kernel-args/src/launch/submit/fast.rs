@@ -15,8 +15,10 @@ pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
     for pointer in call.pointers {
         let address = match &pointer.source.place {
             _ if pointer.encoding.is_some() => return Ok(false),
-            Place::Ours(region) if region.is_only_on(call.memory, key) => {
-                region.allocation.tracker.stamp_sole(pointer.source.direction.writes(), stamp);
+            Place::Ours(region)
+                if std::ptr::eq(region.memory, call.memory)
+                    && region.try_stamp(key, pointer.source.direction.writes(), stamp) =>
+            {
                 region.address
             }
             Place::Cudarc(slice) if slice.needs_no_order(on) => slice.untracked_address(),
@@ -44,7 +46,10 @@ pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
 #[inline(never)]
 fn stamp_and_record(call: &Call<'_>, on: UserStream<'_>, queued: Result<bool>) -> Result<bool> {
     for (region, writes) in call.pointers.iter().filter_map(|pointer| pointer.source.region()) {
-        region.allocation.tracker.stamp_sole(writes, now());
+        // Another stream may have begun to use it meanwhile.
+        if !region.try_stamp(on.key(), writes, now()) {
+            region.stamp(on, None, writes);
+        }
     }
     let recorded = call.memory.pool.timelines.after_launch(on);
     queued.and_then(|launched| recorded.map(|()| launched))

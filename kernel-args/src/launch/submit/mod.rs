@@ -8,4 +8,6 @@ mod stream;
 pub use queue::Queue;
 
 pub(crate) use queue::Submit;
-pub(crate) use stream::{LAUNCH_SCOPES, LaunchScope, by_itself, to_stream, to_stream_async};
+pub(crate) use stream::{
+    LAUNCH_SCOPES, LaunchScope, by_itself, to_entered, to_stream, to_stream_async,
+};

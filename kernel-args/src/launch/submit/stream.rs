@@ -20,7 +20,12 @@ thread_local!(pub(crate) static LAUNCH_SCOPES: Scopes<dyn LaunchScope> = const {
 
 /// Queues the call and waits for its host outputs, unless a scope takes it.
 pub(crate) fn to_stream(call: &mut Call<'_>, stream: &Arc<CudaStream>) -> Result<()> {
-    let on = call.memory.context().enter_stream(stream)?;
+    to_entered(call, call.memory.context().enter_stream(stream)?)
+}
+
+/// [`to_stream`], once the context is entered.
+#[inline(always)]
+pub(crate) fn to_entered(call: &mut Call<'_>, on: UserStream<'_>) -> Result<()> {
     if on.is_capturing()? {
         return by_itself(call, on);
     }

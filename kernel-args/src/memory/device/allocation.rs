@@ -1,22 +1,22 @@
-//! A block that is handed out, and goes back to its pool when dropped.
+//! A block that is handed out, and goes back to its pool when the last clone is dropped.
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
-use super::block::{Block, Placed};
+use super::block::Block;
 use super::pool::{Pool, Reuse};
-use super::textures::Textures;
 use crate::driver::{Relaxed, UserStream};
-use crate::memory::tracking::{Access, Timeline};
+use crate::memory::tracking::Access;
 use crate::{ErrorKind, Result};
 
+/// The block counts the clones, so that a warm allocation takes nothing from the heap.
 pub(crate) struct DeviceAllocation {
     pub pool: Arc<Pool>,
     /// `None` only on the way back to the pool.
-    placed: Option<Placed>,
-    pub textures: Textures,
+    block: Option<Arc<Block>>,
 }
 
 impl DeviceAllocation {
@@ -33,31 +33,35 @@ impl DeviceAllocation {
         bytes: usize,
         reuse: Reuse,
     ) -> Result<Self> {
-        Ok(Self {
-            placed: Some(pool.take(on, bytes, reuse)?),
-            pool: pool.clone(),
-            textures: Textures::default(),
-        })
-    }
-
-    #[inline]
-    fn placed(&self) -> &Placed {
-        self.placed.as_ref().expect("taken only at the end")
+        Ok(Self { block: Some(pool.take(on, bytes, reuse)?), pool: pool.clone() })
     }
 
     #[inline]
     pub fn block(&self) -> &Arc<Block> {
-        &self.placed().block
+        self.block.as_ref().expect("taken only at the end")
     }
 
-    /// The stream that it was allocated on.
-    pub fn home(&self) -> &Arc<Timeline> {
-        &self.placed().home
+    /// Ends this clone, and returns the block if that can go to the cache now.
+    #[inline]
+    fn finish(&mut self) -> Option<Arc<Block>> {
+        let block = self.block.take()?;
+        // The only holder cannot be cloned meanwhile, so it need not count down.
+        if block.holders.load(Ordering::Acquire) > 1 {
+            if block.holders.fetch_sub(1, Ordering::AcqRel) > 1 {
+                return None;
+            }
+            block.holders.store(1, Ordering::Relaxed);
+        }
+        if block.textures.is_empty() {
+            return Some(block);
+        }
+        self.pool.put_after_textures(block);
+        None
     }
 
     /// Drops it in a call that is working on `on`, and so can free by itself what is too much.
     pub fn release(mut self, on: UserStream<'_>) -> Result<()> {
-        let cached = self.placed.take().map_or(0, |placed| self.pool.put(placed));
+        let cached = self.finish().map_or(0, |block| self.pool.put(block));
         if cached > self.pool.cache_limit() {
             self.pool.free_excess(on, &Relaxed::enter()?)
         } else {
@@ -67,11 +71,7 @@ impl DeviceAllocation {
 
     /// Orders a use through cudarc's traits. They cannot fail, and the work must not go ahead
     /// unordered, so this panics where that would return an error.
-    pub fn for_cudarc<'a>(
-        self: &'a Arc<Self>,
-        stream: &'a CudaStream,
-        access: Access,
-    ) -> SyncOnDrop<'a> {
+    pub fn for_cudarc<'a>(&'a self, stream: &'a CudaStream, access: Access) -> SyncOnDrop<'a> {
         let context = &self.pool.context;
         let ordered = context.enter().and_then(|current| {
             let (on, capture) = (current.stream(stream), current.stream(stream).capture()?);
@@ -91,6 +91,13 @@ impl DeviceAllocation {
     }
 }
 
+impl Clone for DeviceAllocation {
+    fn clone(&self) -> Self {
+        self.holders.fetch_add(1, Ordering::Relaxed);
+        Self { pool: self.pool.clone(), block: self.block.clone() }
+    }
+}
+
 impl Deref for DeviceAllocation {
     type Target = Block;
 
@@ -103,11 +110,10 @@ impl Deref for DeviceAllocation {
 impl Drop for DeviceAllocation {
     #[inline]
     fn drop(&mut self) {
-        let (pool, Some(placed)) = (&self.pool, self.placed.take()) else { return };
-        let Some(placed) = self.textures.hold(pool, placed) else { return };
-        let can_go = placed.block.bytes >= pool.slack() && !placed.block.tracker.is_in_sequence();
+        let (Some(block), pool) = (self.finish(), &self.pool) else { return };
+        let can_go = block.bytes >= pool.slack() && !block.tracker.is_in_sequence();
         // With so much in the cache, the program's next allocation elsewhere may need it.
-        if pool.put(placed) > pool.cache_limit().max(pool.context.limits.memory / 16) && can_go {
+        if pool.put(block) > pool.cache_limit().max(pool.context.limits.memory / 16) && can_go {
             self.pool.hand_back();
         }
     }

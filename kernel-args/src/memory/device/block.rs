@@ -1,7 +1,10 @@
 //! Device memory as the driver gave it.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
+use super::cache::Label;
+use super::textures::Textures;
 use crate::memory::tracking::{Timeline, Tracker};
 
 pub(crate) struct Block {
@@ -9,12 +12,17 @@ pub(crate) struct Block {
     pub bytes: usize,
     /// Counts up. Reusing the oldest block first gives a repeating pattern the same addresses.
     pub(super) serial: u64,
+    /// The stream that it was allocated on. It is handed out on no other.
+    pub home: Arc<Timeline>,
+    /// How many clones its allocation has. It stays 1 in the cache.
+    pub(super) holders: AtomicUsize,
+    pub textures: Textures,
     pub tracker: Tracker,
 }
 
-/// A block with the stream that it was last handed out on.
-#[derive(Clone)]
-pub(super) struct Placed {
-    pub block: Arc<Block>,
-    pub home: Arc<Timeline>,
+impl Block {
+    #[inline]
+    pub(super) fn label(&self) -> Label {
+        (self.home.key, self.bytes, self.serial)
+    }
 }

@@ -44,7 +44,7 @@ use crate::{DeviceAddr, Element, Error, ErrorKind, Result};
 /// it would have to wait for is capturing, or the driver fails.
 pub struct DeviceBuffer<T> {
     memory: Arc<Memory>,
-    allocation: Arc<DeviceAllocation>,
+    allocation: DeviceAllocation,
     _elements: PhantomData<T>,
 }
 
@@ -91,19 +91,39 @@ impl<T: Element> DeviceBuffer<T> {
         let scope = Scopes::find(&MEMORY_SCOPES, on);
         let reuse = scope.as_ref().map_or(Reuse::Queued, |scope| scope.reuse());
         let allocate = || DeviceAllocation::reusing(&memory.pool, on, bytes, reuse);
-        let allocation = Arc::new(allocate().or_else(|error| match scope {
+        let allocation = allocate().or_else(|error| match scope {
             // Dropped memory cannot be freed before the steps that use it are queued.
             Some(scope) if error.kind() == ErrorKind::OutOfMemory => {
                 scope.flush().and_then(|()| allocate())
             }
             _ => Err(error),
-        })?);
+        })?;
         Ok(Self { memory: memory.clone(), allocation, _elements: PhantomData })
+    }
+
+    /// A buffer of zeros, or with a copy of `fill`, in the order of `stream`.
+    pub(crate) fn filled(
+        memory: &Arc<Memory>,
+        stream: &Arc<CudaStream>,
+        len: usize,
+        fill: Option<&[T]>,
+    ) -> Result<Self> {
+        // SAFETY: the buffer is returned only if its filling was queued or recorded. What is
+        // recorded may never run, so then any bytes are `T`s, or zeros come first, which are.
+        let mut buffer = unsafe { Self::uninit(memory, stream, len) }?;
+        if !const { T::__TYPE.takes_any_bytes() } {
+            buffer.region().zero_for_certain(stream)?;
+        }
+        match fill {
+            Some(elements) => buffer.upload(stream, elements),
+            None => buffer.zero(stream),
+        }?;
+        Ok(buffer)
     }
 
     #[inline]
     pub(crate) fn region(&self) -> Region<'_> {
-        let Block { address, bytes, .. } = **self.allocation;
+        let Block { address, bytes, .. } = *self.allocation;
         Region { memory: &self.memory, allocation: &self.allocation, address, bytes, unsplit: true }
     }
 }
@@ -234,7 +254,7 @@ macro_rules! readable {
             }
 
             fn stream(&self) -> &Arc<CudaStream> {
-                &self.region().allocation.home().cudarc
+                &self.region().allocation.home.cudarc
             }
         }
 

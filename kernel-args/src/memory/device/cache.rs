@@ -25,8 +25,9 @@ struct Shared<B> {
 }
 
 pub(super) struct Cache<B> {
-    /// Blocks that their stream can use again at once.
-    ready: BTreeMap<Label, Entry<B>>,
+    /// Blocks that their stream can use again at once, by stream and size, and then by serial
+    /// number. An empty list stays until an eviction, so that a warm loop does not change the map.
+    ready: BTreeMap<(StreamKey, usize), VecDeque<Entry<B>>>,
     shared: HashMap<StreamKey, Shared<B>, FixedState>,
     shared_bytes: usize,
     pub bytes: usize,
@@ -40,23 +41,32 @@ impl<B> Cache<B> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.ready.is_empty() && self.shared.is_empty()
+        self.ready.values().all(VecDeque::is_empty) && self.shared.is_empty()
     }
 
+    #[inline]
     fn admit(&mut self, label: Label, block: B) -> Entry<B> {
         self.bytes += label.1;
         self.arrivals += 1;
         Entry { label, block, arrival: self.arrivals - 1 }
     }
 
+    #[inline]
     fn dismiss(&mut self, entry: Entry<B>) -> B {
         self.bytes -= entry.label.1;
         entry.block
     }
 
-    pub fn put_ready(&mut self, label: Label, block: B) {
+    #[inline]
+    pub fn put_ready(&mut self, label @ (key, bytes, serial): Label, block: B) {
         let entry = self.admit(label, block);
-        self.ready.insert(label, entry);
+        let list = self.ready.entry((key, bytes)).or_default();
+        match list.front() {
+            Some(first) if first.label.2 < serial => {
+                list.insert(list.partition_point(|it| it.label.2 < serial), entry)
+            }
+            _ => list.push_front(entry),
+        }
     }
 
     /// `oldest` puts back a block that was just taken.
@@ -80,9 +90,12 @@ impl<B> Cache<B> {
         bytes: usize,
         suits: impl Fn(&B) -> bool,
     ) -> Option<B> {
-        let mut sized = self.ready.range((key, bytes, 0)..=(key, bytes, u64::MAX));
-        let (&label, _) = sized.find(|(_, entry)| suits(&entry.block))?;
-        self.ready.remove(&label).map(|entry| self.dismiss(entry))
+        let list = self.ready.get_mut(&(key, bytes))?;
+        let entry = match suits(&list.front()?.block) {
+            true => list.pop_front(),
+            false => list.remove(list.iter().position(|entry| suits(&entry.block))?),
+        };
+        entry.map(|entry| self.dismiss(entry))
     }
 
     /// Of the first `turns` ready blocks of this size, the one that was dropped longest ago. Those
@@ -95,22 +108,21 @@ impl<B> Cache<B> {
         since: u64,
         turns: usize,
     ) -> Option<B> {
-        let (mut oldest, mut count) = (None::<&Entry<B>>, 0);
-        for (_, entry) in self.ready.range((key, bytes, 0)..=(key, bytes, u64::MAX)).take(turns) {
-            count += 1;
-            oldest = oldest.filter(|oldest| oldest.arrival < entry.arrival).or(Some(entry));
-            if entry.arrival < since {
-                break;
-            }
-        }
-        let label = oldest.filter(|oldest| oldest.arrival < since || count == turns)?.label;
-        self.ready.remove(&label).map(|entry| self.dismiss(entry))
+        let list = self.ready.get_mut(&(key, bytes))?;
+        let times = list.iter().take(turns).map(|entry| (entry.arrival + 1).saturating_sub(since));
+        let (time, index) = times.zip(0..).min()?;
+        let entry = (time == 0 || list.len() >= turns).then(|| list.remove(index))??;
+        Some(self.dismiss(entry))
     }
 
     pub fn take_largest_ready(&mut self, key: StreamKey) -> Option<B> {
-        let (&(_, bytes, _), _) =
-            self.ready.range((key, 0, 0)..=(key, usize::MAX, u64::MAX)).next_back()?;
-        self.take_ready(key, bytes, |_| true)
+        loop {
+            let (&(_, bytes), _) = self.ready.range((key, 0)..=(key, usize::MAX)).next_back()?;
+            match self.take_ready(key, bytes, |_| true) {
+                None => _ = self.ready.remove(&(key, bytes)),
+                block => return block,
+            }
+        }
     }
 
     /// The stream's oldest shared block, and whether the stream is so far ahead of those that use
@@ -131,8 +143,9 @@ impl<B> Cache<B> {
     /// bytes or fewer are left.
     pub fn evict(&mut self, mut cutoff: u64, room: usize) -> Vec<B> {
         if self.bytes > room {
-            let all = self.ready.values().chain(self.shared.values().flat_map(|it| &it.entries));
-            let mut sizes = Vec::from_iter(all.map(|entry| (entry.arrival, entry.label.1)));
+            let all = self.ready.values().chain(self.shared.values().map(|it| &it.entries));
+            let mut sizes =
+                Vec::from_iter(all.flatten().map(|entry| (entry.arrival, entry.label.1)));
             sizes.sort_unstable();
             let mut left = self.bytes;
             let last = sizes.into_iter().find(|&(_, bytes)| {
@@ -141,16 +154,23 @@ impl<B> Cache<B> {
             });
             cutoff = last.map_or(cutoff, |(arrival, _)| cutoff.max(arrival + 1));
         }
-        let old =
-            Vec::from_iter(self.ready.values().filter(|it| it.arrival < cutoff).map(|it| it.label));
-        let mut taken = Vec::from_iter(old.iter().filter_map(|label| self.ready.remove(label)));
-        self.shared.retain(|_, shared| {
-            let (old, new): (VecDeque<_>, _) =
-                shared.entries.drain(..).partition(|it| it.arrival < cutoff);
+        let mut taken = Vec::new();
+        // Returns the bytes that it took.
+        let mut take_old = |list: &mut VecDeque<Entry<B>>| {
+            let (old, new): (VecDeque<_>, _) = list.drain(..).partition(|it| it.arrival < cutoff);
             let bytes = old.iter().map(|entry| entry.label.1).sum::<usize>();
-            (shared.entries, shared.bytes) = (new, shared.bytes - bytes);
-            self.shared_bytes -= bytes;
+            *list = new;
             taken.extend(old);
+            bytes
+        };
+        self.ready.retain(|_, list| {
+            take_old(list);
+            !list.is_empty()
+        });
+        self.shared.retain(|_, shared| {
+            let bytes = take_old(&mut shared.entries);
+            shared.bytes -= bytes;
+            self.shared_bytes -= bytes;
             !shared.entries.is_empty()
         });
         taken.into_iter().map(|entry| self.dismiss(entry)).collect()

@@ -7,7 +7,7 @@ use cudarc::driver::CudaStream;
 use super::allocation::DeviceAllocation;
 use super::pool::Reuse;
 use super::region::Region;
-use crate::driver::{Capture, HostPtr, UserStream};
+use crate::driver::{Capture, HostPtr, Relaxed, UserStream};
 use crate::memory::host::Copies;
 use crate::memory::scopes::Scopes;
 use crate::memory::tracking::Waiter;
@@ -100,6 +100,28 @@ impl<'a> Region<'a> {
             (on, capture, None) => {
                 // SAFETY: the range is inside the allocation, which outlives the work.
                 work(on, capture, &[(self, true)], || unsafe { on.zero(self.address, self.bytes) })
+            }
+        }
+    }
+
+    /// Zeroes a new buffer ahead of a capture or a scope, whose steps may never run.
+    pub(crate) fn zero_for_certain(self, stream: &Arc<CudaStream>) -> Result<()> {
+        let (on, capture, scope) = self.enter(stream)?;
+        let side = self.memory.pool.side_stream(on.current);
+        // SAFETY: the range is inside the allocation, which outlives the work. One that was made
+        // under a capture has no earlier uses.
+        unsafe {
+            match (capture, scope) {
+                _ if self.bytes == 0 => Ok(()),
+                (None, None) => Ok(()),
+                (None, Some(_)) => {
+                    work(on, None, &[(self, true)], || on.zero(self.address, self.bytes))
+                }
+                (Some(_), _) => {
+                    let relaxed = Relaxed::enter()?;
+                    side.zero(self.address, self.bytes)?;
+                    side.synchronize(&relaxed).inspect_err(|_| _ = side.drain())
+                }
             }
         }
     }

@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::block::{Block, Placed};
-use super::cache::{Cache, Label};
+use super::block::Block;
+use super::cache::Cache;
 use crate::driver::deferred::{Progress, RELEASES};
 use crate::driver::{Context, Current, MemoryPool, OwnedStream, Relaxed, Stream, UserStream, lock};
 use crate::memory::tracking::{Timelines, Tracker, Waiter};
@@ -54,15 +54,9 @@ pub(crate) struct Pool {
     allowed_for: AtomicUsize,
     serials: AtomicU64,
     /// Drops take this lock, so it is never held across a driver call.
-    pub(super) cache: Mutex<Cache<Placed>>,
+    pub(super) cache: Mutex<Cache<Arc<Block>>>,
     /// Whether a background job looks after the cache. It changes under the cache's lock.
     pub(super) swept: AtomicBool,
-}
-
-impl Placed {
-    pub(super) fn label(&self) -> Label {
-        (self.home.key, self.block.bytes, self.block.serial)
-    }
 }
 
 impl Pool {
@@ -138,17 +132,15 @@ impl Pool {
         on: UserStream<'_>,
         bytes: usize,
         reuse: Reuse,
-    ) -> Result<Placed> {
+    ) -> Result<Arc<Block>> {
         // A graph may be replayed on any stream, so it gets a block that has no earlier uses.
         if on.is_capturing()? {
             return self.take_other(on, true, bytes);
         }
         let ready = match reuse {
-            Reuse::Queued => {
-                lock(&self.cache).take_ready(on.key(), bytes, |Placed { block, .. }| {
-                    block.tracker.is_sole(on.key()) || !block.tracker.is_in_sequence()
-                })
-            }
+            Reuse::Queued => lock(&self.cache).take_ready(on.key(), bytes, |block| {
+                block.tracker.is_sole(on.key()) || !block.tracker.is_in_sequence()
+            }),
             Reuse::AtOnce => lock(&self.cache).take_ready(on.key(), bytes, |_| true),
             Reuse::InTurn { since } => {
                 let turns = (self.slack() / 4 / bytes.max(1)).clamp(*TURNS.start(), *TURNS.end());
@@ -164,11 +156,11 @@ impl Pool {
         on: UserStream<'_>,
         capturing: bool,
         bytes: usize,
-    ) -> Result<Placed> {
+    ) -> Result<Arc<Block>> {
         let (relaxed, home) = (&Relaxed::enter()?, self.timelines.of(on));
         if !capturing && bytes > 0 {
-            if let Some(placed) = self.take_shared(on, relaxed, bytes)? {
-                return Ok(placed);
+            if let Some(block) = self.take_shared(on, relaxed, bytes)? {
+                return Ok(block);
             }
             self.free_excess(on, relaxed)?;
         }
@@ -176,24 +168,28 @@ impl Pool {
         // be cloned or nested, and its memory stays taken after it is destroyed.
         let side = self.side.get(on.current);
         let address = self.allocate(if capturing { side } else { *on }, relaxed, bytes)?;
-        let (serial, tracker) = (
-            self.serials.fetch_add(1, Ordering::Relaxed),
-            Tracker::new(&self.timelines, home.clone(), address, bytes),
-        );
-        let placed = Placed { block: Arc::new(Block { address, bytes, serial, tracker }), home };
+        let block = Arc::new(Block {
+            address,
+            bytes,
+            serial: self.serials.fetch_add(1, Ordering::Relaxed),
+            tracker: Tracker::new(&self.timelines, home.clone(), address, bytes),
+            home,
+            holders: AtomicUsize::new(1),
+            textures: Default::default(),
+        });
         let finished = if bytes == 0 {
-            placed.block.tracker.forget_allocation();
+            block.tracker.forget_allocation();
             Ok(())
         } else if capturing {
-            side.synchronize(relaxed).map(|()| placed.block.tracker.forget_allocation())
+            side.synchronize(relaxed).map(|()| block.tracker.forget_allocation())
         } else {
             self.timelines.record(on)
         };
         match finished.and_then(|()| self.follow_allocations()) {
-            Ok(()) => Ok(placed),
+            Ok(()) => Ok(block),
             Err(error) => {
                 _ = capturing && side.drain();
-                self.put(placed);
+                self.put(block);
                 Err(error)
             }
         }
@@ -206,12 +202,12 @@ impl Pool {
         on: UserStream<'_>,
         relaxed: &Relaxed,
         bytes: usize,
-    ) -> Result<Option<Placed>> {
+    ) -> Result<Option<Arc<Block>>> {
         let mut inspected = 0;
         loop {
             let taken = lock(&self.cache).take_shared(on.key(), self.slack());
-            let Some((placed, far_ahead)) = taken else { return Ok(None) };
-            let (tracker, fits) = (&placed.block.tracker, placed.block.bytes == bytes);
+            let Some((block, far_ahead)) = taken else { return Ok(None) };
+            let (tracker, fits) = (&block.tracker, block.bytes == bytes);
             inspected += usize::from(!far_ahead);
             let usable = !tracker.is_in_sequence()
                 && (far_ahead && (fits || self.ordered.is_some())
@@ -220,16 +216,18 @@ impl Pool {
                             == Progress::Done);
             // A capture on the other stream can be in the way.
             if !usable || tracker.wait(Waiter::Stream(*on), tracker.all).is_err() {
-                self.file(|cache| cache.put_shared(placed.label(), placed, true));
+                self.file(|cache| cache.put_shared(block.label(), block, true));
                 return on.current.context().enter().map(|_| None);
             }
             tracker.stamp(on, None, tracker.all);
             let recorded = self.timelines.after_launch(on);
             if fits && recorded.is_ok() {
-                return Ok(Some(placed));
+                return Ok(Some(block));
             }
-            if fits || !far_ahead || self.free_in_order(*on, relaxed, &placed.block).is_err() {
-                self.put(placed);
+            // SAFETY: the block is out of the cache, and goes back only if it was not freed.
+            let free = || unsafe { self.free_in_order(Waiter::Stream(*on), *on, relaxed, &block) };
+            if fits || !far_ahead || self.ordered.is_none() || free().is_err() {
+                self.put(block);
             }
             recorded?;
         }
@@ -244,15 +242,15 @@ impl Pool {
         loop {
             let mut cache = lock(&self.cache);
             let excess = self.ordered.is_some() && cache.bytes > self.cache_limit();
-            let Some(placed) = excess.then(|| cache.take_largest_ready(on.key())).flatten() else {
+            let Some(block) = excess.then(|| cache.take_largest_ready(on.key())).flatten() else {
                 drop(cache);
                 return self.follow_allocations();
             };
             drop(cache);
-            if placed.block.tracker.is_in_sequence()
-                || self.free_in_order(*on, relaxed, &placed.block).is_err()
-            {
-                self.put(placed);
+            // SAFETY: the block is out of the cache, and goes back only if it was not freed.
+            let free = || unsafe { self.free_in_order(Waiter::Stream(*on), *on, relaxed, &block) };
+            if block.tracker.is_in_sequence() || free().is_err() {
+                self.put(block);
                 return on.current.context().enter().map(drop);
             }
         }
@@ -290,17 +288,21 @@ impl Pool {
         address.inspect(|_| _ = self.used.fetch_add(bytes, Ordering::Relaxed))
     }
 
-    /// Makes `stream` wait for the uses of a dropped block, and frees it there. After a success
-    /// the block is not to be used.
-    pub(super) fn free_in_order(
+    /// Makes `stream` wait for the uses of a dropped block, and frees it there.
+    ///
+    /// # Safety
+    ///
+    /// `waiter` is that stream. The block is this pool's, and after a success it gets no more uses.
+    pub(super) unsafe fn free_in_order(
         &self,
+        waiter: Waiter<'_>,
         stream: Stream<'_>,
         relaxed: &Relaxed,
         block: &Block,
     ) -> Result<()> {
         if block.bytes > 0 {
             let pool = self.ordered.as_ref().expect("only a pool frees in stream order");
-            block.tracker.wait(Waiter::Stream(stream), block.tracker.all)?;
+            block.tracker.wait(waiter, block.tracker.all)?;
             // SAFETY: the block is the pool's, nothing can use it again, and the stream has waited.
             unsafe { pool.free(stream, relaxed, block.address) }?;
         }
@@ -325,8 +327,8 @@ impl Pool {
         Ok(())
     }
 
-    /// The driver's threshold counts all that it has given out, so large buffers would eat up the
-    /// retention. Cached blocks are meant to.
+    /// Raises the driver's release threshold by the bytes in live allocations. The driver counts
+    /// those against it, but only cached and idle memory should count against the retention.
     pub(super) fn follow_allocations(&self) -> Result<()> {
         let Some(pool) = &self.ordered else { return Ok(()) };
         let live = self.used().saturating_sub(lock(&self.cache).bytes);

@@ -1,7 +1,6 @@
 //! A range of a device buffer with no element type: what buffers and views have in common.
 
 use std::ops::{Bound, RangeBounds};
-use std::sync::Arc;
 
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
@@ -14,7 +13,7 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Clone, Copy)]
 pub(crate) struct Region<'a> {
     pub memory: &'a Memory,
-    pub allocation: &'a Arc<DeviceAllocation>,
+    pub allocation: &'a DeviceAllocation,
     pub address: u64,
     pub bytes: usize,
     /// No other borrow can write to the allocation.
@@ -28,10 +27,15 @@ impl<'a> Region<'a> {
         Access { start, end, writes, unsplit: self.unsplit }
     }
 
-    /// Whether it is of `memory`, and work on `stream` has nothing to wait for or to note.
-    #[inline]
-    pub fn is_only_on(&self, memory: &Memory, stream: StreamKey) -> bool {
-        std::ptr::eq(self.memory, memory) && self.allocation.tracker.is_sole(stream)
+    /// Stamps work on `stream` if that takes no wait and no lock, and says whether it did.
+    #[inline(always)]
+    pub fn try_stamp(&self, stream: StreamKey, writes: bool, stamp: u64) -> bool {
+        let tracker = &self.allocation.tracker;
+        if tracker.is_sole(stream) {
+            tracker.stamp_sole(writes, stamp);
+            return true;
+        }
+        tracker.stamp_reader(stream, self.access(writes), stamp)
     }
 
     /// Whether it is of `memory`, and `waiter` has nothing to wait for.

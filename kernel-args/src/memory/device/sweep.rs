@@ -5,11 +5,12 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use super::block::Placed;
+use super::block::Block;
 use super::cache::Cache;
 use super::pool::Pool;
 use crate::driver::deferred::{Progress, RELEASES};
 use crate::driver::{Current, Event, OwnedStream, Relaxed, lock};
+use crate::memory::tracking::Waiter;
 use crate::{ErrorKind, Result};
 
 /// A block stays in the cache for one to two of these.
@@ -21,28 +22,33 @@ const LONGEST_HANDOVER: Duration = Duration::from_millis(50);
 impl Pool {
     /// Takes a dropped block, and returns the bytes in the cache. Makes no driver call.
     #[inline]
-    pub(super) fn put(self: &Arc<Self>, placed: Placed) -> usize {
-        let (label, tracker) = (placed.label(), &placed.block.tracker);
+    pub(super) fn put(self: &Arc<Self>, block: Arc<Block>) -> usize {
+        let (label, tracker) = (block.label(), &block.tracker);
         tracker.close();
-        match tracker.is_only_on(placed.home.key) {
-            true => self.file(|cache| cache.put_ready(label, placed)),
-            false => self.file(|cache| cache.put_shared(label, placed, false)),
+        match tracker.is_only_on(block.home.key) {
+            true => self.file(|cache| cache.put_ready(label, block)),
+            false => self.file(|cache| cache.put_shared(label, block, false)),
         }
     }
 
     /// Adds to the cache, sees that a job looks after it, and returns the bytes in it.
     #[inline]
-    pub(super) fn file(self: &Arc<Self>, put: impl FnOnce(&mut Cache<Placed>)) -> usize {
+    pub(super) fn file(self: &Arc<Self>, put: impl FnOnce(&mut Cache<Arc<Block>>)) -> usize {
         let mut cache = lock(&self.cache);
         put(&mut cache);
         if !self.swept.load(Ordering::Relaxed) {
-            self.swept.store(true, Ordering::Relaxed);
-            let (mut sweep, mut period) = (Sweep::new(self), (Instant::now(), cache.arrivals));
-            RELEASES.post(self.context.id(), move |relaxed, awaited| {
-                sweep.keep_up(relaxed, awaited, &mut period)
-            });
+            self.start_sweep(cache.arrivals);
         }
         cache.bytes
+    }
+
+    #[cold]
+    fn start_sweep(self: &Arc<Self>, arrivals: u64) {
+        self.swept.store(true, Ordering::Relaxed);
+        let (mut sweep, mut period) = (Sweep::new(self), (Instant::now(), arrivals));
+        RELEASES.post(self.context.id(), move |relaxed, awaited| {
+            sweep.keep_up(relaxed, awaited, &mut period)
+        });
     }
 
     /// Has the background thread free what the cache has too much, and waits for that. Makes no
@@ -61,7 +67,7 @@ impl Pool {
 /// A job's blocks on their way out.
 struct Sweep {
     pool: Arc<Pool>,
-    blocks: Vec<Placed>,
+    blocks: Vec<Arc<Block>>,
     /// The ends of frees in stream order.
     frees: Vec<Event>,
     /// The last wait that the whole cache was emptied for.
@@ -128,7 +134,7 @@ impl Sweep {
             overall = overall.max(progress);
             progress != Progress::Done
         };
-        blocks.retain(|placed @ Placed { block, .. }| {
+        blocks.retain(|block| {
             keeps(match block.tracker.progress(current, relaxed, &mut busy) {
                 Progress::Done => {
                     // SAFETY: the block is out of the cache, and its uses have finished.
@@ -136,11 +142,9 @@ impl Sweep {
                     Progress::of(freed.map(|()| true))
                 }
                 Progress::Waiting if pool.ordered.is_some() && block.bytes >= pool.slack() => {
-                    Progress::of(
-                        free_behind_uses(pool, current, relaxed, placed)
-                            .map(|end| frees.extend(end))
-                            .map(|()| true),
-                    )
+                    // SAFETY: the block is out of the cache, and is let go of if this succeeds.
+                    let end = unsafe { free_behind_uses(pool, current, relaxed, block) };
+                    Progress::of(end.map(|end| frees.extend(end)).map(|()| true))
                 }
                 progress => progress,
             })
@@ -159,13 +163,19 @@ impl Sweep {
 
 /// Frees a block that is still in use, on a stream that holds up nothing else. The user's would not
 /// do, since a capture may begin there at any time.
-fn free_behind_uses(
+///
+/// # Safety
+///
+/// The block is this pool's, and after a success it gets no more uses.
+unsafe fn free_behind_uses(
     pool: &Pool,
     current: Current<'_>,
     relaxed: &Relaxed,
-    placed: &Placed,
+    block: &Block,
 ) -> Result<Option<Event>> {
-    let stream = OwnedStream::new(current)?;
-    pool.free_in_order(stream.get(current), relaxed, &placed.block)?;
-    Ok(stream.get(current).record_event().ok())
+    let owned = OwnedStream::new(current)?;
+    let stream = owned.get(current);
+    // SAFETY: it needs what this function does.
+    unsafe { pool.free_in_order(Waiter::Release(stream), stream, relaxed, block) }?;
+    Ok(stream.record_event().ok())
 }

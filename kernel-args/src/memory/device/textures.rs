@@ -2,19 +2,21 @@
 //! memory for a kernel or a graph keeps them too.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
-use super::block::Placed;
+use super::block::Block;
 use super::pool::Pool;
 use crate::Result;
 use crate::driver::deferred::{Progress, RELEASES};
 use crate::driver::{Context, DriverTexture, Relaxed, TextureDescriptor, lock};
 
-type Objects = Mutex<HashMap<TextureDescriptor, DriverTexture>>;
-
-/// Boxed, since few allocations have any.
 #[derive(Default)]
-pub(crate) struct Textures(OnceLock<Box<Objects>>);
+pub(crate) struct Textures {
+    /// Few allocations have any, and this spares the others the lock.
+    any: AtomicBool,
+    objects: Mutex<HashMap<TextureDescriptor, DriverTexture>>,
+}
 
 impl Textures {
     /// The handle of the object for `descriptor`. The first call makes it.
@@ -24,34 +26,42 @@ impl Textures {
         descriptor: TextureDescriptor,
         check: impl FnOnce() -> Result<()>,
     ) -> Result<u64> {
-        let objects = self.0.get_or_init(Box::default);
-        if let Some(known) = lock(objects).get(&descriptor) {
+        if let Some(known) = lock(&self.objects).get(&descriptor) {
             return Ok(known.handle);
         }
         check()?;
         let new = DriverTexture::new(context.enter()?, &Relaxed::enter()?, &descriptor)?;
-        Ok(lock(objects).entry(descriptor).or_insert(new).handle)
+        self.any.store(true, Ordering::Relaxed);
+        Ok(lock(&self.objects).entry(descriptor).or_insert(new).handle)
     }
 
-    /// Keeps a dropped block from the pool until its uses have finished and its textures can go.
-    /// Returns a block that has none.
     #[inline]
-    pub(super) fn hold(&mut self, pool: &Arc<Pool>, placed: Placed) -> Option<Placed> {
-        let Some(objects) = self.0.take() else { return Some(placed) };
-        placed.block.tracker.close();
-        let (pool, mut held) = (pool.clone(), Some((placed, objects)));
+    pub(super) fn is_empty(&self) -> bool {
+        !self.any.load(Ordering::Relaxed)
+    }
+
+    fn clear(&self) {
+        self.any.store(false, Ordering::Relaxed);
+        lock(&self.objects).clear();
+    }
+}
+
+impl Pool {
+    /// Keeps a dropped block from the cache until its uses have finished and its textures can go.
+    #[cold]
+    pub(super) fn put_after_textures(self: &Arc<Self>, block: Arc<Block>) {
+        block.tracker.close();
+        let pool = self.clone();
         RELEASES.post(pool.context.id(), move |relaxed, _| {
-            let progress = match (pool.context.enter(), &held) {
-                (Ok(current), Some((placed, _))) => {
-                    placed.block.tracker.progress(current, relaxed, &mut Vec::new())
-                }
-                (entered, _) => Progress::of(entered.map(|_| true)),
+            let progress = match pool.context.enter() {
+                Ok(current) => block.tracker.progress(current, relaxed, &mut Vec::new()),
+                Err(error) => Progress::of(Err(error)),
             };
-            if let Some((placed, _objects)) = held.take_if(|_| progress == Progress::Done) {
-                pool.put(placed);
+            if progress == Progress::Done {
+                block.textures.clear();
+                pool.put(block.clone());
             }
             progress
         });
-        None
     }
 }

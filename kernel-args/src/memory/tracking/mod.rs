@@ -14,6 +14,7 @@
 
 #![forbid(unsafe_code)]
 
+mod readers;
 mod stream_events;
 mod timeline;
 mod tracker;

@@ -118,7 +118,7 @@ impl Timeline {
 
     /// The first event behind the use with `stamp`, which is recorded now if there is none. `None`
     /// if a capture prevents that.
-    fn point_after(&self, current: Current<'_>, stamp: u64) -> Result<Option<Point>> {
+    pub(super) fn point_after(&self, current: Current<'_>, stamp: u64) -> Result<Option<Point>> {
         let recent = lock(&self.recent);
         let first = recent.points.get(recent.points.partition_point(|point| point.tick < stamp));
         let first = first.cloned();

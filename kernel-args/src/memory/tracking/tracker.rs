@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use cudarc::driver::{CudaStream, SyncOnDrop};
 use smallvec::SmallVec;
 
+use super::readers::Readers;
 use super::stream_events::StreamEvents;
 use super::timeline::{Timeline, Timelines, now};
 use super::uses::{Access, OPEN, REPLAYED, Use, Uses};
@@ -30,6 +31,7 @@ pub(crate) struct Tracker {
     last_use: AtomicU64,
     /// Never held across a driver call.
     state: Mutex<State>,
+    readers: Readers,
     events: StreamEvents,
     pub timelines: Arc<Timelines>,
     /// A write to the whole allocation.
@@ -40,6 +42,8 @@ struct State {
     owner: Arc<Timeline>,
     uses: Uses<Arc<Timeline>>,
     marks: SmallVec<[Mark; 1]>,
+    /// The streams of the [`Readers`], in their order.
+    readers: Vec<Arc<Timeline>>,
 }
 
 /// A sequence's scope, which has steps that are recorded and not yet queued.
@@ -78,7 +82,13 @@ impl Tracker {
             sole: AtomicUsize::new(owner.key.0),
             last_write: AtomicU64::new(now()),
             last_use: AtomicU64::new(now()),
-            state: Mutex::new(State { owner, uses: Uses(SmallVec::new()), marks: SmallVec::new() }),
+            state: Mutex::new(State {
+                owner,
+                uses: Uses(SmallVec::new()),
+                marks: SmallVec::new(),
+                readers: Vec::new(),
+            }),
+            readers: Readers::default(),
             events: StreamEvents::default(),
             timelines: timelines.clone(),
             all: Access {
@@ -136,7 +146,10 @@ impl Tracker {
 
     /// Whether this is the owner, and no other stream has a use.
     fn has_only(&self, state: &State, key: StreamKey) -> bool {
-        state.owner.key == key && state.uses.0.is_empty() && self.events.is_only_on(key)
+        state.owner.key == key
+            && state.uses.0.is_empty()
+            && state.readers.is_empty()
+            && self.events.is_only_on(key)
     }
 
     fn publish(&self, state: &State) {
@@ -199,15 +212,19 @@ impl Tracker {
         }
         self.events.conflicts(waiter.key(), access.writes).try_for_each(|event| {
             waiter.key().inspect(|_| self.timelines.expect_sharing());
-            waiter.wait_event(event.recorded(&relaxed)?, &relaxed)
+            waiter.wait_event(event.recorded(&relaxed)?)
         })
     }
 
     /// For each other stream, its last use that conflicts and is not known to have finished.
     fn stamps(&self, key: Option<StreamKey>, access: Access) -> Stamps {
         let state = &mut *lock(&self.state);
+        if access.writes {
+            self.retire_readers(state);
+        }
         if access.unsplit {
-            // The borrow that such a write was made through has ended, so it is queued by now.
+            // An open write has borrowed the memory exclusively. Since this use can borrow it, that
+            // borrow has ended, and the write is queued.
             _ = self.last_write.compare_exchange(OPEN, now(), Ordering::Relaxed, Ordering::Relaxed);
             let open = state.uses.0.iter_mut().filter(|it| it.access.writes && it.stamp == OPEN);
             open.for_each(|write| write.stamp = now());
@@ -226,6 +243,14 @@ impl Tracker {
         stamps
     }
 
+    /// Turns the [`Readers`] into ordinary uses, which a write waits for and which wait for it.
+    fn retire_readers(&self, state: &mut State) {
+        for (stream, stamp) in state.readers.drain(..).zip(self.readers.drain()) {
+            let access = Access { writes: false, ..self.all };
+            state.uses.add(Use { key: stream.key, stream, access, stamp });
+        }
+    }
+
     /// Notes a use that was just queued, on a stream that [was the only one](Self::is_sole).
     #[inline]
     pub fn stamp_sole(&self, writes: bool, stamp: u64) {
@@ -233,6 +258,27 @@ impl Tracker {
         if writes {
             raise(&self.last_write, stamp);
         }
+    }
+
+    /// Notes a use on a stream that is one of the [`Readers`], if it is such a read. Says whether it
+    /// is, and so has nothing to wait for.
+    #[inline]
+    pub fn stamp_reader(&self, key: StreamKey, access: Access, stamp: u64) -> bool {
+        self.reads_all(access) && self.readers.stamp(key, stamp)
+    }
+
+    #[inline]
+    fn reads_all(&self, access: Access) -> bool {
+        access == Access { writes: false, ..self.all }
+    }
+
+    /// Whether the stream reads all of the allocation again, and no write can still be queued: none
+    /// that a scope has recorded, and none that a graph may replay.
+    fn keeps_reading(&self, state: &State, key: StreamKey, access: Access) -> bool {
+        self.reads_all(access)
+            && state.marks.is_empty()
+            && state.uses.0.iter().any(|old| old.key == key && old.access == access)
+            && state.uses.conflicts(Some(key), access).all(|write| write.stamp < REPLAYED)
     }
 
     /// Notes a use that was just queued, behind a [wait](Self::wait).
@@ -254,6 +300,9 @@ impl Tracker {
     fn add(&self, current: Current<'_>, stream: Arc<Timeline>, access: Access, stamp: u64) {
         let (key, mut state) = (stream.key, lock(&self.state));
         let before = state.uses.0.len();
+        if access.writes {
+            self.retire_readers(&mut state);
+        }
         if stamp != REPLAYED && self.has_only(&state, key) {
             self.stamp_sole(access.writes, stamp);
         } else if access.replaces(self.all) {
@@ -262,6 +311,13 @@ impl Tracker {
             self.last_write.store(stamp, Ordering::Relaxed);
             self.last_use.store(stamp, Ordering::Relaxed);
             self.events.clear(true);
+        } else if stamp < REPLAYED && self.stamp_reader(key, access, stamp) {
+            return;
+        } else if stamp < REPLAYED
+            && self.keeps_reading(&state, key, access)
+            && self.readers.add(state.readers.len(), key, stamp)
+        {
+            state.readers.push(stream);
         } else {
             state.uses.0.retain(|old| !old.stream.is_known_done(old.stamp));
             state.uses.add(Use { key, stream, access, stamp });

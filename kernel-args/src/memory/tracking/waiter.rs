@@ -12,6 +12,8 @@ pub(crate) enum Waiter<'a> {
     Capture(Stream<'a>, Capture),
     /// A step for the stream, of the scope at this address, whose own marks it need not heed.
     Step(Stream<'a>, usize),
+    /// A stream of the background thread, which must not wait for a capture to end.
+    Release(Stream<'a>),
     Host(Current<'a>),
 }
 
@@ -25,9 +27,10 @@ impl<'a> Waiter<'a> {
     #[inline]
     pub(super) fn key(self) -> Option<StreamKey> {
         match self {
-            Self::Stream(stream) | Self::Capture(stream, _) | Self::Step(stream, _) => {
-                Some(stream.key())
-            }
+            Self::Stream(stream)
+            | Self::Capture(stream, _)
+            | Self::Step(stream, _)
+            | Self::Release(stream) => Some(stream.key()),
             Self::Host(_) => None,
         }
     }
@@ -39,26 +42,34 @@ impl<'a> Waiter<'a> {
 
     pub(super) fn current(self) -> Current<'a> {
         match self {
-            Self::Stream(stream) | Self::Capture(stream, _) | Self::Step(stream, _) => {
-                stream.current
-            }
+            Self::Stream(stream)
+            | Self::Capture(stream, _)
+            | Self::Step(stream, _)
+            | Self::Release(stream) => stream.current,
             Self::Host(current) => current,
         }
     }
 
-    pub(super) fn wait_event(self, event: &RawEvent, relaxed: &Relaxed) -> Result<()> {
+    /// The event may be of another context, so a fault that the host meets there is not latched.
+    pub(super) fn wait_event(self, event: &RawEvent) -> Result<()> {
         match self {
-            Self::Stream(stream) | Self::Step(stream, _) => stream.wait_event(event),
-            _ => event.synchronize(relaxed).map_err(|error| self.current().latch(error)),
+            Self::Stream(stream) | Self::Step(stream, _) | Self::Release(stream) => {
+                stream.wait_event(event)
+            }
+            Self::Capture(..) | Self::Host(_) => event.synchronize(&Relaxed::enter()?),
         }
     }
 
     /// Waits for the use with `stamp` on `other`. `own` is the waiter's timeline, if it has one.
     pub(super) fn wait(self, own: Option<&Timeline>, other: &Timeline, stamp: u64) -> Result<()> {
-        let (current, relaxed) = (self.current(), Relaxed::enter()?);
-        match (other.wait_for_point(current, stamp)?, self) {
+        let (current, _relaxed) = (self.current(), Relaxed::enter()?);
+        let point = match self {
+            Self::Release(_) => other.point_after(current, stamp)?,
+            _ => other.wait_for_point(current, stamp)?,
+        };
+        match (point, self) {
             (Some(point), _) => {
-                self.wait_event(&point.event, &relaxed)?;
+                self.wait_event(&point.event).map_err(|error| current.latch(error))?;
                 own.inspect(|own| own.note_wait(other, point.tick));
                 Ok(())
             }
