@@ -37,8 +37,8 @@ impl ViewLayout {
             }
         };
         layout.ok_or_else(|| {
-            let message = "this build lays out cudarc's `CudaView` and `CudaViewMut` differently, \
-                           and the checked builder needs them alike: use a `KernelArgs` struct";
+            let message = "the checked builder does not recognise how this build lays out cudarc's \
+                           `CudaView` and `CudaViewMut`: use a `KernelArgs` struct";
             Error::new(ErrorKind::Unsupported, message)
         })
     }
@@ -83,12 +83,16 @@ impl ViewLayout {
     pub fn for_writing(self, view: CudaView<'_, u8>) -> CudaViewMut<'_, u8> {
         // SAFETY: `self` shows that these are the bytes of the exclusive view of the same range.
         // Its references are those of the shared view, so it has no `&mut` to host memory.
-        unsafe { mem::transmute::<CudaView<'_, u8>, CudaViewMut<'_, u8>>(view) }
+        unsafe { mem::transmute_copy::<CudaView<'_, u8>, CudaViewMut<'_, u8>>(&view) }
     }
 }
 
+/// A view of another size gives zeros, which prove no layout. That is no compile error, since a
+/// patch release of cudarc may add a private field, and only the builder depends on the layout.
 fn words<V>(view: &V) -> [u64; WORDS] {
-    const { assert!(size_of::<V>() == size_of::<[u64; WORDS]>()) };
+    if size_of::<V>() != size_of::<[u64; WORDS]>() {
+        return [0; WORDS];
+    }
     let mut words = MaybeUninit::<[u64; WORDS]>::uninit();
     // SAFETY: the sizes are equal. The copy may bring uninitialised padding, but the compiler must
     // assume that the assembly has written every byte, so all are plain after it.
@@ -112,5 +116,13 @@ mod tests {
         let (ambiguous, without_address) = ([8, 8, 24, SAMPLE_ADDRESS, 0], [8, 16, 24, 32, 0]);
         assert_eq!(ViewLayout::of(ambiguous, ambiguous), None);
         assert_eq!(ViewLayout::of(without_address, without_address), None);
+    }
+
+    #[test]
+    fn a_view_with_a_field_more_or_less_is_refused() {
+        for view in [words(&[SAMPLE_ADDRESS, 0, 8, 16]), words(&[SAMPLE_ADDRESS, 0, 8, 16, 24, 32])]
+        {
+            assert_eq!(ViewLayout::of(view, view), None);
+        }
     }
 }

@@ -104,7 +104,11 @@ impl Default for Dim3 {
 macro_rules! narrow {
     ($($feature:literal, $name:ident $align:literal, $cuda:literal, $array:tt, $($field:ident)*;)*) => {$(
         #[cfg(feature = $feature)]
-        vector!(#[derive(Default)] #[repr(align($align))] $name, $cuda, $array, $($field)*);
+        vector!(
+            // Rustdoc takes the feature badge from the item, and not from the macro's call.
+            #[cfg(feature = $feature)] #[derive(Default)] #[repr(align($align))]
+            $name, $cuda, $array, $($field)*
+        );
     )*};
 }
 

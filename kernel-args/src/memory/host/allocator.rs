@@ -18,7 +18,17 @@ const MOST_CACHED_BLOCKS: usize = 256;
 
 /// A source of [`PinnedBuffer`]s. Clones share one pool.
 ///
-/// Each runtime has a [default one](crate::Runtime::host_allocator).
+/// ```no_run
+/// # fn f(runtime: &kernel_args::Runtime) -> kernel_args::Result<()> {
+/// let allocator = runtime.host_allocator();
+/// let input = allocator.copy_of(&[1.0f32, 2.0, 3.0])?;
+/// let output = allocator.zeros::<f32>(input.len())?;
+/// # Ok(())
+/// # }
+/// ```
+///
+/// Each runtime has a [default one](crate::Runtime::host_allocator), and
+/// [`builder`](Self::builder) makes one with other settings.
 #[derive(Clone)]
 pub struct HostAllocator(Arc<Shared>);
 
