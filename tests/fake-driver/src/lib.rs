@@ -4,6 +4,9 @@
 //! it, so a missing wait gives a wrong result. A breach of the driver's contract panics, which
 //! aborts the process at the call that made it. A call that a capture forbids returns the driver's
 //! status instead, and spoils the capture.
+//!
+//! Even a copy to ordinary host memory is lazy, though real drivers finish it before they return.
+//! So synchronise the stream after cudarc's `clone_dtoh`, before the vector is read or dropped.
 
 #![allow(non_snake_case, reason = "the entry points have the driver's names")]
 
