@@ -76,6 +76,28 @@ fn a_type_of_the_users_joins_through_cudarcs_trait() {
 }
 
 #[test]
+fn held_slices_of_a_type_with_cudarcs_trait_alone_join_a_graph() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let copy = rig.module.function("copy").unwrap();
+        let [x, mut y] =
+            [&[Words([7])], &[Words([0])]].map(|it| rig.stream.clone_htod(it).unwrap());
+        let mut sequence = Sequence::new(&rig.runtime, &rig.stream);
+        let copied = sequence.scope(|run| {
+            run.hold(&x);
+            let mut y = run.hold_mut(&mut y);
+            let x = unsafe { x.transmute::<u32>(1) }.unwrap();
+            call!(rig, copy, &1usize, In::from(&x), &mut y)
+        });
+        copied.unwrap();
+        assert_eq!((sequence.stats().graphs_launched, sequence.stats().direct_launches), (1, 0));
+        let y = rig.stream.clone_dtoh(&y).unwrap();
+        rig.stream.synchronize().unwrap();
+        assert_eq!(y[0].0, [7]);
+    });
+}
+
+#[test]
 fn a_warm_call_with_its_look_up_is_three_calls_and_no_allocation() {
     on_every_driver(|driver| {
         let rig = driver.rig();

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use cudarc::driver::{CudaSlice, CudaStream, CudaViewMut};
 
 use super::recorder::Recorder;
+use crate::Result;
 use crate::launch::Call;
 use crate::launch::args::{CudarcSlice, Direction, Source, duplicate};
 use crate::launch::submit::{Queue, Submit, to_stream};
 use crate::memory::flush_scope;
-use crate::{Element, Result};
 
 /// What the closure of a [`Sequence`](crate::Sequence) is given. Most closures ignore it. It lets
 /// cudarc's slices join the graph, and queues the steps so far before work that a scope cannot see.
@@ -73,14 +73,14 @@ impl<'run, 'env> Run<'run, 'env> {
 
     /// Borrows one of cudarc's slices until the run ends, so that launches which read it can join
     /// the graph. Without the borrow it might be freed before the graph is queued.
-    pub fn hold<T: Element>(&self, slice: &'env CudaSlice<T>) {
+    pub fn hold<T>(&self, slice: &'env CudaSlice<T>) {
         self.keep(CudarcSlice::shared(&slice.as_view()), Direction::In);
     }
 
     /// [`hold`](Self::hold) for a slice that launches write. Use the view in its place, and
     /// [flush](Self::flush) before it is used by cudarc itself or on another stream.
     #[must_use = "launches take this view in place of the slice"]
-    pub fn hold_mut<T: Element>(&self, slice: &'env mut CudaSlice<T>) -> CudaViewMut<'env, T> {
+    pub fn hold_mut<T>(&self, slice: &'env mut CudaSlice<T>) -> CudaViewMut<'env, T> {
         let view = slice.as_view_mut();
         // SAFETY: the twin is used only to order the stream, not to reach the elements.
         let twin = unsafe { duplicate(&view) };

@@ -5,8 +5,9 @@
 //! aborts the process at the call that made it. A call that a capture forbids returns the driver's
 //! status instead, and spoils the capture.
 //!
-//! Even a copy to ordinary host memory is lazy, though real drivers finish it before they return.
-//! So synchronise the stream after cudarc's `clone_dtoh`, before the vector is read or dropped.
+//! Even copies from and to ordinary host memory are lazy, though real drivers are done with that
+//! memory when they return. So synchronise the stream after cudarc's `clone_htod` and `clone_dtoh`,
+//! before the host memory is used or dropped.
 
 #![allow(non_snake_case, reason = "the entry points have the driver's names")]
 
