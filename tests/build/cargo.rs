@@ -130,8 +130,8 @@ mod nvcc {
             "particles.cu",
             "filter.cu",
             "shade.cu",
-"ragged.cu",
-"src/bin/ragged.rs",
+            "ragged.cu",
+            "src/bin/ragged.rs",
             "src/main.rs",
             "src/bin/filter.rs",
         ] {

@@ -95,7 +95,10 @@ mod nvcc {
             assert!(!project.read("src/kernels.rs").contains("cannot be loaded"));
             project.source(CALLER).format(Format::Ptx).flag(flag).compile().unwrap();
             assert_has(&project.read("src/kernels.ptx"), &[".extern .func", "_Z5twicef"]);
-            assert_has(&project.read("src/kernels.rs"), &["cannot be loaded: it needs `twice(float)`"]);
+            assert_has(
+                &project.read("src/kernels.rs"),
+                &["cannot be loaded: it needs `twice(float)`"],
+            );
         }
         assert_refused(&project.source(CALLER), &["kernels.cu", "Unresolved extern", "_Z5twicef"]);
         let mut build = project.source(CALLER);

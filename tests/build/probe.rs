@@ -77,10 +77,28 @@ mod nvcc {
 
     #[test]
     #[ignore = "needs nvcc"]
-    fn structs_that_are_only_pointed_to_take_further_rounds() {
+    fn chains_of_pointers_and_launched_kernels_need_no_second_debug_build() {
+        let project = Project::new("no-second-round");
+        for (file, flag, expected) in [
+            ("chain.cu", "-rdc=false", "Leaf, size = 32, align = 32,"),
+            ("launches.cu", "-rdc=true", "struct ChildPoint<'a> { out: InOut<'a, Point>, }"),
+        ] {
+            let nvcc =
+                project.watched_nvcc(r#"[ $1 != unit.cup ] || cp unit.ptx "$(dirname "$0")""#);
+            assert_has(&project.case(file).nvcc(nvcc).flag(flag).bindings().unwrap(), &[expected]);
+            assert_eq!(project.read("runs").matches("unit.cup").count(), 1, "{file}");
+            assert!(!project.read("unit.ptx").contains("Unroll"), "a kernel's body is compiled");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn structs_that_cannot_be_foreseen_take_further_rounds() {
         let project = Project::new("rounds");
         let source = "struct alignas(8) C { int c; }; struct B { C* c; }; struct A { B* b; };
-            __global__ void k(A* a) {}";
+            namespace other { struct A { int i; }; }
+            template <class T> struct Endless { Endless<T*>* next; };
+            __global__ void k(A* a, Endless<int>* endless) {}";
         assert_has(&project.source(source).bindings().unwrap(), &["C, size = 8, align = 8,"]);
     }
 

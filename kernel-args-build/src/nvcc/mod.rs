@@ -9,5 +9,5 @@ mod run;
 pub(crate) use cache::{Cache, Entry, Store};
 pub(crate) use find::{Nvcc, release};
 pub(crate) use jobs::in_parallel;
-pub(crate) use preprocessed::{included_files, kernel_definitions};
+pub(crate) use preprocessed::{included_files, kernel_definitions, users_lines};
 pub(crate) use run::{Compiler, Options, UNIT, path_text, read_output};

@@ -10,6 +10,8 @@ use crate::spelling::{is_from_toolkit, is_word, split_outside_brackets, tokens};
 
 pub(super) struct Listed {
     pub symbol: String,
+    /// A C++ expression for a pointer to it.
+    pub address: String,
     pub params: Vec<ListedParam>,
 }
 
@@ -35,7 +37,11 @@ pub(super) fn kernels(stubs: &str, heads: &str) -> Result<Vec<Listed>> {
             let (name, spelling) = (declared_name(declaration), spell(ty, &aliases));
             ListedParam { name, spelling, declaration: declaration.to_owned() }
         });
-        Some(Listed { symbol: symbol.to_owned(), params: params.collect() })
+        Some(Listed {
+            symbol: symbol.to_owned(),
+            address: spell(cast, &aliases),
+            params: params.collect(),
+        })
     };
     let registrations = stubs.split("__cudaRegisterEntry(").skip(1);
     registrations

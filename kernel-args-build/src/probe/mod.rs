@@ -10,6 +10,7 @@ mod answers;
 mod dwarf;
 mod forecast;
 mod listing;
+mod lowered;
 mod ptx;
 mod questions;
 mod report;
@@ -17,6 +18,7 @@ mod rounds;
 mod shorten;
 mod types;
 mod walk;
+mod written;
 
 pub(crate) use report::{Probe, Report};
 pub(crate) use rounds::{RealBuild, run};

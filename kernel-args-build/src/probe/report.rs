@@ -67,7 +67,7 @@ impl Report {
         let functions: HashMap<_, _> =
             tree.functions.iter().filter_map(|&id| Some((symbol(id)?, id))).collect();
         let (mut answers, mut kernels) = (Answers::new(&tree), Vec::new());
-        for Listed { symbol, params } in listed {
+        for Listed { symbol, params, .. } in listed {
             // Its symbol may have another tag here.
             let twin = &image.find(&symbol).map_err(|error| unreadable(&error))?[0];
             let slots = twin.params();

@@ -10,7 +10,7 @@ use crate::error::{Result, bail};
 use crate::nvcc::{Compiler, UNIT, read_output};
 use crate::target::Capability;
 
-/// Each round follows pointers to one more struct, and a template can go on for ever.
+/// Each round follows pointers to at least one more struct, and a template can go on for ever.
 const ROUNDS: usize = 8;
 
 /// What the real build of a source leaves behind for one architecture.
@@ -32,7 +32,7 @@ pub(crate) fn run(compiler: &Compiler, folder: &Path, real: &RealBuild) -> Resul
     if kernels.is_empty() && variables.is_empty() {
         return Ok(listed);
     }
-    let forecast = forecast(&kernels, &variables, &real.lowered);
+    let forecast = forecast(&kernels, &variables, real);
     let ask = |source: &str| {
         let (mut probe, mut questions) = (listed.clone(), Questions::default());
         questions.ask(forecast.questions.clone());
@@ -45,11 +45,15 @@ pub(crate) fn run(compiler: &Compiler, folder: &Path, real: &RealBuild) -> Resul
         Ok(probe)
     };
     let source = shorten::without_forced_inlining(&real.preprocessed);
-    // It fails if a kernel is instantiated only by another, which launches it.
-    if !forecast.needs_bodies
-        && let Ok(probe) = ask(&shorten::without_kernel_bodies(&source, &forecast.struct_params))
-    {
-        return Ok(probe);
+    if !forecast.needs_bodies {
+        let mut short = shorten::without_kernel_bodies(&source, &forecast.struct_params);
+        for (index, address) in forecast.launched.iter().enumerate() {
+            short += &format!("void *ka_launched_{index} = (void *){address};\n");
+        }
+        // It fails if a kernel has no instance without the bodies after all.
+        if let Ok(probe) = ask(&short) {
+            return Ok(probe);
+        }
     }
     ask(&source)
 }
@@ -63,7 +67,7 @@ fn debug_build(
     questions: &mut Questions,
 ) -> Result<String> {
     let gencode = format!("-gencode=arch=compute_{0},code=compute_{0}", real.capability);
-    let mut arguments = ["-fatbin", &gencode, "-G", "-w"].map(String::from).to_vec();
+    let mut arguments = ["-ptx", &gencode, "-G", "-w"].map(String::from).to_vec();
     arguments.extend(real.is_relocatable.then(|| "-rdc=true".to_owned()));
     loop {
         let text = source.to_owned() + &questions.source();

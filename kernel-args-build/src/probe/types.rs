@@ -191,7 +191,9 @@ impl<'r> Reader<'r> {
         let entry = &self.report.tree[id];
         let mut members = Vec::new();
         let mut flaw = self.add_members(id, 0, &name, &mut members);
-        if self.report.is_from_unknown_nvcc && facts.is_some_and(|facts| self.has_hole(&members, entry.size, facts.align)) {
+        if self.report.is_from_unknown_nvcc
+            && facts.is_some_and(|facts| self.has_hole(&members, entry.size, facts.align))
+        {
             flaw = flaw.or(Some("nvcc's debug information does not account for all of its bytes"));
         }
         let shape = match (entry.tag, flaw) {
