@@ -9,6 +9,19 @@ use crate::target::Format;
 
 /// Which files to compile, and how to bind their kernels.
 ///
+/// ```no_run
+/// // build.rs
+/// fn main() -> Result<(), kernel_args_build::Error> {
+///     kernel_args_build::Build::new()
+///         .file("kernels/blur.cu")
+///         .archs(["sm_80", "sm_90"])
+///         .instantiate("blur<float>")
+///         .nullable("blur", "mask") // `Option<In<f32>>`
+///         .output("blur", "out") // `Out<f32>`
+///         .compile()
+/// }
+/// ```
+///
 /// Where a method takes the name of a kernel or a type, that is its C++ name, with or without its
 /// namespaces and template arguments. A kernel also goes by its symbol, and an overload by its
 /// parameter types: `fill(int*)`. In other names, `*` stands for any text. A name that fits
@@ -131,7 +144,8 @@ impl Build {
         self.mark(owner.into(), pointer.into(), Role::Input)
     }
 
-    /// Names the Rust type of what a `void*` points to, such as `half::f16`.
+    /// Names the Rust type of what a `void*` points to, such as `half::f16`. Without it, the
+    /// pointer is one to `u8`.
     pub fn element(
         &mut self,
         owner: impl Into<String>,
@@ -198,8 +212,12 @@ impl Build {
         self
     }
 
-    /// Sets a folder in which [`bindings`](Self::bindings) keeps nvcc's output, so that a later
-    /// call with the same sources and options runs no compiler. Any number of builds can share it.
+    /// Sets the folder that keeps nvcc's output, so that a later build with the same sources and
+    /// options runs no compiler. Any number of builds can share it, such as cargo's debug and
+    /// release builds. An entry goes after 30 days without use.
+    ///
+    /// Without it, [`compile`](Self::compile) keeps the output in its own folder, and
+    /// [`bindings`](Self::bindings) keeps nothing.
     pub fn cache_dir(&mut self, folder: impl Into<PathBuf>) -> &mut Self {
         self.cache_dir = Some(folder.into());
         self

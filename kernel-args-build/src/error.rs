@@ -6,6 +6,13 @@ use std::{fmt, io};
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why kernels could not be compiled or bound, as a message to act on.
+///
+/// `Debug` shows the same text as `Display`, so a build script can return it from `main`.
+///
+/// ```
+/// let error = kernel_args_build::Build::new().file("missing.cu").bindings().unwrap_err();
+/// assert!(error.to_string().starts_with("missing.cu: "));
+/// ```
 #[derive(Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {

@@ -9,7 +9,8 @@
 //! ```
 //!
 //! Each file becomes a module, for `include!(concat!(env!("OUT_DIR"), "/saxpy.rs"))`. It holds the
-//! image, a struct for each kernel, the types that those use, and a loader.
+//! image, a struct for each kernel, the types that those use, and a loader. The page
+//! `kernel_args::guide::building` has the rest.
 #![allow(clippy::needless_doctest_main)]
 #![deny(unsafe_code)]
 

@@ -29,8 +29,7 @@ impl Build {
         fs::create_dir_all(&out).map_err(Error::io(&out))?;
         let mut usage = Usage::new(&self.rules)?;
         let files = files(self)?;
-        let sources =
-            Sources::compile(self, &files, Cache::new(out.join("kernel-args"), Store::Own))?;
+        let sources = Sources::compile(self, &files, self.cache(out.join("kernel-args")))?;
 
         let (structs, user_defaults) = (!self.signatures_only, &UserDefaults::of_package());
         let mut watched: BTreeSet<_> = files.iter().map(|file| file.path).collect();
@@ -58,6 +57,16 @@ impl Build {
     /// The bindings of the one file, as code to check in. It embeds no image, nothing is printed,
     /// and nothing is left on disk but in the [`cache_dir`](Self::cache_dir).
     ///
+    /// It is the text that `kernel-args bind` prints, so a test can check that a copy is fresh:
+    ///
+    /// ```no_run
+    /// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// let fresh = kernel_args_build::Build::new().file("saxpy.cu").arch("sm_90").bindings()?;
+    /// assert_eq!(fresh, std::fs::read_to_string("src/saxpy.rs")?);
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
     /// # Errors
     ///
     /// Those of [`compile`](Self::compile), or if there is not exactly one file.
@@ -68,15 +77,17 @@ impl Build {
             bail!("`bindings` takes 1 file, but {} are given", self.files.len())
         }
         let work = tempfile::tempdir().map_err(Error::io(&env::temp_dir()))?;
-        let store = self.cache_dir.clone().map_or(Store::Own, Store::Shared);
-        let sources = Sources::compile(self, &files, Cache::new(work.path().into(), store))?;
+        let sources = Sources::compile(self, &files, self.cache(work.path().into()))?;
         let Module { file, unit, .. } = modules(&files, sources.as_ref(), &mut usage)?.remove(0);
-        // The same call gives the same text, wherever it is made.
-        let (structs, user_defaults) = (!self.signatures_only, &UserDefaults::default());
+        let (structs, user_defaults) = (!self.signatures_only, &UserDefaults::of_working_folder());
         let contents = Contents { source: file.name, image: None, structs, user_defaults };
         let code = bindings::generate(&unit, contents, &mut usage);
         usage.finish()?;
         Ok(code)
+    }
+
+    fn cache(&self, work: PathBuf) -> Cache {
+        Cache::new(work, self.cache_dir.clone().map_or(Store::Own, Store::Shared))
     }
 }
 

@@ -7,6 +7,14 @@ use std::str::FromStr;
 use crate::error::{Error, Result, bail};
 
 /// The kind of image that nvcc produces.
+///
+/// ```no_run
+/// use kernel_args_build::{Build, Format};
+///
+/// // `IMAGE` is PTX, which the driver compiles for any GPU from sm_80 on.
+/// Build::new().file("saxpy.cu").arch("compute_80").format(Format::Ptx).compile()?;
+/// # Ok::<(), kernel_args_build::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {

@@ -1,6 +1,7 @@
 //! `kernel-args bind`, and how it finds nvcc.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 const KERNELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../kernels");
@@ -57,6 +58,22 @@ fn signatures_only_gives_the_list_of_signatures_and_no_structs() {
         "{code}"
     );
     assert!(!code.contains("struct"), "{code}");
+}
+
+#[test]
+fn a_default_that_the_package_implements_is_not_generated_again() {
+    let workspace = tempfile::tempdir().unwrap();
+    let (root, package) = (workspace.path(), workspace.path().join("member"));
+    fs::create_dir_all(package.join("src")).unwrap();
+    fs::write(root.join("Cargo.toml"), "[workspace]").unwrap();
+    fs::write(package.join("Cargo.toml"), "[package]").unwrap();
+    let has_default = |folder: &Path| {
+        let mut command = bind(&format!("{KERNELS}/prebuilt/saxpy.fatbin"));
+        stdout(command.current_dir(folder)).contains("Default")
+    };
+    assert!(has_default(&package));
+    fs::write(package.join("src/lib.rs"), "impl Default for kernels::Saxpy {}").unwrap();
+    assert_eq!([root, &package, &package.join("src")].map(has_default), [false; 3]);
 }
 
 #[test]

@@ -163,5 +163,10 @@ mod nvcc {
         let bytes = std::fs::read(&entry).unwrap();
         std::fs::write(&entry, &bytes[..bytes.len() / 2]).unwrap();
         assert_eq!((build.bindings().unwrap(), runs()), (code, 6));
+
+        // A build script shares the entry.
+        build.compile().unwrap();
+        assert_eq!(runs(), 6);
+        assert_has(&project.read("src/kernels.rs"), &["InOut<'a, f64>"]);
     }
 }

@@ -1,4 +1,4 @@
-//! The types for which the package that is being built implements `Default` itself.
+//! The types for which the user's package implements `Default` itself.
 //!
 //! Release 0.1.0 generated no `Default`, so programs have written their own, and rustc refuses a
 //! second one. Only rustc can resolve a path, so this goes by the last word of each type.
@@ -11,6 +11,8 @@ use proc_macro2::{TokenStream, TokenTree};
 
 use super::module::HEADER;
 
+const MANIFEST: &str = "Cargo.toml";
+
 /// The name of each such type, with the files that implement the trait for it.
 #[derive(Default)]
 pub(crate) struct UserDefaults(BTreeMap<String, BTreeSet<PathBuf>>);
@@ -19,10 +21,21 @@ impl UserDefaults {
     /// Those of the package whose build script this is. Elsewhere there are none.
     pub fn of_package() -> Self {
         let package = env::var_os("OUT_DIR").and(env::var_os("CARGO_MANIFEST_DIR"));
+        package.map(|package| Self::under(package.as_ref())).unwrap_or_default()
+    }
+
+    /// Those of the package or the workspace that the working folder is in. Cargo runs build
+    /// scripts and tests in their package, so they see what the command sees there.
+    pub fn of_working_folder() -> Self {
+        let here = env::current_dir().unwrap_or_default();
+        let package = here.ancestors().find(|folder| folder.join(MANIFEST).is_file());
+        package.map(Self::under).unwrap_or_default()
+    }
+
+    fn under(root: &Path) -> Self {
+        let manifest = fs::read_to_string(root.join(MANIFEST)).unwrap_or_default();
         let mut files = Vec::new();
-        if let Some(package) = package {
-            add_sources(package.as_ref(), &mut files);
-        }
+        add_sources(root, !manifest.contains("[package"), &mut files);
         Self::of(&files)
     }
 
@@ -87,15 +100,16 @@ impl UserDefaults {
     }
 }
 
-/// Reads the Rust files under `folder`, but for other packages, build folders and our own output.
-fn add_sources(folder: &Path, files: &mut Vec<(PathBuf, String)>) {
+/// Reads the Rust files under `folder`, but for build folders and our own output. It enters other
+/// packages only for a workspace that is no package itself.
+fn add_sources(folder: &Path, is_workspace: bool, files: &mut Vec<(PathBuf, String)>) {
     for entry in folder.read_dir().into_iter().flatten().flatten() {
         let path = entry.path();
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-            if !is_hidden && ["Cargo.toml", "CACHEDIR.TAG"].iter().all(|it| !path.join(it).exists())
-            {
-                add_sources(&path, files);
+            let is_foreign = !is_workspace && path.join(MANIFEST).exists();
+            if !is_hidden && !is_foreign && !path.join("CACHEDIR.TAG").exists() {
+                add_sources(&path, is_workspace, files);
             }
         } else if path.extension() == Some("rs".as_ref()) {
             let text = fs::read_to_string(&path).ok().filter(|text| !text.starts_with(HEADER));

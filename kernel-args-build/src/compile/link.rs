@@ -16,9 +16,9 @@ use crate::spelling::split_outside_brackets;
 
 const OUTPUT: &str = "linked";
 
-/// The image of `source`, and its imports. `images` are its own and then those of the linked sources. `others` are
-/// those of the build's other files, which are added only if a symbol is missing without them.
-/// Each of the `libraries` comes with its extension.
+/// The image of `source`, and its imports. `images` are its own and then those of the linked
+/// sources. `others` are those of the build's other files, which are added only if a symbol is
+/// missing without them. Each of the `libraries` comes with its extension.
 pub(crate) fn link(
     tools: &Toolchain,
     source: &Path,
