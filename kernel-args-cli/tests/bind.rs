@@ -25,6 +25,13 @@ fn error(command: &mut Command) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
+/// Another process writes the script: a file that this one has open for writing cannot be run.
+#[cfg(unix)]
+fn write_nvcc(folder: &Path, script: &str) {
+    let write = r#"printf '%s\n' "$0" >nvcc && chmod +x nvcc"#;
+    stdout(Command::new("sh").current_dir(folder).args(["-c", write, script]));
+}
+
 #[test]
 fn an_image_gives_structs_and_says_what_it_does_not_know() {
     let code = stdout(bind("prebuilt/saxpy.fatbin").args(["--rename", "saxpy=axpy"]));
@@ -96,10 +103,8 @@ fn nvcc_is_looked_for_in_order_and_an_old_one_is_refused() {
     for (minor, (variable, leaf)) in variables.into_iter().enumerate() {
         let root = folder.path().join(variable);
         fs::create_dir_all(root.join("bin")).unwrap();
-        // Written by another process: a file that this one has open for writing cannot be run.
         let script = format!("#!/bin/sh\necho 'Cuda compilation tools, release 11.{minor}, V11'");
-        let write = r#"printf '%s\n' "$0" >nvcc && chmod +x nvcc"#;
-        stdout(Command::new("sh").current_dir(root.join("bin")).args(["-c", write, &script]));
+        write_nvcc(&root.join("bin"), &script);
         command.env(variable, root.join(leaf));
     }
     for (minor, (variable, _)) in variables.into_iter().enumerate() {
@@ -155,8 +160,7 @@ mod nvcc {
     fn a_second_run_with_another_choice_compiles_nothing() {
         let folder = tempfile::tempdir().unwrap();
         let script = "#!/bin/sh\n[ $1 = --version ] || echo $1 >>$0.runs\nexec \"$REAL\" \"$@\"";
-        let write = r#"printf '%s\n' "$0" >nvcc && chmod +x nvcc"#;
-        stdout(Command::new("sh").current_dir(&folder).args(["-c", write, script]));
+        write_nvcc(folder.path(), script);
         let runs = |options: &[&str]| {
             let mut command = bind("saxpy.cu");
             command.env("REAL", std::env::var_os("NVCC").expect("NVCC is not set"));

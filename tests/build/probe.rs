@@ -80,7 +80,7 @@ mod nvcc {
     fn chains_of_pointers_and_launched_kernels_need_no_second_debug_build() {
         let project = Project::new("no-second-round");
         for (file, flag, expected) in [
-            ("chain.cu", "-rdc=false", "Leaf, size = 32, align = 32,"),
+            ("chain.cu", "-rdc=false", "LeafRaw, size = 32, align = 32,"),
             ("launches.cu", "-rdc=true", "struct ChildPoint<'a> { out: InOut<'a, Point>, }"),
         ] {
             let nvcc =

@@ -197,19 +197,16 @@ impl<'r> Usage<'r> {
         if let Some((c, _)) = unused(Rule::Type, types.len()).map(|index| &types[index]) {
             bail!("no kernel uses a type named `{c}`{}", nearest(c, &self.types));
         }
+        let no_owner = |owner: &str| {
+            bail!("no kernel or by-value struct is named `{owner}`{}", nearest(owner, &self.owners))
+        };
         if let Some((owner, _)) = unused(Rule::Contract, contracts.len()).map(|it| &contracts[it]) {
-            bail!(
-                "no kernel or by-value struct is named `{owner}`{}",
-                nearest(owner, &self.owners)
-            );
+            return no_owner(owner);
         }
         let Some(index) = unused(Rule::Pointer, pointers.len()) else { return Ok(()) };
         let (owner, field, _) = &pointers[index];
         match self.fields.get(&index) {
-            None => bail!(
-                "no kernel or by-value struct is named `{owner}`{}",
-                nearest(owner, &self.owners)
-            ),
+            None => no_owner(owner),
             Some((_, Some(passed_over))) => bail!("{passed_over}"),
             Some((fields, None)) => bail!(
                 "`{owner}` has no parameter or member named `{field}`{}",

@@ -1,18 +1,13 @@
 //! Links relocatable device code, which the driver would otherwise fail on when it is loaded.
-//!
-//! nvcc cannot link PTX, but a program can when it runs. So an image with PTX stays as it is, and
-//! the symbols that it lacks, its *imports*, are only noted.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use kernel_args::__build::declaration;
-
+use super::imports::{NO_PTX, list};
 use super::toolchain::{Toolchain, folder_name};
 use crate::error::{Error, Result, bail};
 use crate::nvcc::{Entry, read_output};
-use crate::spelling::split_outside_brackets;
 
 const OUTPUT: &str = "linked";
 
@@ -56,9 +51,6 @@ pub(crate) fn link(
     Ok((image, String::from_utf8_lossy(&imports).lines().map(String::from).collect()))
 }
 
-const NO_PTX: &str =
-    "PTX cannot be linked at build time: name only `sm_` architectures, in a fatbin or a cubin";
-
 /// The linked image, or the linker's errors. `files` are extensions and contents.
 fn run(
     tools: &Toolchain,
@@ -82,34 +74,6 @@ fn run(
     }
     let run = tools.compiler.run(&folder, &files, &arguments)?;
     if run.success { read_output(&folder, OUTPUT).map(Ok) } else { Ok(Err(run.messages)) }
-}
-
-/// The imports of PTX that is not relocatable. In machine code, ptxas refuses them.
-pub(super) fn imports(ptx: &str) -> Vec<String> {
-    let declarations = ptx.split("\n.extern .func").skip(1);
-    // The name follows the return value, which is in parentheses.
-    let names = declarations.filter_map(|text| {
-        let rest = split_outside_brackets(text.split(';').next()?, " ").into_iter();
-        rest.map(|word| word.split(['(', '\n']).next().unwrap_or(word))
-            .find(|word| !word.is_empty())
-    });
-    let is_from_driver = |name: &str| {
-        ["vprintf", "malloc", "free"].contains(&name)
-            || name.starts_with("__")
-            || name.starts_with("cuda")
-    };
-    names.filter(|name| !is_from_driver(name)).map(String::from).collect()
-}
-
-/// Why an image with these imports cannot be loaded as it is, if there are any.
-pub(crate) fn why_unlinked(imports: &[String]) -> Option<String> {
-    (!imports.is_empty())
-        .then(|| format!("it needs {} from elsewhere, but {NO_PTX}", list(imports)))
-}
-
-fn list(symbols: &[String]) -> String {
-    let names: BTreeSet<_> = symbols.iter().map(|it| format!("`{}`", declaration(it))).collect();
-    Vec::from_iter(names).join(", ")
 }
 
 /// The symbols that the linker misses.

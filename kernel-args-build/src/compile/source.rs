@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::toolchain::{Toolchain, folder_name};
-use super::{instances, link};
+use super::{imports, instances};
 use crate::error::{Result, bail};
 use crate::nvcc::{Entry, UNIT, in_parallel, included_files, path_text, read_output};
 use crate::probe::{self, Probe, RealBuild};
@@ -109,7 +109,7 @@ impl Source<'_> {
             let read =
                 |extension| read_output(&image_folder, &format!("{stem}.{extension}")).map(text);
             let may_import = !is_relocatable && targets.has_ptx();
-            let imports = if may_import { link::imports(&read("ptx")?) } else { Vec::new() };
+            let imports = if may_import { imports::of_ptx(&read("ptx")?) } else { Vec::new() };
             let real = RealBuild {
                 capability,
                 is_relocatable: *is_relocatable,

@@ -7,6 +7,7 @@
 //! does. If its answers raise new questions, there is another *round*.
 
 mod answers;
+mod definitions;
 mod dwarf;
 mod forecast;
 mod listing;

@@ -78,7 +78,7 @@ impl<'t> Written<'t> {
         for base in split(bases, ",") {
             self.add_members(&substitute(base), true, depth, members);
         }
-        for (name, ty) in statements(body).flat_map(|statement| data_members(&statement)) {
+        for (name, ty) in statements(body).iter().flat_map(|statement| data_members(statement)) {
             members.push(Member { name: name.to_owned(), is_inherited, target: substitute(&ty) });
         }
     }
@@ -127,34 +127,44 @@ fn alias<'t>(keyword: &str, after: &[&'t str]) -> Option<(&'t str, Meaning<'t>)>
     (named(ty)?.0 != name).then(|| (name, Meaning::Alias(ty.to_vec())))
 }
 
-/// The statements of a struct's body. Each ends at its semicolon, or after its braces.
-fn statements<'t>(mut body: &[&'t str]) -> impl Iterator<Item = Words<'t>> {
-    std::iter::from_fn(move || {
-        let end = body.iter().position(|word| matches!(*word, "{" | ";"))?;
-        let statement = without_attributes(&body[..end]);
-        body = &body[end + group_length(&body[end..], "{", "}")?..];
-        Some(statement)
-    })
+/// The statements of a struct's body. Each ends at its semicolon, or after its braces. Of a nested
+/// type, only the name is kept, for the members that follow its braces.
+fn statements<'t>(mut body: &[&'t str]) -> Vec<Words<'t>> {
+    let (mut all, mut nested) = (Vec::new(), None);
+    while let Some(end) = body.iter().position(|word| matches!(*word, "{" | ";"))
+        && let Some(length) = group_length(&body[end..], "{", "}")
+    {
+        let mut head = &body[..end];
+        while let ["public" | "protected" | "private", ":", rest @ ..] = head {
+            head = rest;
+        }
+        let statement = without_attributes(head);
+        let declarators = nested.take().map(|name| [&[name], &statement[..]].concat());
+        match statement[..] {
+            // Its members are those of the struct around it.
+            ["struct" | "union"] if body.get(end + length) == Some(&";") => {
+                all.extend(statements(&body[end + 1..end + length]))
+            }
+            ["struct" | "class" | "union" | "enum", ..] if body[end] == "{" => {
+                nested = statement.iter().take_while(|word| **word != ":").last().copied()
+            }
+            _ => all.push(declarators.unwrap_or(statement)),
+        }
+        body = &body[end + length..];
+    }
+    all
 }
 
 /// The name and the type of each data member that a statement declares.
-fn data_members<'t>(mut statement: &[&'t str]) -> Vec<(&'t str, Words<'t>)> {
-    while let ["public" | "protected" | "private", ":", rest @ ..] = statement {
-        statement = rest;
-    }
-    let declarators = split(statement, ",").map(|declarator| {
-        &declarator
-            [..declarator.iter().position(|w| matches!(*w, "=" | "[")).unwrap_or(declarator.len())]
-    });
-    let declarators: Vec<_> = declarators.collect();
+fn data_members<'t>(statement: &[&'t str]) -> Vec<(&'t str, Words<'t>)> {
+    let declarators: Vec<_> = split(statement, ",")
+        .filter_map(|declarator| declarator.split(|word| matches!(*word, "=" | "[")).next())
+        .collect();
     let others = ["(", "typedef", "using", "friend", "static", "template", "operator"];
     let ty = match declarators[0] {
         first if first.iter().any(|word| others.contains(word)) => return Vec::new(),
-        // The head of a nested type, or the name after its body.
-        [] | [_] | ["struct" | "class" | "union" | "enum", _] | ["enum", "class", _] => {
-            return Vec::new();
-        }
-        ["struct" | "class" | "enum", _, ":", ..] | ["enum", _, _, ":", ..] => return Vec::new(),
+        // A nested type with no member of it.
+        [] | [_] | ["struct" | "class" | "union", _] | ["enum", "class", ..] => return Vec::new(),
         [ty @ .., _] => ty,
     };
     let names = declarators.iter().filter_map(|declarator| match declarator {
@@ -224,6 +234,7 @@ mod tests {
             template <class T, int N = 2> struct alignas(8) Box final : public Base {
                 using Item = T; static int count; friend struct Other;
                 enum class Kind : char { A }; struct Nested : Base { int hidden; };
+                enum Color { Red } color; union { int whole; Part part; };
                 Box(int n) : size(n) {} int get() const { return 1; } bool operator<(Box);
               private:
                 const T *first, *rest[N]; int size = f(1, 2), bits : 3; ns::Map<int, T> map{};
@@ -234,8 +245,16 @@ mod tests {
         let members = written.members(&["const", "Boxed", "*"]);
         let members: Vec<_> =
             members.iter().map(|m| (&*m.name, named(&m.target).unwrap().0)).collect();
-        let expected =
-            [("base", "int"), ("first", "Leaf"), ("rest", "Leaf"), ("size", "int"), ("map", "Map")];
+        let expected = [
+            ("base", "int"),
+            ("color", "Color"),
+            ("whole", "int"),
+            ("part", "Part"),
+            ("first", "Leaf"),
+            ("rest", "Leaf"),
+            ("size", "int"),
+            ("map", "Map"),
+        ];
         assert_eq!(members, expected);
         assert!(written.members(&["Twice"]).is_empty());
     }
