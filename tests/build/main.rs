@@ -6,6 +6,8 @@ mod contracts;
 mod host_code;
 mod images;
 mod instances;
+#[path = "../released/items.rs"]
+mod items;
 mod linking;
 mod names;
 mod options;

@@ -4,6 +4,7 @@ mod nvcc {
     use std::fs;
     use std::path::Path;
 
+    use crate::items;
     use crate::project::{Project, ROOT, assert_has, fail, succeed};
 
     #[test]
@@ -52,26 +53,6 @@ mod nvcc {
         build.nvcc(support::tool("NVCC")).file(folder.join("kernels.cu"));
         build.archs(["sm_80", "sm_90", "compute_80"]).compile().unwrap();
         let released = fs::read_to_string(folder.join("built.rs")).unwrap();
-        let regenerated = project.read("src/kernels.rs");
-        let (released, regenerated) = (public_items(&released), public_items(&regenerated));
-        assert!(released.len() > 50);
-        for item in released {
-            assert!(regenerated.contains(&item), "{item} is gone or has changed");
-        }
-    }
-
-    /// Each struct with all of its fields, and the head of every other public item.
-    fn public_items(code: &str) -> Vec<String> {
-        let mut items: Vec<String> = Vec::new();
-        for line in code.lines().map(str::trim).filter_map(|line| line.strip_prefix("pub ")) {
-            match items.last_mut() {
-                Some(item) if line.ends_with(',') => *item += line,
-                _ if line.starts_with("const") || line.contains('!') => {
-                    items.extend(line.split('=').next().map(String::from))
-                }
-                _ => items.push(line.to_owned()),
-            }
-        }
-        items
+        items::assert_kept(&released, &project.read("src/kernels.rs"));
     }
 }

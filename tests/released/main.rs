@@ -9,9 +9,11 @@
 //! | `source.rs` | `kernel-args bind` on the source, with each option that changes a field |
 //! | `image.rs` | `kernel-args bind` on the fatbin |
 //! | `*_signatures.rs` | `Build::bindings` and `signatures_only`, on the source, the fatbin and PTX |
+//! | `inspect.tsv` | `kernel-args inspect --tsv kernels.fatbin upgrade.ptx` |
 //!
 //! It made `upgrade.rs` and `upgrade.ptx` from `upgrade.cu`. `upgrade_program.rs` runs on those
-//! here, and on regenerated ones in `tests/build/upgrade.rs`.
+//! here, and on regenerated ones in `tests/build/upgrade.rs`. The command's output is compared in
+//! `kernel-args-cli/tests/released.rs`.
 
 use half::f16;
 use kernel_args::types::Opaque;
