@@ -68,9 +68,13 @@ fn run(
     arguments.extend(["-dlink", "-o", OUTPUT].map(String::from));
     if tools.targets.has_ptx() {
         arguments.push("-cudadevrt=none".to_owned());
-    } else if let Ok(nvcc) = tools.compiler.nvcc.path.canonicalize() {
-        // The toolkit from pip keeps the device runtime where nvcc does not look.
-        arguments.push(format!("-L{}", nvcc.with_file_name("../lib").display()));
+    } else {
+        // The toolkit from pip keeps the device runtime where nvcc does not look. A dry run says
+        // where nvcc is, even behind a wrapper.
+        let dry = [&arguments[..], &["--dryrun".to_owned()]].concat();
+        let plan = tools.compiler.run(&folder, &files, &dry)?.messages;
+        let bin = plan.lines().find_map(|line| line.strip_prefix("#$ _HERE_="));
+        arguments.extend(bin.map(|bin| format!("-L{bin}/../lib")));
     }
     let run = tools.compiler.run(&folder, &files, &arguments)?;
     if run.success { read_output(&folder, OUTPUT).map(Ok) } else { Ok(Err(run.messages)) }
