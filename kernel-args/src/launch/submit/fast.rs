@@ -4,14 +4,14 @@ use crate::Result;
 use crate::driver::UserStream;
 use crate::launch::args::Place;
 use crate::launch::call::Call;
-use crate::launch::resolve::LARGEST_CACHED;
+use crate::launch::resolve::{LARGEST_CACHED, SliceUses};
 use crate::memory::{DEVICE_ALIGN, SMALL_BYTES, now};
 
-/// Launches, if each pointer is to a buffer that needs no ordering on this stream or to a small
-/// host input, whose address comes from the arena. Says whether it did.
+/// Launches, if each pointer is to a buffer that needs no ordering on this stream, or else they are
+/// all cudarc's slices or all small host inputs. Says whether it did.
 #[inline(always)]
 pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
-    let (key, stamp, mut room) = (on.key(), now(), 0);
+    let (key, stamp, mut room, mut has_slices) = (on.key(), now(), 0, false);
     for pointer in call.pointers {
         let address = match &pointer.source.place {
             _ if pointer.encoding.is_some() => return Ok(false),
@@ -22,6 +22,10 @@ pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
                 region.address
             }
             Place::Cudarc(slice) if slice.needs_no_order(on) => slice.untracked_address(),
+            Place::Cudarc(slice) if on.current.is(slice.context()) => {
+                has_slices = true;
+                continue;
+            }
             _ => {
                 let Some(table) = pointer.source.table(LARGEST_CACHED) else { return Ok(false) };
                 room += table.len().next_multiple_of(DEVICE_ALIGN);
@@ -30,10 +34,12 @@ pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
         };
         call.set_address(pointer, address)?;
     }
-    let queued = match room {
+    let queued = match (room, has_slices) {
         // SAFETY: every pointer has its address, and is ordered by being on this stream.
-        0 => unsafe { call.launch(*on) }.map(|()| true),
-        _ => with_tables(call, on, room),
+        (0, false) => unsafe { call.launch(*on) }.map(|()| true),
+        (0, true) => with_slices(call, on).map(|()| true),
+        (_, false) => with_tables(call, on, room),
+        (_, true) => return Ok(false),
     };
     // The early stamps hold unless the clock has ticked meanwhile.
     if now() != stamp || call.memory.pool.timelines.records(key) {
@@ -53,6 +59,18 @@ fn stamp_and_record(call: &Call<'_>, on: UserStream<'_>, queued: Result<bool>) -
     }
     let recorded = call.memory.pool.timelines.after_launch(on);
     queued.and_then(|launched| recorded.map(|()| launched))
+}
+
+#[inline(never)]
+fn with_slices(call: &mut Call<'_>, on: UserStream<'_>) -> Result<()> {
+    let mut slices = SliceUses::new(on, None);
+    for pointer in call.pointers {
+        if let Place::Cudarc(slice) = &pointer.source.place {
+            call.set_address(pointer, slices.add(slice, pointer.source.direction.writes())?)?;
+        }
+    }
+    // SAFETY: as above, and the slices are ordered around it.
+    slices.around(|| unsafe { call.launch(*on) })
 }
 
 #[inline(never)]
