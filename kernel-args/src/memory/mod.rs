@@ -15,7 +15,7 @@ pub use host::{Fallback, HostAllocator, HostAllocatorBuilder, PinnedBuffer};
 
 pub(crate) use device::require_any_bytes;
 pub(crate) use device::{
-    Block, DeviceAllocation, MEMORY_SCOPES, MemoryScope, Pool, Region, Reuse, flush_scope,
+    Block, DeviceAllocation, HasPool, MEMORY_SCOPES, MemoryScope, Pool, Region, Reuse, flush_scope,
 };
 pub(crate) use fenced::{Comparison, Expected, Fences, Guard};
 pub(crate) use host::Copies;

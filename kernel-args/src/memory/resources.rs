@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::device::Pool;
+use super::device::{HasPool, Pool};
 use super::fenced::Guard;
 use super::host::Copies;
 use super::transfer::{Arenas, SMALL_BYTES, Span, Transfers, Way, copy_directly};
@@ -15,6 +15,13 @@ pub(crate) struct Memory {
     pub arenas: Arenas,
     /// Only in guard mode.
     pub guard: Option<Box<Guard>>,
+}
+
+impl HasPool for Arc<Memory> {
+    #[inline]
+    fn pool(&self) -> &Arc<Pool> {
+        &self.pool
+    }
 }
 
 impl Memory {

@@ -134,7 +134,7 @@ impl Recorder {
         }
         let last = self.state()?.scratch.take().filter(|scratch| scratch.bytes >= bytes);
         let scratch = last.map_or_else(new, Ok)?;
-        Ok(Some(self.state()?.scratch.insert(scratch).clone()))
+        Ok(Some(self.state()?.scratch.insert(scratch).share()))
     }
 }
 

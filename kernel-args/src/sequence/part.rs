@@ -11,7 +11,7 @@ use crate::Result;
 use crate::driver::{StreamKey, UserStream};
 use crate::launch::args::{Place, Source};
 use crate::launch::resolve::SliceUses;
-use crate::memory::{Access, Arena, Block, DeviceAllocation, Memory, Unqueued, Waiter};
+use crate::memory::{Access, Arena, Block, DeviceAllocation, HasPool, Memory, Unqueued, Waiter};
 
 /// One of cudarc's slices that is borrowed for the whole run.
 struct Held {
@@ -71,7 +71,7 @@ impl PartMemory {
     #[inline(always)]
     pub fn touch(
         &mut self,
-        allocation: &DeviceAllocation,
+        allocation: &DeviceAllocation<impl HasPool>,
         access: Access,
         scope: Option<(&Arc<dyn Unqueued>, StreamKey)>,
     ) -> Touch {
@@ -80,7 +80,7 @@ impl PartMemory {
             self.number(Arc::as_ptr(block).addr(), access, || Touched::Block(block.clone()));
         match (widened, scope) {
             (Some(all), Some((scope, stream))) => block.tracker.mark(scope, stream, all),
-            (Some(_), None) => self.kept.push(allocation.clone()),
+            (Some(_), None) => self.kept.push(allocation.share()),
             (None, _) => {}
         }
         (number, access)

@@ -10,7 +10,7 @@ use super::part::PartMemory;
 use super::stats::SequenceStats;
 use super::steps::Plan;
 use crate::driver::{StreamKey, UserStream};
-use crate::memory::{Access, DeviceAllocation, Memory, Unqueued};
+use crate::memory::{Access, DeviceAllocation, HasPool, Memory, Unqueued};
 use crate::{Error, Result};
 
 /// Once a scope has had this many steps, its runs are cut into parts, so that the GPU starts while
@@ -69,7 +69,7 @@ impl State {
 
     /// Notes an access to one of our buffers, by the step that is about to be pushed.
     #[inline(always)]
-    pub fn touch(&mut self, allocation: &DeviceAllocation, access: Access) {
+    pub fn touch(&mut self, allocation: &DeviceAllocation<impl HasPool>, access: Access) {
         let scope = self.scope.as_ref().map(|scope| (scope, self.stream));
         let touch = self.memory.touch(allocation, access, scope);
         self.note(touch);

@@ -123,7 +123,7 @@ impl<'a> Source<'a> {
     #[inline]
     pub fn context(&self) -> Option<&CudaContext> {
         match &self.place {
-            Place::Ours(region) => Some(region.allocation.pool.context.cudarc()),
+            Place::Ours(region) => Some(region.memory.context().cudarc()),
             Place::Cudarc(slice) => Some(slice.context()),
             Place::Address { stream, .. } => Some(stream.context()),
             _ => None,

@@ -26,7 +26,7 @@ pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>, capture: Capture) 
     let temporary = DeviceAllocation::new(&call.memory.pool, on, needs.temporary_bytes)?;
     Resolved::with(call, &needs, (on, Some(capture)), (None, temporary.address), |resolved, _| {
         let buffers =
-            Vec::from_iter(resolved.regions().map(|(region, _)| region.allocation.clone()));
+            Vec::from_iter(resolved.regions().map(|(region, _)| region.allocation.share()));
         on.keep_for(capture, Box::new((kernel, buffers, temporary)))?;
         // SAFETY: the temporary memory is new, and the graph keeps it and the buffers.
         unsafe { resolved.snapshot_inputs().and_then(|()| resolved.launch(Some(capture))) }

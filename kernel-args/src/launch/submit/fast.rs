@@ -1,4 +1,4 @@
-//! The fast path: a launch whose pointers need nothing but their addresses.
+//! The fast path: a launch that needs no memory of its own, and no wait for our buffers.
 
 use crate::Result;
 use crate::driver::UserStream;
@@ -7,8 +7,8 @@ use crate::launch::call::Call;
 use crate::launch::resolve::{LARGEST_CACHED, SliceUses};
 use crate::memory::{DEVICE_ALIGN, SMALL_BYTES, now};
 
-/// Launches, if each pointer is to a buffer that needs no ordering on this stream, or else they are
-/// all cudarc's slices or all small host inputs. Says whether it did.
+/// Launches, if each pointer is to a buffer that needs no ordering on this stream, but for cudarc's
+/// slices or else small host inputs. Says whether it did.
 #[inline(always)]
 pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
     let (key, stamp, mut room, mut has_slices) = (on.key(), now(), 0, false);

@@ -7,6 +7,9 @@ use super::cache::Label;
 use super::textures::Textures;
 use crate::memory::tracking::{Timeline, Tracker};
 
+/// All that a warm launch reads is in the first cache line: the address, the size, and the start of
+/// the tracker.
+#[repr(C, align(64))]
 pub(crate) struct Block {
     pub address: u64,
     pub bytes: usize,
@@ -14,10 +17,10 @@ pub(crate) struct Block {
     pub(super) serial: u64,
     /// The stream that it was allocated on. It is handed out on no other.
     pub home: Arc<Timeline>,
-    /// How many clones its allocation has. It stays 1 in the cache.
+    /// How many allocations share it. It stays 1 in the cache.
     pub(super) holders: AtomicUsize,
-    pub textures: Textures,
     pub tracker: Tracker,
+    pub textures: Textures,
 }
 
 impl Block {

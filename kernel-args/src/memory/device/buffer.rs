@@ -43,8 +43,7 @@ use crate::{DeviceAddr, Element, Error, ErrorKind, Result};
 /// cudarc's traits cannot fail, so they panic where the use cannot be ordered: when the stream that
 /// it would have to wait for is capturing, or the driver fails.
 pub struct DeviceBuffer<T> {
-    memory: Arc<Memory>,
-    allocation: DeviceAllocation,
+    allocation: DeviceAllocation<Arc<Memory>>,
     _elements: PhantomData<T>,
 }
 
@@ -88,17 +87,18 @@ impl<T: Element> DeviceBuffer<T> {
         len: usize,
     ) -> Result<Self> {
         let (bytes, on) = (bytes_of::<T>(len)?, memory.context().enter_stream(stream)?);
-        let scope = Scopes::find(&MEMORY_SCOPES, on);
+        let mut scope = Scopes::find(&MEMORY_SCOPES, on);
         let reuse = scope.as_ref().map_or(Reuse::Queued, |scope| scope.reuse());
-        let allocate = || DeviceAllocation::reusing(&memory.pool, on, bytes, reuse);
-        let allocation = allocate().or_else(|error| match scope {
-            // Dropped memory cannot be freed before the steps that use it are queued.
-            Some(scope) if error.kind() == ErrorKind::OutOfMemory => {
-                scope.flush().and_then(|()| allocate())
+        loop {
+            match DeviceAllocation::reusing(memory, on, bytes, reuse) {
+                Ok(allocation) => return Ok(Self { allocation, _elements: PhantomData }),
+                // Dropped memory cannot be freed before the steps that use it are queued.
+                Err(error) => match scope.take() {
+                    Some(scope) if error.kind() == ErrorKind::OutOfMemory => scope.flush()?,
+                    _ => return Err(error),
+                },
             }
-            _ => Err(error),
-        })?;
-        Ok(Self { memory: memory.clone(), allocation, _elements: PhantomData })
+        }
     }
 
     /// A buffer of zeros, or with a copy of `fill`, in the order of `stream`.
@@ -124,7 +124,13 @@ impl<T: Element> DeviceBuffer<T> {
     #[inline]
     pub(crate) fn region(&self) -> Region<'_> {
         let Block { address, bytes, .. } = *self.allocation;
-        Region { memory: &self.memory, allocation: &self.allocation, address, bytes, unsplit: true }
+        Region {
+            memory: &self.allocation.owner,
+            allocation: &self.allocation,
+            address,
+            bytes,
+            unsplit: true,
+        }
     }
 }
 

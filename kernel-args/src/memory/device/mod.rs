@@ -18,7 +18,7 @@ mod textures;
 pub use buffer::{DeviceBuffer, DeviceView, DeviceViewMut};
 pub use pool::AllocationMode;
 
-pub(crate) use allocation::DeviceAllocation;
+pub(crate) use allocation::{DeviceAllocation, HasPool};
 pub(crate) use block::Block;
 pub(crate) use cast::require_any_bytes;
 pub(crate) use operations::{MEMORY_SCOPES, MemoryScope, flush_scope};

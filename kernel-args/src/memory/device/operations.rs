@@ -58,7 +58,7 @@ fn work(
     for &(region, writes) in uses {
         region.wait(Waiter::on(*on, capture), writes)?;
         capture
-            .map(|capture| on.keep_for(capture, Box::new(region.allocation.clone())))
+            .map(|capture| on.keep_for(capture, Box::new(region.allocation.share())))
             .transpose()?;
     }
     let (mut queued, mut recorded) = (queue(), None);

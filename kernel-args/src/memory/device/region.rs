@@ -1,6 +1,7 @@
 //! A range of a device buffer with no element type: what buffers and views have in common.
 
 use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
 
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
@@ -13,7 +14,7 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Clone, Copy)]
 pub(crate) struct Region<'a> {
     pub memory: &'a Memory,
-    pub allocation: &'a DeviceAllocation,
+    pub allocation: &'a DeviceAllocation<Arc<Memory>>,
     pub address: u64,
     pub bytes: usize,
     /// No other borrow can write to the allocation.
@@ -79,7 +80,25 @@ impl<'a> Region<'a> {
         Ok(Self { address: self.address + start as u64, bytes: end - start, ..self })
     }
 
+    /// Orders a use through cudarc's traits. They cannot fail, and the work must not go ahead
+    /// unordered, so this panics where that would return an error.
     pub(crate) fn for_cudarc(self, stream: &'a CudaStream, writes: bool) -> (u64, SyncOnDrop<'a>) {
-        (self.address, self.allocation.for_cudarc(stream, self.access(writes)))
+        let (context, allocation) = (self.memory.context(), self.allocation);
+        let ordered = context.enter().and_then(|current| {
+            let (on, capture) = (current.stream(stream), current.stream(stream).capture()?);
+            capture.map(|it| on.keep_for(it, Box::new(allocation.share()))).transpose()?;
+            allocation.tracker.for_cudarc(current, (stream, capture), self.access(writes))
+        });
+        let left =
+            if context.is(stream.context()) { Ok(()) } else { context.leave_for(stream.context()) };
+        let guard = left.and(ordered).unwrap_or_else(|error| {
+            // After a fault, the work that is about to be queued fails by itself.
+            assert!(
+                error.kind() == ErrorKind::Fault,
+                "cannot lend a device buffer to cudarc: {error}"
+            );
+            SyncOnDrop::Sync(None)
+        });
+        (self.address, guard)
     }
 }

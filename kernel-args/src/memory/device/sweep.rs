@@ -108,7 +108,10 @@ impl Sweep {
         self.evict(cutoff);
         let progress = self.free(relaxed, || ());
         let cache = lock(&self.pool.cache);
-        let goes_on = !cache.is_empty() || progress != Progress::Done;
+        // A loop's one temporary is mostly out of the cache, and its drops would keep restarting
+        // the job. So this ends only with a period, or for someone who waits.
+        let may_end = cutoff > 0 || since.is_some();
+        let goes_on = !may_end || !cache.is_empty() || progress != Progress::Done;
         self.pool.swept.store(goes_on, Ordering::Relaxed);
         if goes_on { progress.max(Progress::Later) } else { Progress::Done }
     }

@@ -22,6 +22,7 @@ type Stamps = SmallVec<[(Arc<Timeline>, u64); 4]>;
 
 /// One stream is the *owner*: that of the allocation, or of the last write to all of it. While no
 /// other has a use, the owner's uses take no lock and only move two stamps.
+#[repr(C)]
 pub(crate) struct Tracker {
     /// The owner's key while it is the only stream, or the address of a scope on that stream while
     /// that has the only mark. Otherwise 0.

@@ -2,8 +2,9 @@
 
 use super::staging::CHUNK_BYTES;
 
-/// Less than this does not pay for waking a thread.
-const LEAST_PER_THREAD: usize = 512 << 10;
+/// Less than this does not pay for waking any thread.
+const LEAST_SHARED: usize = 1 << 20;
+const LEAST_PER_THREAD: usize = 256 << 10;
 const SMALLEST_PIECE: usize = 128 << 10;
 /// More than this many get in each other's way inside the driver.
 const FEW_THREADS: usize = 4;
@@ -31,18 +32,18 @@ pub(crate) struct Split {
 /// `threads` counts the caller, and `chunks` is the cap on staging. `None` leaves the copy to the
 /// driver, and has to wait for it.
 pub(crate) fn pick(way: Way, bytes: usize, threads: usize, chunks: usize) -> Option<Split> {
-    let threads = threads.min(chunks / 2).min(bytes / LEAST_PER_THREAD).max(1);
+    let useful = if bytes < LEAST_SHARED { 1 } else { bytes / LEAST_PER_THREAD };
+    let threads = threads.min(chunks / 2).min(useful).max(1);
     if chunks == 0 || (way == Way::Down && threads == 1 && bytes > LONGEST_LONE_DOWNLOAD) {
         return None;
     }
     // A few threads need several pieces each to overlap anything. Many overlap each other.
-    let few = threads <= FEW_THREADS;
-    let pieces = if few { 2 * threads } else { threads };
+    let pieces = if threads < FEW_THREADS { 2 * threads } else { threads };
     let piece = (bytes / pieces).next_power_of_two().clamp(SMALLEST_PIECE, CHUNK_BYTES);
     Some(Split {
         piece,
         threads,
-        streaming: bytes > SMALLEST_PIECE && (few || bytes < LONG_UPLOAD),
+        streaming: bytes > SMALLEST_PIECE && (threads <= FEW_THREADS || bytes < LONG_UPLOAD),
     })
 }
 
