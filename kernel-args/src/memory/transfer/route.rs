@@ -4,6 +4,7 @@ use super::staging::CHUNK_BYTES;
 
 /// Less than this does not pay for waking any thread.
 const LEAST_SHARED: usize = 1 << 20;
+/// What pays for one of the first eight threads. Later ones need twice as much.
 const LEAST_PER_THREAD: usize = 256 << 10;
 const SMALLEST_PIECE: usize = 128 << 10;
 /// More than this many get in each other's way inside the driver.
@@ -32,8 +33,8 @@ pub(crate) struct Split {
 /// `threads` counts the caller, and `chunks` is the cap on staging. `None` leaves the copy to the
 /// driver, and has to wait for it.
 pub(crate) fn pick(way: Way, bytes: usize, threads: usize, chunks: usize) -> Option<Split> {
-    let useful = if bytes < LEAST_SHARED { 1 } else { bytes / LEAST_PER_THREAD };
-    let threads = threads.min(chunks / 2).min(useful).max(1);
+    let shares = if bytes < LEAST_SHARED { 1 } else { bytes / LEAST_PER_THREAD };
+    let threads = threads.min(chunks / 2).min(shares.min(8).max(shares / 2)).max(1);
     if chunks == 0 || (way == Way::Down && threads == 1 && bytes > LONGEST_LONE_DOWNLOAD) {
         return None;
     }
