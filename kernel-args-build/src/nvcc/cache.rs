@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 
 const EXTENSION: &str = "nvcc-output";
 /// Rises whenever the outputs of an entry change their order or meaning.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 /// How long a shared cache keeps an entry that nobody uses.
 const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 

@@ -70,18 +70,18 @@ impl Answers {
     }
 }
 
-/// Reads `ka_answer<key, signed, T>(ka_slot<T> *)`.
+/// Reads `ka_ask<key, T, signed, void>::ka_answer(ka_slot<T> *)`.
 fn answer(tree: &Tree, function: Id) -> Option<(u64, Facts)> {
-    let arguments = tree[function].name.as_ref()?.strip_prefix("ka_answer<")?;
-    let mut numbers =
-        arguments.split(',').map(|number| number.trim_matches([' ', 'L']).parse().ok());
-    let (key, signed) = (numbers.next()??, numbers.next()?? != 0);
+    // The numbers are read from the mangled symbol, since not every `T` can be demangled.
+    let symbol = tree[function].symbol.as_deref()?;
+    let key = symbol.split_once("6ka_askILx")?.1.split_once('E')?.0.parse().ok()?;
+    let signed = symbol.contains("Li1EvE9ka_answer");
     let pointer = tree.children(function, gimli::DW_TAG_formal_parameter).next()?.ty?;
     let held = tree.children(tree.bare(tree[pointer].ty?), gimli::DW_TAG_member).nth(1)?;
     // Only the symbol has the namespaces.
-    let qualified_name = tree[function].symbol.as_deref().map(declaration).and_then(|name| {
-        let arguments = split_outside_brackets(name.split_once('<')?.1, ">")[0];
-        Some(split_outside_brackets(arguments, ",").get(2)?.trim().to_owned())
+    let qualified_name = declaration(symbol).split_once('<').and_then(|(_, rest)| {
+        let arguments = split_outside_brackets(rest, ">")[0];
+        Some(split_outside_brackets(arguments, ",").get(1)?.trim().to_owned())
     });
     Some((
         key,

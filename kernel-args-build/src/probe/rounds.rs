@@ -68,7 +68,8 @@ fn debug_build(
 ) -> Result<String> {
     let gencode = format!("-gencode=arch=compute_{0},code=compute_{0}", real.capability);
     let mut arguments = ["-ptx", &gencode, "-G", "-w"].map(String::from).to_vec();
-    arguments.extend(real.is_relocatable.then(|| "-rdc=true".to_owned()));
+    // Windows has no attribute that keeps the answers, which nothing calls. Relocatable code does.
+    arguments.extend((real.is_relocatable || cfg!(windows)).then(|| "-rdc=true".to_owned()));
     loop {
         let text = source.to_owned() + &questions.source();
         // By this extension nvcc knows that it is preprocessed.
