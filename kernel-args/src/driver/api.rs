@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use cudarc::driver::{CudaContext, DriverError};
 use libloading::Library;
 
+use super::seldom::seldom;
 use super::status;
 use super::sys::*;
 use super::virtual_memory::{AccessDescriptor, AllocationProperties};
@@ -261,6 +262,7 @@ impl Api {
         unsafe {
             call!(self, cuCtxGetCurrent(&mut current))?;
             if current != context {
+                seldom();
                 call!(self, cuCtxSetCurrent(context))?;
             }
         }

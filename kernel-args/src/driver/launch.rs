@@ -84,6 +84,7 @@ impl Function {
         offsets: &[usize],
     ) -> Result<()> {
         if config.attributes.any() {
+            super::seldom();
             // SAFETY: it needs what this function does.
             return unsafe { self.launch_ex(stream, config, params, offsets) };
         }

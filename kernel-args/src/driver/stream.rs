@@ -11,6 +11,7 @@ use super::api::{Api, call};
 use super::context::{Context, Current};
 use super::relaxed::Relaxed;
 use super::release::Release;
+use super::seldom::seldom;
 use super::sys::Handle;
 use super::thread_exit::{self, PER_THREAD};
 use crate::{Error, ErrorKind, Result};
@@ -98,7 +99,10 @@ impl StreamKey {
         match handle {
             Handle(0) => Self::LEGACY,
             // Real handles are aligned addresses, so odd numbers are free to name these.
-            PER_THREAD => Self(2 * thread_id() + 1),
+            PER_THREAD => {
+                seldom();
+                Self(2 * thread_id() + 1)
+            }
             Handle(address) => Self(address),
         }
     }

@@ -1,7 +1,7 @@
 //! The fast path: a launch that needs no memory of its own, and no wait for our buffers.
 
 use crate::Result;
-use crate::driver::UserStream;
+use crate::driver::{UserStream, seldom};
 use crate::launch::args::Place;
 use crate::launch::call::Call;
 use crate::launch::resolve::{LARGEST_CACHED, SliceUses};
@@ -13,33 +13,38 @@ use crate::memory::{DEVICE_ALIGN, SMALL_BYTES, now};
 pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
     let (key, stamp, mut room, mut has_slices) = (on.key(), now(), 0, false);
     for pointer in call.pointers {
-        let address = match &pointer.source.place {
-            _ if pointer.encoding.is_some() => return Ok(false),
-            Place::Ours(region)
-                if std::ptr::eq(region.memory, call.memory)
-                    && region.try_stamp(key, pointer.source.direction.writes(), stamp) =>
-            {
-                region.address
+        let (source, place) = (pointer.source, &pointer.source.place);
+        if pointer.encoding.is_some() {
+            seldom();
+            return Ok(false);
+        }
+        if let Place::Ours(region) = place
+            && std::ptr::eq(region.memory, call.memory)
+            && region.try_stamp(key, source.direction.writes(), stamp)
+        {
+            call.set_address(pointer, region.address)?;
+            continue;
+        }
+        seldom();
+        match (place, source.table(LARGEST_CACHED)) {
+            (Place::Cudarc(slice), _) if slice.needs_no_order(on) => {
+                call.set_address(pointer, slice.untracked_address())?
             }
-            Place::Cudarc(slice) if slice.needs_no_order(on) => slice.untracked_address(),
-            Place::Cudarc(slice) if on.current.is(slice.context()) => {
-                has_slices = true;
-                continue;
-            }
-            _ => {
-                let Some(table) = pointer.source.table(LARGEST_CACHED) else { return Ok(false) };
-                room += table.len().next_multiple_of(DEVICE_ALIGN);
-                continue;
-            }
-        };
-        call.set_address(pointer, address)?;
+            (Place::Cudarc(slice), _) if on.current.is(slice.context()) => has_slices = true,
+            (_, Some(table)) => room += table.len().next_multiple_of(DEVICE_ALIGN),
+            _ => return Ok(false),
+        }
     }
-    let queued = match (room, has_slices) {
+    let queued = if room == 0 && !has_slices {
         // SAFETY: every pointer has its address, and is ordered by being on this stream.
-        (0, false) => unsafe { call.launch(*on) }.map(|()| true),
-        (0, true) => with_slices(call, on).map(|()| true),
-        (_, false) => with_tables(call, on, room),
-        (_, true) => return Ok(false),
+        unsafe { call.launch(*on) }.map(|()| true)
+    } else {
+        seldom();
+        match (room, has_slices) {
+            (0, _) => with_slices(call, on).map(|()| true),
+            (_, false) => with_tables(call, on, room),
+            _ => return Ok(false),
+        }
     };
     // The early stamps hold unless the clock has ticked meanwhile.
     if now() != stamp || call.memory.pool.timelines.records(key) {
@@ -49,6 +54,7 @@ pub(super) fn launch(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
 }
 
 /// A library that fails may have queued some of its work, so that is stamped too.
+#[cold]
 #[inline(never)]
 fn stamp_and_record(call: &Call<'_>, on: UserStream<'_>, queued: Result<bool>) -> Result<bool> {
     for (region, writes) in call.pointers.iter().filter_map(|pointer| pointer.source.region()) {

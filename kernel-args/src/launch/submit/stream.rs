@@ -6,7 +6,7 @@ use cudarc::driver::CudaStream;
 
 use super::{capture, fast};
 use crate::Result;
-use crate::driver::{Event, UserStream};
+use crate::driver::{Event, UserStream, seldom};
 use crate::launch::call::Call;
 use crate::launch::resolve::{InArena, Needs, Outputs, Resolved};
 use crate::memory::{DeviceAllocation, Scopes, Waiter, flush_scope, in_any_scope};
@@ -27,16 +27,19 @@ pub(crate) fn to_stream(call: &mut Call<'_>, stream: &Arc<CudaStream>) -> Result
 #[inline(always)]
 pub(crate) fn to_entered(call: &mut Call<'_>, on: UserStream<'_>) -> Result<()> {
     if on.is_capturing()? {
+        seldom();
         return by_itself(call, on);
     }
-    if in_any_scope()
-        && let Some(scope) = Scopes::find(&LAUNCH_SCOPES, on)
-    {
-        return scope.launch(call, on);
+    if in_any_scope() {
+        seldom();
+        if let Some(scope) = Scopes::find(&LAUNCH_SCOPES, on) {
+            return scope.launch(call, on);
+        }
     }
     if call.memory.guard.is_none() && fast::launch(call, on)? {
         return Ok(());
     }
+    seldom();
     call.without_lists(|call| launch(call, on, true)).map(drop)
 }
 

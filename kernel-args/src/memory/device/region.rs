@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::allocation::DeviceAllocation;
-use crate::driver::{Capture, StreamKey, UserStream};
+use crate::driver::{Capture, StreamKey, UserStream, seldom};
 use crate::memory::resources::Memory;
 use crate::memory::tracking::{Access, Waiter};
 use crate::{Error, ErrorKind, Result};
@@ -36,6 +36,7 @@ impl<'a> Region<'a> {
             tracker.stamp_sole(writes, stamp);
             return true;
         }
+        seldom();
         tracker.stamp_reader(stream, self.access(writes), stamp)
     }
 

@@ -13,7 +13,7 @@ use super::uses::{Access, OPEN, REPLAYED, Use, Uses};
 use super::waiter::Waiter;
 use crate::Result;
 use crate::driver::deferred::Progress;
-use crate::driver::{Capture, Current, Relaxed, StreamKey, UserStream, lock};
+use crate::driver::{Capture, Current, Relaxed, StreamKey, UserStream, lock, seldom};
 
 /// Past this many uses, the driver is asked which of them have finished.
 const MANY_USES: usize = 16;
@@ -67,6 +67,7 @@ fn address_of(scope: &dyn Unqueued) -> usize {
 #[inline]
 fn raise(stamp: &AtomicU64, to: u64) {
     if stamp.load(Ordering::Relaxed) < to {
+        seldom();
         stamp.fetch_max(to, Ordering::Relaxed);
     }
 }
