@@ -12,7 +12,6 @@ use crate::compile::{self, Compiled, Toolchain};
 use crate::error::{Error, Result, bail};
 use crate::files::{File, Kind};
 use crate::nvcc::{Cache, Compiler, Nvcc, in_parallel};
-use crate::probe::Report;
 use crate::target::Targets;
 use crate::unit;
 
@@ -92,10 +91,9 @@ impl<'f> Sources<'f> {
         };
         let image = parse(&bytes)?;
         let kernels = select(&image, |symbol| symbols.contains(symbol), usage)?;
-        let probes = parts.iter().flat_map(|(_, compiled)| &compiled.probes);
-        let reports = probes.map(|(capability, probe)| Ok((*capability, Report::read(probe)?)));
+        let reports: Vec<_> = parts.iter().flat_map(|(_, compiled)| &compiled.reports).collect();
         let variables = unit::variables(&image, |symbol| variables.contains(symbol));
-        let unit = unit::from_source(&kernels, variables, &reports.collect::<Result<Vec<_>>>()?)?;
+        let unit = unit::from_source(&kernels, variables, &reports)?;
         let (extension, unlinked) =
             (self.tools.targets.extension(), compile::why_unlinked(&imports));
         Ok(Some(Module { file, image: bytes, extension, unlinked, unit }))

@@ -7,7 +7,7 @@ use super::toolchain::{Toolchain, folder_name};
 use super::{imports, instances};
 use crate::error::{Result, bail};
 use crate::nvcc::{Entry, UNIT, in_parallel, included_files, path_text, read_output};
-use crate::probe::{self, Probe, RealBuild};
+use crate::probe::{self, Probe, RealBuild, Report};
 use crate::target::Capability;
 
 pub(crate) struct Compiled {
@@ -17,7 +17,7 @@ pub(crate) struct Compiled {
     pub instances: String,
     /// The symbols that its PTX lacks, one a line, unless it is relocatable.
     pub imports: String,
-    pub probes: Vec<(Capability, Probe)>,
+    pub reports: Vec<(Capability, Report)>,
     /// The source and every header that it included, on any architecture.
     pub inputs: BTreeSet<PathBuf>,
 }
@@ -37,25 +37,28 @@ pub(crate) fn compile(
         (&source.include, source.arguments(), tools.targets.extension()),
         (instances::source(instances)?, is_alone || instances.is_empty()),
     );
-    let entry = tools.cache.get(&folder_name(path), command, |folder| match instances {
-        [_, ..] if !is_alone => source.build(folder, &source.own_instances(folder, instances)?),
-        _ => source.build(folder, instances),
+    let mut reports = None;
+    let entry = tools.cache.get(&folder_name(path), command, |folder| {
+        let (entry, fresh) = match instances {
+            [_, ..] if !is_alone => source.build(folder, &source.own_instances(folder, instances)?),
+            _ => source.build(folder, instances),
+        }?;
+        reports = Some(fresh);
+        Ok(entry)
     })?;
 
     let mut outputs = entry.outputs.into_iter();
     let image = outputs.next().unwrap_or_default();
     let mut next = || text(outputs.next().unwrap_or_default());
     let (warnings, instances, imports) = (next(), next(), next());
-    let probes = tools.targets.capabilities().into_iter();
-    let probes = probes.map(|arch| (arch, Probe { stubs: next(), heads: next(), ptx: next() }));
-    Ok(Compiled {
-        image,
-        warnings,
-        instances,
-        imports,
-        probes: probes.collect(),
-        inputs: entry.inputs,
-    })
+    let capabilities = tools.targets.capabilities();
+    let read = |_| Report::read(&Probe { stubs: next(), heads: next(), ptx: next() });
+    let reports = match reports {
+        Some(fresh) => fresh,
+        None => capabilities.iter().map(read).collect::<Result<_>>()?,
+    };
+    let reports = capabilities.into_iter().zip(reports).collect();
+    Ok(Compiled { image, warnings, instances, imports, reports, inputs: entry.inputs })
 }
 
 struct Source<'t> {
@@ -92,8 +95,9 @@ impl Source<'_> {
         Ok(instances::defined_in(&text(read_output(&folder, "unit.ii")?), instances))
     }
 
-    /// The outputs are in the order in which [`compile`] takes them.
-    fn build(&self, folder: &Path, instances: &[&str]) -> Result<Entry> {
+    /// The outputs are in the order in which [`compile`] takes them. The report of each
+    /// architecture comes along, since reading one again is slow.
+    fn build(&self, folder: &Path, instances: &[&str]) -> Result<(Entry, Vec<Report>)> {
         let Toolchain { compiler, targets, is_relocatable, .. } = self.tools;
         let image_folder = folder.join("image");
         let code = self.include.clone() + &instances::source(instances)?;
@@ -123,13 +127,14 @@ impl Source<'_> {
         let imports: Vec<_> = probes.iter().flat_map(|(.., imports)| imports).cloned().collect();
         let texts = [warnings, instances.join("\n"), imports.join("\n")];
         let mut outputs: Vec<_> = [image].into_iter().chain(texts.map(Vec::from)).collect();
-        let mut inputs = BTreeSet::new();
-        for (Probe { stubs, heads, ptx }, files, _) in probes {
+        let (mut inputs, mut reports) = (BTreeSet::new(), Vec::new());
+        for ((Probe { stubs, heads, ptx }, report), files, _) in probes {
+            reports.push(report);
             outputs.extend([stubs, heads, ptx].map(Vec::from));
             inputs.extend(files.into_iter().map(|name| image_folder.join(name)));
         }
         inputs.retain(|path| !path.starts_with(folder) && path.is_file());
-        Ok(Entry { inputs, outputs })
+        Ok((Entry { inputs, outputs }, reports))
     }
 }
 

@@ -9,7 +9,7 @@ use kernel_args::__build::declaration;
 
 use super::dwarf::{Id, Tree};
 use super::questions::key;
-use super::walk::{Member, walk};
+use super::walk::{Member, Root, walk};
 use crate::spelling::split_outside_brackets;
 
 /// What an answer adds to a type's own entry.
@@ -46,10 +46,14 @@ impl Answers {
         facts
     }
 
-    /// Looks up every type that the parameters lead to. Each is a spelling with its entry.
-    pub fn follow<'s>(&mut self, tree: &Tree, params: impl Iterator<Item = (&'s str, Id)>) {
+    /// Looks up every type that the roots lead to.
+    pub fn follow<'s>(&mut self, tree: &Tree, roots: impl Iterator<Item = Root<'s, Id>>) {
         let (mut seen, mut seen_names) = (HashSet::new(), HashSet::new());
-        walk(params.map(|(spelling, ty)| (spelling, tree.target(ty))), |name, ty| {
+        // The forecast takes some structs for scalars, and has then asked by way of `ka_target`.
+        let is_answered = |root: &Root<Id>| self.by_question.contains_key(&key(root.spelling));
+        let roots =
+            roots.map(|root| Root { is_struct: root.is_struct && is_answered(&root), ..root });
+        walk(roots.collect::<Vec<_>>(), |name, ty| {
             let mut members = Vec::new();
             if !tree[ty].is_definition() || !seen.insert((ty, name.is_some())) {
                 return members;

@@ -9,7 +9,7 @@ use kernel_args::__build::declaration;
 use super::listing::{Listed, declared_name};
 use super::lowered::{Lowered, Target};
 use super::rounds::RealBuild;
-use super::walk::{Member, is_nameable, walk};
+use super::walk::{Member, Root, is_nameable, walk};
 use super::written::{self, Words, Written};
 use crate::spelling::is_word;
 
@@ -64,15 +64,15 @@ pub(super) fn forecast(
         forecast.launched.push(kernel.address.clone());
     }
 
-    let mut params = Vec::new();
+    let mut roots = Vec::new();
     for param in kernels.iter().flat_map(|kernel| &kernel.params) {
         let target =
             types.target(param.declaration.split("__val_param").next().unwrap_or_default());
-        if target.tag.is_some() && !target.is_pointer {
+        let is_struct = target.tag.is_some() && !target.is_pointer;
+        if is_struct {
             forecast.struct_params.extend(param.name.clone());
-            forecast.questions.extend(is_nameable(&param.spelling).then(|| param.spelling.clone()));
         }
-        params.push((param.spelling.as_str(), Lead::Lowered(target)));
+        roots.push(Root { spelling: &param.spelling, is_struct, target: Lead::Lowered(target) });
     }
     // ` __constant__  __var_used__ struct S s[2];`
     let definitions = lowered.lines().filter(|_| !variables.is_empty());
@@ -84,11 +84,12 @@ pub(super) fn forecast(
         forecast.questions.push(spelling.clone());
         let declaration =
             definitions.get(*symbol).map_or("", |text| text.trim_start_matches("static "));
-        params.push((spelling, Lead::Lowered(types.target(declaration))));
+        let target = Lead::Lowered(types.target(declaration));
+        roots.push(Root { spelling, is_struct: false, target });
     }
 
     let (mut seen, mut seen_written) = (HashSet::new(), HashSet::new());
-    walk(params, |name, lead| {
+    walk(roots, |name, lead| {
         // An enum may be lowered to an integer, so anything may be one.
         forecast.questions.extend(name.map(String::from));
         let ty = match lead {

@@ -5,12 +5,20 @@ use crate::error::{Result, bail};
 
 /// The bytes of a section that is written as `.b8`, `.b32` and `.b64` data. Labels read as zero.
 pub(super) fn section(ptx: &str, name: &str) -> Result<Vec<u8>> {
-    let is_start =
-        |line: &str| line.contains(name) && line.split_whitespace().eq([".section", name]);
-    let lines = ptx.lines().skip_while(|line| !is_start(line)).skip(1);
-    let lines = lines.map(|line| line.split("//").next().unwrap_or(line).trim());
+    let is_start = |line: &str| {
+        line.trim_end().ends_with(name) && line.split_whitespace().eq([".section", name])
+    };
     let mut bytes = Vec::new();
-    for line in lines.take_while(|line| !line.ends_with('}')) {
+    for line in ptx.lines().skip_while(|line| !is_start(line)).skip(1) {
+        // Most lines are a single byte, and a build script runs unoptimised.
+        if let Some(Ok(byte)) = line.strip_prefix(".b8 ").map(str::parse) {
+            bytes.push(byte);
+            continue;
+        }
+        let line = line.split("//").next().unwrap_or(line).trim();
+        if line.ends_with('}') {
+            break;
+        }
         let (width, values) = match line.split_once([' ', '\t']) {
             Some((".b8", values)) => (1, values),
             Some((".b16", values)) => (2, values),

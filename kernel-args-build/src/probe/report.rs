@@ -9,7 +9,7 @@ use super::answers::Answers;
 use super::dwarf::{Id, Tree};
 use super::listing::{self, Listed, ListedParam};
 use super::ptx;
-use super::walk::is_nameable;
+use super::walk::{Root, is_nameable};
 use crate::error::{Error, Result, bail};
 use crate::nvcc::release;
 
@@ -99,12 +99,19 @@ impl Report {
             kernels.push(Kernel { params: params.collect(), symbol });
         }
         let params = kernels.iter().flat_map(|kernel: &Kernel| &kernel.params);
-        let params = params.filter_map(|p| Some((p.listed.spelling.as_str(), p.ty?)));
+        let params = params.filter_map(|param| {
+            let (spelling, ty) = (&param.listed.spelling, tree.bare(param.ty?));
+            let is_struct =
+                tree[ty].is_definition() && tree[ty].tag != gimli::DW_TAG_enumeration_type;
+            Some(Root { spelling, is_struct, target: tree.target(ty) })
+        });
         let listed = listing::variables(&probe.stubs);
         let typed =
             listed.iter().filter_map(|(symbol, ty)| Some((*symbol, &**ty, answers.get(ty)?.entry)));
         let typed: Vec<_> = typed.collect();
-        answers.follow(&tree, params.chain(typed.iter().map(|&(_, ty, id)| (ty, id))));
+        let root =
+            |&(_, spelling, id)| Root { spelling, is_struct: false, target: tree.target(id) };
+        answers.follow(&tree, params.chain(typed.iter().map(root)));
         let variables = typed.iter().map(|&(symbol, _, id)| (symbol.to_owned(), id)).collect();
         let is_from_unknown_nvcc = release(&probe.ptx).is_none_or(|release| release > NEWEST_KNOWN);
         Ok(Self { tree, kernels, variables, answers, is_from_unknown_nvcc })

@@ -24,25 +24,28 @@ pub(crate) struct RealBuild {
     pub lowered: String,
 }
 
-pub(crate) fn run(compiler: &Compiler, folder: &Path, real: &RealBuild) -> Result<Probe> {
+/// What to keep of nvcc's output, and the report that it gives.
+pub(crate) fn run(compiler: &Compiler, folder: &Path, real: &RealBuild) -> Result<(Probe, Report)> {
     let heads = listing::heads(&real.lowered);
     let kernels = listing::kernels(&real.stubs, &heads)?;
     let listed = Probe { stubs: real.stubs.clone(), heads, ptx: String::new() };
     let variables = listing::variables(&real.stubs);
     if kernels.is_empty() && variables.is_empty() {
-        return Ok(listed);
+        return Ok((listed, Report::default()));
     }
     let forecast = forecast(&kernels, &variables, real);
     let ask = |source: &str| {
         let (mut probe, mut questions) = (listed.clone(), Questions::default());
+        let mut report = Report::default();
         questions.ask(forecast.questions.clone());
         for _ in 0..ROUNDS {
             probe.ptx = debug_build(compiler, folder, real, source, &mut questions)?;
-            if !questions.ask(Report::read(&probe)?.answers.open) {
+            report = Report::read(&probe)?;
+            if !questions.ask(report.answers.open.clone()) {
                 break;
             }
         }
-        Ok(probe)
+        Ok((probe, report))
     };
     let source = shorten::without_forced_inlining(&real.preprocessed);
     if !forecast.needs_bodies {
@@ -51,8 +54,8 @@ pub(crate) fn run(compiler: &Compiler, folder: &Path, real: &RealBuild) -> Resul
             short += &format!("void *ka_launched_{index} = (void *){address};\n");
         }
         // It fails if a kernel has no instance without the bodies after all.
-        if let Ok(probe) = ask(&short) {
-            return Ok(probe);
+        if let Ok(found) = ask(&short) {
+            return Ok(found);
         }
     }
     ask(&source)

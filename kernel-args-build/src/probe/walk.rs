@@ -12,20 +12,33 @@ pub(super) struct Member<T> {
     pub target: T,
 }
 
-/// Visits the target of each parameter, which comes with its type's spelling, and of each member
-/// that `visit` returns. It goes breadth first, so each type is first met by its shortest name.
-/// `visit` gets that name, or `None` if C++ has no way to say it.
+/// A parameter or a variable.
+pub(super) struct Root<'s, T> {
+    /// Its type in C++.
+    pub spelling: &'s str,
+    /// Whether it is a parameter that is itself a struct or a union, which `spelling` then names.
+    pub is_struct: bool,
+    pub target: T,
+}
+
+/// Visits the target of each root, and of each member that `visit` returns. It goes breadth first,
+/// so each type is first met by its shortest name. `visit` gets that name, or `None` if C++ has no
+/// way to say it.
 pub(super) fn walk<'s, T>(
-    params: impl IntoIterator<Item = (&'s str, T)>,
+    roots: impl IntoIterator<Item = Root<'s, T>>,
     mut visit: impl FnMut(Option<&str>, T) -> Vec<Member<T>>,
 ) {
     let value = |ty: &str| format!("ka_target< {ty} >()");
-    let params =
-        params.into_iter().map(|(ty, target)| (is_nameable(ty).then(|| value(ty)), target));
-    let mut open: VecDeque<_> = params.collect();
-    while let Some((owner, target)) = open.pop_front() {
-        let members =
-            visit(owner.as_ref().map(|owner| format!("decltype({owner})")).as_deref(), target);
+    let roots = roots.into_iter().map(|Root { spelling, is_struct, target }| {
+        (is_nameable(spelling).then(|| value(spelling)), is_struct.then_some(spelling), target)
+    });
+    let mut open: VecDeque<_> = roots.collect();
+    while let Some((owner, spelling, target)) = open.pop_front() {
+        let name = owner.as_ref().map(|owner| match spelling {
+            Some(spelling) => spelling.to_owned(),
+            None => format!("decltype({owner})"),
+        });
+        let members = visit(name.as_deref(), target);
         // A member of a base can be hidden by another of the same name, or be ambiguous.
         let is_reachable = |member: &Member<T>| {
             !member.is_inherited || members.iter().filter(|m| m.name == member.name).count() == 1
@@ -35,7 +48,9 @@ pub(super) fn walk<'s, T>(
             Some(value(&format!("decltype({owner}.{})", member.name)))
         });
         let names: Vec<_> = names.collect();
-        open.extend(names.into_iter().zip(members.into_iter().map(|member| member.target)));
+        open.extend(
+            names.into_iter().zip(members).map(|(name, member)| (name, None, member.target)),
+        );
     }
 }
 

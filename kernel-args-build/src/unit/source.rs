@@ -14,7 +14,7 @@ use crate::target::Capability;
 pub(crate) fn from_source(
     kernels: &[&[Signature]],
     variables: Vec<Variable>,
-    reports: &[(Capability, Report)],
+    reports: &[&(Capability, Report)],
 ) -> Result<Unit> {
     let mut readers: Vec<_> =
         reports.iter().map(|(arch, report)| (*arch, Reader::new(report))).collect();
