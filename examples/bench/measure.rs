@@ -43,7 +43,8 @@ impl Default for Plan<'_> {
 }
 
 const WARM_UP_ROUNDS: usize = 2;
-const LEAST_ROUNDS: usize = 7;
+/// With 7, the ratios of cases with long samples differ by a fifth from one process to the next.
+const LEAST_ROUNDS: usize = 31;
 const DURATION: Duration = Duration::from_millis(500);
 
 impl Plan<'_> {
