@@ -70,7 +70,9 @@ fn debug_build(
     questions: &mut Questions,
 ) -> Result<String> {
     let gencode = format!("-gencode=arch=compute_{0},code=compute_{0}", real.capability);
-    let mut arguments = ["-ptx", &gencode, "-G", "-w"].map(String::from).to_vec();
+    // Since 13.0, nvcc has ptxas check the PTX. Nothing runs this PTX, so `--version` skips that.
+    let mut arguments =
+        ["-ptx", &gencode, "-G", "-w", "-Xptxas=--version"].map(String::from).to_vec();
     // Windows has no attribute that keeps the answers, which nothing calls. Relocatable code does.
     arguments.extend((real.is_relocatable || cfg!(windows)).then(|| "-rdc=true".to_owned()));
     loop {
