@@ -35,6 +35,9 @@ pub(crate) struct Variable {
 pub(crate) struct Kernel {
     /// Where the image has the parameters, on one of its architectures.
     pub signature: Signature,
+    /// The signature's name and declaration, which are slow to demangle.
+    pub name: String,
+    pub declaration: String,
     pub params: Vec<Param>,
     /// Whether every architecture of the image has the kernel.
     pub everywhere: bool,

@@ -38,14 +38,14 @@ pub(super) fn loader(
 ) -> String {
     let (mut fields, mut values, mut methods) = (Vec::new(), String::new(), String::new());
     for Handle { kernel, name, args } in handles {
-        let (symbol, declaration) = (kernel.signature.symbol(), kernel.signature.declaration());
+        let (symbol, declaration) = (kernel.signature.symbol(), &kernel.declaration);
         // Code that is checked in meets other builds, so it holds no tag of this one.
-        let plain = without_tags(&declaration);
-        let is_tagged = plain != declaration || symbol.starts_with("__nv_static_");
+        let plain = without_tags(declaration);
+        let is_tagged = plain != *declaration || symbol.starts_with("__nv_static_");
         let key = if is_tagged && image.is_none() { &plain } else { symbol };
         let mut ty = format!("::kernel_args::Kernel<{args}>");
         let mut value = format!("module.kernel::<{args}>({key:?})");
-        let mut docs = vec![code(&declaration)];
+        let mut docs = vec![code(declaration)];
         if !kernel.everywhere {
             (ty, value) = (format!("Option<{ty}>"), format!("optional({value})"));
             docs.push(

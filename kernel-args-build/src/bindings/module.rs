@@ -56,7 +56,7 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
             defaults::implement(&mut ty, former.as_deref(), &fields, contents.user_defaults);
         let mut item = text::docs("", &kernel_docs(kernel));
         item += &format!("#[derive(Debug, {default}::kernel_args::KernelArgs)]\n");
-        let terms = lowering.usage.contract(&Names::of_kernel(&kernel.signature), true);
+        let terms = lowering.usage.contract(&Names::of_kernel(kernel), true);
         let head = format!("{}pub struct {}", contracts::attributes(&terms), ty.text);
         item += &(text::structure(&head, &fields) + &default_impl);
         let is_portable = kernel
@@ -114,16 +114,15 @@ fn type_items<'u>(unit: &'u Unit, types: &[&str]) -> Vec<Item<'u>> {
 }
 
 fn item<'r>(kernel: &Kernel, usage: &mut Usage<'r>) -> Item<'r> {
-    let rename = usage.new_name(&Names::of_kernel(&kernel.signature));
-    let (name, declaration) = (kernel.signature.name(), kernel.signature.declaration());
-    let params = declaration.strip_prefix(&name).unwrap_or_default().to_owned();
-    Item { name, params, rename, origin: None }
+    let rename = usage.new_name(&Names::of_kernel(kernel));
+    let params = kernel.declaration.strip_prefix(&kernel.name).unwrap_or_default().to_owned();
+    Item { name: kernel.name.clone(), params, rename, origin: None }
 }
 
 fn fields<'a>(kernel: &'a Kernel, lowering: &mut Lowering<'a, '_>) -> (Vec<Field>, Vec<Detail>) {
     let wanted = kernel.params.iter().enumerate();
     let wanted: Vec<_> = wanted.map(|(n, p)| p.name.as_deref().ok_or(format!("arg{n}"))).collect();
-    let owner = Names::of_kernel(&kernel.signature);
+    let owner = Names::of_kernel(kernel);
     let params = kernel.params.iter().zip(kernel.signature.params());
     let fields = params.zip(names::fields(&wanted)).zip(wanted.clone()).map(
         |(((param, slot), name), wanted)| {
@@ -148,13 +147,13 @@ fn declaration(param: &Param) -> Option<String> {
 }
 
 fn kernel_docs(kernel: &Kernel) -> Vec<String> {
-    let name = without_tags(&kernel.signature.name());
+    let name = without_tags(&kernel.name);
     let declarations = kernel.params.iter().filter_map(declaration);
     let declarations: Vec<_> = declarations.map(|text| printable(&without_tags(&text))).collect();
     let head = format!("__global__ void {}", printable(&name));
     let signature = match declarations.join(", ") {
         _ if !kernel.is_from_source => {
-            format!("__global__ void {}", printable(&without_tags(&kernel.signature.declaration())))
+            format!("__global__ void {}", printable(&without_tags(&kernel.declaration)))
         }
         list if head.len() + list.len() < 94 => format!("{head}({list})"),
         _ => format!("{head}(\n    {})", declarations.join(",\n    ")),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use kernel_args::__build::{abbreviates, without_tags};
 use kernel_args::Signature;
 
+use crate::c::Kernel;
 use crate::spelling::{split_outside_brackets, unqualified};
 
 const MOST_SUGGESTIONS: usize = 5;
@@ -25,10 +26,17 @@ impl Names {
         ])
     }
 
-    pub fn of_kernel(signature: &Signature) -> Self {
-        let mut names = Self::of_type(&signature.name());
-        names.0.extend([signature.declaration(), signature.symbol().to_owned()]);
-        names
+    pub fn of_kernel(kernel: &Kernel) -> Self {
+        Self::of_type(&kernel.name).and([&kernel.declaration, kernel.signature.symbol()])
+    }
+
+    pub fn of_signature(signature: &Signature) -> Self {
+        Self::of_type(&signature.name()).and([&signature.declaration(), signature.symbol()])
+    }
+
+    fn and(mut self, more: [&str; 2]) -> Self {
+        self.0.extend(more.map(String::from));
+        self
     }
 
     pub fn usual(&self) -> &str {

@@ -1,5 +1,6 @@
 //! The user's choices, and whether each one found what it names.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use kernel_args::__build::without_tags;
@@ -84,13 +85,16 @@ impl<'r> Usage<'r> {
     }
 
     pub fn selects(&mut self, kernel: &Signature) -> bool {
-        let names = Names::of_kernel(kernel);
-        self.kernels.insert(without_tags(&kernel.name()));
+        if self.rules.kernels.is_empty() {
+            return true;
+        }
+        let names = Names::of_signature(kernel);
+        self.kernels.insert(names.usual().to_owned());
         let fitting =
             self.rules.kernels.iter().enumerate().filter(|(_, pattern)| names.fit(pattern));
         let fitting: Vec<_> = fitting.map(|(index, _)| Rule::Kernel(index)).collect();
         self.used.extend(&fitting);
-        self.rules.kernels.is_empty() || !fitting.is_empty()
+        !fitting.is_empty()
     }
 
     pub(super) fn new_name(&mut self, kernel: &Names) -> Option<&'r str> {
@@ -160,7 +164,7 @@ impl<'r> Usage<'r> {
     /// Whether the kernel's `__restrict__` parameters are to be marked, which an image cannot tell.
     pub(super) fn checks_restrict(&mut self, kernel: &Kernel) -> bool {
         if self.rules.check_restrict && !kernel.is_from_source {
-            let name = without_tags(&kernel.signature.name());
+            let name = without_tags(&kernel.name);
             self.conflict = Some(format!(
                 "an image does not tell what is `__restrict__` in `{name}`: bind its source, or \
                  give its pointers the term `restrict`"
@@ -172,7 +176,7 @@ impl<'r> Usage<'r> {
     /// The user's Rust type for a C type.
     pub(super) fn mapped(&mut self, name: &str) -> Option<RustType> {
         self.types.insert(name.to_owned());
-        let names = Names::of_type(name);
+        let names = LazyCell::new(|| Names::of_type(name));
         let index = self.rules.types.iter().position(|(pattern, _)| names.fit(pattern))?;
         self.used.insert(Rule::Type(index));
         Some(self.mapped[index].clone())

@@ -65,8 +65,8 @@ impl Signatures {
             "    /// The parameters of {}.\n    \
              pub const {name}: ConstSignature = ConstSignature::__new({:?}, {}, &[\n{slots}    ])\
              .__with_symbol({:?});\n",
-            code(&signature.name()),
-            without_tags(&signature.name()),
+            code(&kernel.name),
+            without_tags(&kernel.name),
             signature.arch().sm(),
             signature.symbol(),
         ));

@@ -3,13 +3,22 @@
 
 use crate::error::{Result, bail};
 
+/// The code, and the debug sections that follow it and are most of the text.
+pub(super) fn split(ptx: &str) -> (&str, &str) {
+    ptx.split_at(section_start(ptx, ".debug_"))
+}
+
+/// Where the first section whose name has this prefix starts, or else the end.
+fn section_start(ptx: &str, prefix: &str) -> usize {
+    let mut starts = ptx.match_indices(".section");
+    let start = starts.find(|(at, word)| ptx[at + word.len()..].trim_start().starts_with(prefix));
+    start.map_or(ptx.len(), |(at, _)| at)
+}
+
 /// The bytes of a section that is written as `.b8`, `.b32` and `.b64` data. Labels read as zero.
 pub(super) fn section(ptx: &str, name: &str) -> Result<Vec<u8>> {
-    let is_start = |line: &str| {
-        line.trim_end().ends_with(name) && line.split_whitespace().eq([".section", name])
-    };
     let mut bytes = Vec::new();
-    for line in ptx.lines().skip_while(|line| !is_start(line)).skip(1) {
+    for line in ptx[section_start(ptx, name)..].lines().skip(1) {
         // Most lines are a single byte, and a build script runs unoptimised.
         if let Some(Ok(byte)) = line.strip_prefix(".b8 ").map(str::parse) {
             bytes.push(byte);

@@ -58,8 +58,9 @@ impl Report {
         let unreadable = |error: &dyn std::error::Error| {
             Error::new(format!("cannot read nvcc's debug build: {error}"))
         };
-        let image = Image::parse(probe.ptx.as_bytes()).map_err(|error| unreadable(&error))?;
-        let section = |name| ptx::section(&probe.ptx, name).map_err(|error| unreadable(&error));
+        let (code, sections) = ptx::split(&probe.ptx);
+        let image = Image::parse(code.as_bytes()).map_err(|error| unreadable(&error))?;
+        let section = |name| ptx::section(sections, name).map_err(|error| unreadable(&error));
         let tree = Tree::parse(&section(".debug_info")?, &section(".debug_abbrev")?)
             .map_err(|error| unreadable(&error))?;
 

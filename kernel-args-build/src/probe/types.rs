@@ -31,11 +31,11 @@ impl<'r> Reader<'r> {
     }
 
     /// The kernel's parameters, or `None` if this architecture lacks it.
-    pub fn params(&mut self, symbol: &str) -> Result<Option<Vec<Param>>> {
+    pub fn params(&mut self, symbol: &str, declaration: &str) -> Result<Option<Vec<Param>>> {
         let Some(kernel) = self.report.kernels.iter().find(|kernel| kernel.symbol == symbol) else {
             return Ok(None);
         };
-        self.kernel = declaration(symbol);
+        self.kernel = declaration.to_owned();
         let mut params = Vec::new();
         for (index, param) in kernel.params.iter().enumerate() {
             let (size, align) = param.extent;

@@ -20,11 +20,13 @@ pub(crate) fn from_image(kernels: &[&[Signature]], image: &Image) -> Result<Unit
     let all = archs(image.signatures());
     let mut unit = Unit { variables: variables(image, |_| true), ..Unit::default() };
     for signatures in kernels {
-        let name = signatures[0].declaration();
+        let declaration = signatures[0].declaration();
         let params = params(signatures, &mut unit.definitions);
-        let params = params.map_err(|error| error.about(format_args!("kernel `{name}`")))?;
+        let params = params.map_err(|error| error.about(format_args!("kernel `{declaration}`")))?;
         let signature = signatures[0].clone();
         unit.kernels.push(Kernel {
+            name: signature.name(),
+            declaration,
             signature,
             params,
             everywhere: archs(signatures) == all,

@@ -20,9 +20,10 @@ pub(crate) fn from_source(
         reports.iter().map(|(arch, report)| (*arch, Reader::new(report))).collect();
     let mut unit = Unit::default();
     for signatures in kernels {
-        let name = signatures[0].declaration();
-        let kernel = kernel(signatures, &mut readers);
-        unit.kernels.push(kernel.map_err(|error| error.about(format_args!("kernel `{name}`")))?);
+        let declaration = signatures[0].declaration();
+        let kernel = kernel(signatures, &declaration, &mut readers)
+            .map_err(|error| error.about(format_args!("kernel `{declaration}`")))?;
+        unit.kernels.push(kernel);
     }
     for (_, reader) in &readers {
         for (name, definition) in &reader.definitions {
@@ -84,13 +85,17 @@ fn add(definitions: &mut Definitions, name: &str, new: &Definition) {
     }
 }
 
-fn kernel(signatures: &[Signature], readers: &mut [(Capability, Reader)]) -> Result<Kernel> {
+fn kernel(
+    signatures: &[Signature],
+    declaration: &str,
+    readers: &mut [(Capability, Reader)],
+) -> Result<Kernel> {
     let mut views: Vec<View> = Vec::new();
     let everywhere = readers.iter().map(|(arch, _)| *arch).collect::<BTreeSet<_>>().len();
     for (arch, reader) in readers {
         // Several files can have an instance of one template.
         if views.iter().all(|view| view.0 != *arch)
-            && let Some(params) = reader.params(signatures[0].symbol())?
+            && let Some(params) = reader.params(signatures[0].symbol(), declaration)?
         {
             views.push((*arch, params, &reader.definitions));
         }
@@ -113,6 +118,8 @@ fn kernel(signatures: &[Signature], readers: &mut [(Capability, Reader)]) -> Res
     }
     Ok(Kernel {
         signature: signatures[0].clone(),
+        name: signatures[0].name(),
+        declaration: declaration.to_owned(),
         params: params.clone(),
         everywhere: views.len() == everywhere,
         is_from_source: true,
