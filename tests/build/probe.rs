@@ -63,6 +63,32 @@ mod nvcc {
 
     #[test]
     #[ignore = "needs nvcc"]
+    fn what_depends_on_the_body_of_a_function_is_not_lost() {
+        let project = Project::new("library-bodies");
+        let source = "#include <algorithm>
+            #include <array>
+            #include <cuda_fp16.h>
+            __device__ auto half_of() { return __float2half(1); }
+            constexpr __device__ int count() { if (true) { return std::max(2, 3); } return 1; }
+            struct S { decltype(half_of()) h; int v[count()]; std::array<short, 2> a; };
+            __global__ void k(S s) {}";
+        let nvcc = project.watched_nvcc(r#"[ $1 = unit.cu ] || cp unit.cup "$(dirname "$0")""#);
+        let mut build = project.source(source);
+        let code = build.nvcc(nvcc).flag("--expt-relaxed-constexpr").bindings().unwrap();
+        assert_has(&code, &["offsets = { h: 0, v: 4, a: 16 }", "v: [i32; 3]"]);
+        assert_eq!(project.read("runs"), "unit.cu\nunit.cup\n");
+        assert!(!project.read("unit.cup").contains("cvt.rn.f16.f32"), "the headers are whole");
+
+        // Only a function of `std` leads to this kernel's instance.
+        let source = "#include <algorithm>
+            template <class T> __global__ void k(T value) {}
+            struct Launch { template <class T> void operator()(T v) { k<<<1, 1>>>(v); } };
+            void run(short* v) { std::for_each(v, v + 2, Launch()); }";
+        assert_has(&project.source(source).bindings().unwrap(), &["{ value: i16, }"]);
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
     fn one_small_debug_build_reads_all_the_types() {
         let project = Project::new("one-round");
         for file in

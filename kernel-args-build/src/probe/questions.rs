@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use crate::nvcc::DEVICE;
 use crate::spelling::tokens;
 
 /// A slot holds the type by value, which completes it, at an offset that is its alignment.
@@ -57,11 +58,8 @@ pub(super) struct Questions {
 impl Questions {
     pub fn source(&self) -> String {
         // It follows preprocessed text, so it cannot use CUDA's macros.
-        let [device, used] = match cfg!(windows) {
-            true => ["__declspec(__device__)", ""],
-            false => ["__attribute__((device))", "__attribute__((used))"],
-        };
-        let prelude = PRELUDE.replace("__device__", device).replace("__used__", used);
+        let used = if cfg!(windows) { "" } else { "__attribute__((used))" };
+        let prelude = PRELUDE.replace("__device__", DEVICE).replace("__used__", used);
         format!("{prelude}#line {FIRST_LINE}\n{}\n", self.lines.join("\n"))
     }
 

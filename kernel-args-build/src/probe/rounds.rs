@@ -49,7 +49,8 @@ pub(crate) fn run(compiler: &Compiler, folder: &Path, real: &RealBuild) -> Resul
     };
     let source = shorten::without_forced_inlining(&real.preprocessed);
     if !forecast.needs_bodies {
-        let mut short = shorten::without_kernel_bodies(&source, &forecast.struct_params);
+        let short = shorten::without_library_bodies(&source);
+        let mut short = shorten::without_kernel_bodies(&short, &forecast.struct_params);
         for (index, address) in forecast.launched.iter().enumerate() {
             short += &format!("void *ka_launched_{index} = (void *){address};\n");
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::nvcc::kernel_definitions;
+use crate::nvcc::{kernel_definitions, library_bodies};
 use crate::spelling::tokens;
 
 /// A debug build inlines these functions but does not simplify them, so nested ones multiply.
@@ -11,6 +11,17 @@ pub(super) fn without_forced_inlining(source: &str) -> String {
         true => source.replace("__forceinline", "__inline"),
         false => source.replace("__attribute__((always_inline))", ""),
     }
+}
+
+/// Parsing these takes a third of the debug build of a small source.
+pub(super) fn without_library_bodies(source: &str) -> String {
+    let (mut out, mut end) = (String::with_capacity(source.len()), 0);
+    for body in library_bodies(source) {
+        out += &source[end..body.start];
+        out += "{}";
+        end = body.end;
+    }
+    out + &source[end..]
 }
 
 /// Most templates are instantiated for the bodies of kernels. What is left of a body only uses the
