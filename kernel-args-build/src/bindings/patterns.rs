@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use kernel_args::__build::{abbreviates, without_tags};
-use kernel_args::Signature;
 
 use crate::c::Kernel;
 use crate::spelling::{split_outside_brackets, unqualified};
@@ -27,16 +26,13 @@ impl Names {
     }
 
     pub fn of_kernel(kernel: &Kernel) -> Self {
-        Self::of_type(&kernel.name).and([&kernel.declaration, kernel.signature.symbol()])
+        Self::of_function(&kernel.name, &kernel.declaration, kernel.signature.symbol())
     }
 
-    pub fn of_signature(signature: &Signature) -> Self {
-        Self::of_type(&signature.name()).and([&signature.declaration(), signature.symbol()])
-    }
-
-    fn and(mut self, more: [&str; 2]) -> Self {
-        self.0.extend(more.map(String::from));
-        self
+    pub fn of_function(name: &str, declaration: &str, symbol: &str) -> Self {
+        let mut names = Self::of_type(name);
+        names.0.extend([declaration, symbol].map(String::from));
+        names
     }
 
     pub fn usual(&self) -> &str {

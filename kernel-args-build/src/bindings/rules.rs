@@ -88,7 +88,7 @@ impl<'r> Usage<'r> {
         if self.rules.kernels.is_empty() {
             return true;
         }
-        let names = Names::of_signature(kernel);
+        let names = Names::of_function(&kernel.name(), &kernel.declaration(), kernel.symbol());
         self.kernels.insert(names.usual().to_owned());
         let fitting =
             self.rules.kernels.iter().enumerate().filter(|(_, pattern)| names.fit(pattern));

@@ -104,7 +104,7 @@ fn kind(head: &[&[u8]]) -> Kind {
     }
 }
 
-/// The words and the punctuation outside directives.
+/// The words and the punctuation outside directives. `spelling::tokens` is too slow for this much.
 fn words(text: &str) -> Vec<&[u8]> {
     let (bytes, mut words, mut start, mut at) = (text.as_bytes(), Vec::new(), 0, 0);
     while at <= bytes.len() {

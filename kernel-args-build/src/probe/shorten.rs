@@ -1,6 +1,7 @@
 //! Takes out of a preprocessed source what a debug build is slow on and no parameter depends on.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use crate::nvcc::{kernel_definitions, library_bodies};
 use crate::spelling::tokens;
@@ -15,27 +16,28 @@ pub(super) fn without_forced_inlining(source: &str) -> String {
 
 /// Parsing these takes a third of the debug build of a small source.
 pub(super) fn without_library_bodies(source: &str) -> String {
-    let (mut out, mut end) = (String::with_capacity(source.len()), 0);
-    for body in library_bodies(source) {
-        out += &source[end..body.start];
-        out += "{}";
-        end = body.end;
-    }
-    out + &source[end..]
+    with_bodies(source, library_bodies(source).into_iter().map(|body| (body, String::new())))
 }
 
 /// Most templates are instantiated for the bodies of kernels. What is left of a body only uses the
 /// parameters that have one of the names in `used`.
 pub(super) fn without_kernel_bodies(source: &str, used: &HashSet<String>) -> String {
+    let bodies = kernel_definitions(source).into_iter().map(|kernel| {
+        let names = parameter_names(&source[kernel.head]).filter(|name| used.contains(*name));
+        let uses = names
+            .map(|name| format!(" asm volatile(\"\" : : \"l\"(__builtin_addressof({name})));"));
+        (kernel.body, uses.collect())
+    });
+    with_bodies(source, bodies)
+}
+
+/// Puts other statements between the braces of each body. The bodies are in the source's order.
+fn with_bodies(source: &str, bodies: impl Iterator<Item = (Range<usize>, String)>) -> String {
     let (mut out, mut end) = (String::with_capacity(source.len()), 0);
-    for kernel in kernel_definitions(source) {
-        out += &source[end..kernel.body.start];
-        out += "{";
-        for name in parameter_names(&source[kernel.head]).filter(|name| used.contains(*name)) {
-            out += &format!(" asm volatile(\"\" : : \"l\"(__builtin_addressof({name})));");
-        }
-        out += "}";
-        end = kernel.body.end;
+    for (body, statements) in bodies {
+        out += &source[end..=body.start];
+        out += &statements;
+        end = body.end - 1;
     }
     out + &source[end..]
 }
