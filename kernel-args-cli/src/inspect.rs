@@ -120,9 +120,12 @@ fn describe(kernel: &[&Signature], out: &mut impl Write) -> io::Result<()> {
     }
     let mut kernel = kernel.to_vec();
     kernel.sort_by_key(|signature| (signature.arch().is_ptx(), signature.arch().sm()));
-    for alike in kernel.chunk_by(|a, b| cells(a).eq(cells(b))) {
-        size_line(alike.iter().map(|signature| signature.arch()), alike[0].size(), out)?;
-        table(alike[0], out)?;
+    let kernel: Vec<_> = kernel.into_iter().map(|it| (it, it.__behaviour())).collect();
+    for alike in kernel.chunk_by(|a, b| cells(a.0).eq(cells(b.0)) && a.1 == b.1) {
+        let (first, (accesses, notes)) = &alike[0];
+        size_line(alike.iter().map(|(signature, _)| signature.arch()), first.size(), out)?;
+        table(first, accesses, out)?;
+        notes.iter().try_for_each(|note| writeln!(out, "    {note}"))?;
     }
     Ok(())
 }
@@ -163,7 +166,7 @@ fn cells(
     })
 }
 
-fn table(signature: &Signature, out: &mut impl Write) -> io::Result<()> {
+fn table(signature: &Signature, accesses: &[String], out: &mut impl Write) -> io::Result<()> {
     if !signature.params().is_empty() {
         writeln!(out, "      #  offset   size")?;
     }
@@ -175,6 +178,9 @@ fn table(signature: &Signature, out: &mut impl Write) -> io::Result<()> {
         write!(out, "{index:7} {offset:7} {size:6}")?;
         if let Some(name) = type_name {
             write!(out, "  {name}")?;
+        }
+        if let Some(access) = accesses.get(index).filter(|access| !access.is_empty()) {
+            write!(out, "  ({access})")?;
         }
         // Only PTX has alignments, and its offsets here are just those of its own target.
         if let Some(align) = align {

@@ -26,8 +26,8 @@ dependent<short const, 3, true>(Traits<short const>::Index, Traits<short const>:
       #  offset   size
       0       0      4
               4      4  (padding)
-      1       8      8  pointer
-      2      16      8  const int16_t*
+      1       8      8  pointer  (not used)
+      2      16      8  const int16_t*  (not used)
   compute_90: 24 bytes
 ";
     let shown = stdout(&["typed.fatbin", "--name", "dependent<short const,3"]);
@@ -108,6 +108,30 @@ fn a_closed_pipe_ends_it_quietly() {
 
 mod nvcc {
     use super::*;
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn each_pointer_is_shown_as_read_or_written_also_in_a_debug_build() {
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/effects.cu");
+        let text = std::fs::read_to_string(source).unwrap();
+        let expected: Vec<_> = text.lines().filter_map(|it| it.strip_prefix("// => ")).collect();
+        let dir = tempfile::tempdir().unwrap();
+        let ptx = dir.path().join("effects.ptx");
+        for flag in ["-O3", "-G"] {
+            let mut nvcc = Command::new(std::env::var_os("NVCC").expect("NVCC is not set"));
+            nvcc.args(["-ptx", "-arch=sm_80", flag, source, "-o"]).arg(&ptx);
+            assert!(nvcc.status().unwrap().success());
+            let shown = stdout(&[ptx.to_str().unwrap()]);
+            let kernels = shown.split("\n\n").take(expected.len()).map(|kernel| {
+                let notes = kernel.lines().filter_map(|line| match line.find("  (") {
+                    Some(at) => Some(line[at..].trim()).filter(|&it| it != "(padding)"),
+                    None => line.strip_prefix("    ").filter(|it| !it.starts_with(' ')),
+                });
+                notes.collect::<Vec<_>>().join(" ")
+            });
+            assert_eq!(kernels.collect::<Vec<_>>(), expected, "{flag}");
+        }
+    }
 
     #[test]
     #[ignore = "needs nvcc"]

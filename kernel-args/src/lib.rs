@@ -61,6 +61,7 @@ pub mod guide;
 mod error;
 mod image;
 mod layout;
+mod ptx;
 
 pub use error::{Error, ErrorKind, Result};
 pub use image::*;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::arch::Arch;
+use super::bodies;
 use super::names::{self, Index};
 use super::read::{self, Contents, Scope, UnreadEntry};
 use super::signature::Signature;
@@ -48,6 +49,7 @@ impl Image {
         for kernel in contents.signatures.chunk_by_mut(|a, b| a.symbol == b.symbol) {
             let symbol = Arc::clone(&kernel[0].symbol);
             let types = names::Types::of(&symbol);
+            bodies::share(kernel);
             for signature in kernel {
                 signature.symbol = Arc::clone(&symbol);
                 types.annotate(&mut signature.params);

@@ -5,10 +5,10 @@ use super::arch::{Arch, Suffix};
 use super::catalog::{Image, list};
 use super::check::{self, Arguments, Known};
 use super::names::{self, Types};
-use super::read::{self, Scope};
+use super::read::{self, Scope, UnreadEntry};
 use super::signature::{Signature, Slot};
 use crate::__private::{Constness, Kind};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, ptx};
 
 /// A GPU and its driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,6 +87,17 @@ impl Image {
         runnable.max_by_key(|s| (!s.arch.is_ptx(), s.arch.sm, s.arch.suffix))
     }
 
+    /// The PTX of the code that the driver would run, if the image has it. Nothing is parsed until
+    /// the result is asked something.
+    pub(crate) fn ptx_for(&self, symbol: &str, target: Target) -> Option<ptx::Kernel> {
+        let chosen = self.signature_for(symbol, target)?;
+        let may_run_instead = |entry: &UnreadEntry| match &entry.scope {
+            Scope::Code(sm) => sm.is_none_or(|sm| sm <= target.sm && sm != chosen.arch.sm),
+            Scope::Kernel(other) => **other == *symbol.as_bytes(),
+        };
+        chosen.ptx().filter(|_| !self.unread().iter().any(may_run_instead))
+    }
+
     /// How many parameters a kernel has, if that is the same in whatever code the driver picks.
     pub(crate) fn param_count(&self, symbol: &str) -> Option<usize> {
         let mut counts = self.with_symbol(symbol).iter().map(|signature| signature.params.len());
@@ -157,6 +168,12 @@ impl<'a> Parameters<'a> {
     /// The signature of the code that the driver would run.
     pub fn chosen(self) -> Option<&'a Signature> {
         self.image?.signature_for(self.symbol?, self.target)
+    }
+
+    /// See [`Image::ptx_for`].
+    #[allow(dead_code)]
+    pub fn ptx(self) -> Option<ptx::Kernel> {
+        self.image?.ptx_for(self.symbol?, self.target)
     }
 
     fn gpu(self) -> Arch {

@@ -3,6 +3,7 @@
 #![cfg_attr(not(test), forbid(unsafe_code))]
 
 mod arch;
+mod bodies;
 mod catalog;
 pub(crate) mod check;
 #[cfg(feature = "runtime")]

@@ -1,11 +1,13 @@
 //! One kernel's parameters on one architecture.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::arch::Arch;
 use super::check::{self, Arguments, Known};
 use super::names;
 use crate::__private::{Kind, Type};
+use crate::ptx::Text;
 use crate::{Error, ErrorKind, KernelArgs, Result};
 
 const TRITON: &str = "if Triton made this kernel: it appends hidden scratch pointers to the \
@@ -24,7 +26,7 @@ const TRITON: &str = "if Triton made this kernel: it appends hidden scratch poin
 /// assert_eq!((fill.params()[1].offset(), fill.params()[1].size()), (8, 4));
 /// # Ok::<(), kernel_args::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub struct Signature {
     pub(super) symbol: Arc<str>,
     pub(super) arch: Arch,
@@ -32,6 +34,8 @@ pub struct Signature {
     pub(super) params: Vec<Slot>,
     pub(super) required_block: Option<[u32; 3]>,
     pub(super) blocks_are_clusters: bool,
+    /// The PTX that this code is, or was compiled from.
+    pub(super) text: Option<Text>,
 }
 
 /// One parameter of a kernel: where it is, and what is known of its type.
@@ -51,7 +55,15 @@ pub struct Slot {
 impl Signature {
     pub(super) fn new(symbol: &str, arch: Arch) -> Self {
         let (symbol, params) = (symbol.into(), Vec::new());
-        Self { symbol, arch, size: 0, params, required_block: None, blocks_are_clusters: false }
+        let (required_block, text) = (None, None);
+        Self { symbol, arch, size: 0, params, required_block, blocks_are_clusters: false, text }
+    }
+
+    /// All but the body.
+    fn identity(&self) -> impl Eq + Hash {
+        let Self { symbol, arch, size, params, required_block, blocks_are_clusters, text: _ } =
+            self;
+        (symbol, arch, size, params, required_block, blocks_are_clusters)
     }
 
     /// The name that the driver knows the kernel by, such as `_Z5scaleIfEvPT_`. It is always
@@ -156,6 +168,20 @@ impl Signature {
             packed[slot.offset..slot.end()].copy_from_slice(&plain[field.offset()..][..slot.size]);
         }
         Ok(packed)
+    }
+}
+
+impl PartialEq for Signature {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Signature {}
+
+impl Hash for Signature {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
     }
 }
 

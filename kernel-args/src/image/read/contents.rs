@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use crate::image::{Arch, Signature, Variable};
+use crate::ptx::Text;
 use crate::{Error, ErrorKind, Result};
 
 /// The most memory that signatures may take, beyond [`RETAINED_PER_BYTE`] for each byte of the
@@ -21,6 +22,8 @@ pub(in crate::image) struct Contents {
     pub code: Vec<Arch>,
     pub unread: Vec<UnreadEntry>,
     retained: usize,
+    /// The bytes of PTX, which have a `limit` of their own.
+    kept: usize,
     limit: usize,
 }
 
@@ -67,6 +70,12 @@ impl Contents {
         self.retain(size_of::<Signature>() + signature.symbol.len() + params)?;
         self.signatures.push(signature);
         Ok(())
+    }
+
+    /// A copy of PTX for later analyses. Past the limit it is empty, and they tell nothing.
+    pub(super) fn keep(&mut self, text: &[u8]) -> Text {
+        self.kept = self.kept.saturating_add(text.len());
+        Text::new(if self.kept > self.limit { b"" } else { text })
     }
 
     pub(super) fn add_variable(&mut self, variable: Option<Variable>) -> Result<()> {

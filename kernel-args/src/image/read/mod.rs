@@ -5,7 +5,6 @@ mod cubin;
 mod detect;
 mod fatbin;
 mod host;
-mod lexer;
 mod ptx;
 mod unpack;
 

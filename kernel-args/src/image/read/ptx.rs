@@ -3,12 +3,12 @@
 use std::ffi::CStr;
 
 use super::contents::{Contents, Scope, damaged, unreadable};
-use super::lexer::Lexer;
 use crate::__private::Kind;
 use crate::Result;
 use crate::image::arch::{Arch, Suffix};
 use crate::image::check::{Known, lay_out};
 use crate::image::{MemorySpace, Signature, Slot, Variable};
+use crate::ptx::{Lexer, Text};
 
 /// No parameter list is larger, or more aligned, than a constant bank.
 const BANK: usize = 1 << 16;
@@ -32,13 +32,14 @@ pub(super) fn read(bytes: &[u8], contents: &mut Contents) -> Result<()> {
         damaged("cut short or damaged: it should start like `.version 8.0 .target sm_75`")
     })?;
     contents.code.push(arch);
+    let kept = contents.keep(text);
 
     let mut in_declaration = false;
     loop {
         in_declaration = match lexer.next() {
             b"" if in_declaration => return Err(lexer.cut()),
             b"" => return Ok(()),
-            b".entry" => entry(&mut lexer, arch, contents).map(|()| false)?,
+            b".entry" => entry(&mut lexer, arch, &kept, contents).map(|()| false)?,
             b"{" => lexer.skip_block().map(|()| false)?,
             // Another module defines it.
             b".extern" if lexer.eat(b".global") || lexer.eat(b".const") => true,
@@ -73,7 +74,7 @@ fn header(lexer: &mut Lexer) -> Option<Arch> {
 }
 
 /// Reads from after `.entry` to the end of the body.
-fn entry(lexer: &mut Lexer, arch: Arch, contents: &mut Contents) -> Result<()> {
+fn entry(lexer: &mut Lexer, arch: Arch, text: &Text, contents: &mut Contents) -> Result<()> {
     let name = match lexer.next() {
         b"" => return Err(lexer.cut()),
         name @ [b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | b'%', ..] => {
@@ -81,7 +82,7 @@ fn entry(lexer: &mut Lexer, arch: Arch, contents: &mut Contents) -> Result<()> {
         }
         _ => return Err(damaged("an `.entry` has no name")),
     };
-    let mut signature = Signature::new(&name, arch);
+    let mut signature = Signature { text: Some(text.clone()), ..Signature::new(&name, arch) };
     // On a copy, so that the body is found even after a parameter of an unknown form.
     let params = params(&mut lexer.clone());
     loop {

@@ -1,10 +1,9 @@
 //! Splits PTX into tokens. It works on bytes, since comments and file names may be in any encoding.
 
-use super::contents::damaged;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone)]
-pub(super) struct Lexer<'a> {
+pub(crate) struct Lexer<'a> {
     text: &'a [u8],
     at: usize,
 }
@@ -13,13 +12,30 @@ fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'%')
 }
 
+/// Whether a token is an identifier.
+pub(super) fn is_name(token: &[u8]) -> bool {
+    token.first().is_some_and(|&first| is_word(first) && !first.is_ascii_digit())
+}
+
+/// The value of an integer literal.
+pub(super) fn integer(token: &[u8]) -> Option<u64> {
+    let token = str::from_utf8(token).ok()?.trim_end_matches('U');
+    let (digits, radix) = match token.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (&token[2..], 16),
+        [b'0', b'b' | b'B', ..] => (&token[2..], 2),
+        [b'0', ..] => (token, 8),
+        _ => (token, 10),
+    };
+    u64::from_str_radix(digits, radix).ok()
+}
+
 impl<'a> Lexer<'a> {
-    pub(super) fn new(text: &'a [u8]) -> Self {
+    pub(crate) fn new(text: &'a [u8]) -> Self {
         Self { text, at: 0 }
     }
 
     /// The next directive, name, number, string or sign. Empty at the end of the text.
-    pub(super) fn next(&mut self) -> &'a [u8] {
+    pub(crate) fn next(&mut self) -> &'a [u8] {
         while let Some(&first) = self.text.get(self.at) {
             let start = self.at;
             self.at += 1;
@@ -37,7 +53,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Takes the next token if it is `token`.
-    pub(super) fn eat(&mut self, token: &[u8]) -> bool {
+    pub(crate) fn eat(&mut self, token: &[u8]) -> bool {
         let mut ahead = self.clone();
         let found = ahead.next() == token;
         if found {
@@ -46,20 +62,23 @@ impl<'a> Lexer<'a> {
         found
     }
 
+    /// The next token, which stays in place.
+    pub(crate) fn peek(&self) -> &'a [u8] {
+        self.clone().next()
+    }
+
+    /// How many bytes have been taken.
+    pub(super) fn position(&self) -> usize {
+        self.at
+    }
+
     /// Takes an integer literal.
-    pub(super) fn integer(&mut self) -> Option<u32> {
-        let token = str::from_utf8(self.next()).ok()?.trim_end_matches('U');
-        let (digits, radix) = match token.as_bytes() {
-            [b'0', b'x' | b'X', ..] => (&token[2..], 16),
-            [b'0', b'b' | b'B', ..] => (&token[2..], 2),
-            [b'0', ..] => (token, 8),
-            _ => (token, 10),
-        };
-        u32::from_str_radix(digits, radix).ok()
+    pub(crate) fn integer(&mut self) -> Option<u32> {
+        integer(self.next())?.try_into().ok()
     }
 
     /// Skips to the end of a block whose `{` was just taken. Nearly all of a file is skipped here.
-    pub(super) fn skip_block(&mut self) -> Result<()> {
+    pub(crate) fn skip_block(&mut self) -> Result<()> {
         let mut depth = 1_usize;
         while depth > 0 {
             // Whole chunks first, in a form that compiles to vector instructions.
@@ -81,9 +100,10 @@ impl<'a> Lexer<'a> {
     }
 
     /// The error for a text that ends too early.
-    pub(super) fn cut(&self) -> Error {
+    pub(crate) fn cut(&self) -> Error {
         let line = 1 + self.text.iter().filter(|&&byte| byte == b'\n').count();
-        damaged(format!("cut short: it ends inside a declaration, at line {line}"))
+        let message = format!("cut short: it ends inside a declaration, at line {line}");
+        Error::new(ErrorKind::InvalidImage, message)
     }
 
     fn skip_while(&mut self, skip: impl Fn(u8) -> bool) {

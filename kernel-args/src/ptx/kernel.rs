@@ -1,0 +1,47 @@
+//! Keeps PTX until it is asked about, and then the answers.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::body::{Body, Unreadable};
+use super::effects::Effects;
+use super::read::{self, Outline};
+
+/// The PTX of one module. Clones share it.
+#[derive(Clone)]
+pub(crate) struct Text(Arc<(Box<[u8]>, OnceLock<Outline>)>);
+
+impl Text {
+    pub fn new(text: &[u8]) -> Self {
+        Self(Arc::new((text.into(), OnceLock::new())))
+    }
+}
+
+impl fmt::Debug for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes of PTX", self.0.0.len())
+    }
+}
+
+/// One kernel in PTX. It borrows nothing from its image.
+pub(crate) struct Kernel {
+    text: Text,
+    symbol: Arc<str>,
+    effects: OnceLock<Option<Effects>>,
+}
+
+impl Kernel {
+    pub fn new(text: Text, symbol: Arc<str>) -> Self {
+        Self { text, symbol, effects: OnceLock::new() }
+    }
+
+    /// `None` if the body cannot be read, so that the kernel may do anything.
+    pub fn effects(&self) -> Option<&Effects> {
+        self.effects.get_or_init(|| Effects::of(&self.body().ok()?)).as_ref()
+    }
+
+    pub(super) fn body(&self) -> Result<Body<'_>, Unreadable> {
+        let (text, outline) = &*self.text.0;
+        read::body(text, outline.get_or_init(|| Outline::of(text)), self.symbol.as_bytes())
+    }
+}
