@@ -3,9 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::bindings::{Role, Rules};
-use crate::nvcc::Options;
-use crate::target::Format;
+use crate::emit::{Role, Rules};
+use crate::nvcc::{Format, Options};
 
 /// Which files to compile, and how to bind their kernels.
 ///
@@ -196,6 +195,12 @@ impl Build {
     /// if a struct holds it. One that holds pointer arguments calls its lifetime `'a`.
     pub fn map_type(&mut self, c: impl Into<String>, rust: impl Into<String>) -> &mut Self {
         self.rules.types.push((c.into(), rust.into()));
+        self
+    }
+
+    /// Leaves `Default` out for a struct or a kernel's arguments, so that you can implement it.
+    pub fn no_default(&mut self, name: impl Into<String>) -> &mut Self {
+        self.rules.no_defaults.push(name.into());
         self
     }
 

@@ -14,23 +14,22 @@
 #![allow(clippy::needless_doctest_main)]
 #![deny(unsafe_code)]
 
-mod bindings;
+// A build goes through `nvcc`, `probe`, `model` and `emit`. `pipeline` drives it.
 mod builder;
-mod c;
 mod compile;
+mod emit;
 mod error;
 mod files;
+mod model;
 mod modules;
 mod nvcc;
 mod pipeline;
 mod probe;
 mod spelling;
-mod target;
-mod unit;
 
 pub use builder::Build;
 pub use error::Error;
 // The command hides the same variables as bindings do.
+pub use nvcc::Format;
 #[doc(hidden)]
 pub use spelling::is_from_toolkit as __is_from_toolkit;
-pub use target::Format;

@@ -5,15 +5,14 @@ use std::fs;
 
 use kernel_args::{Image, Signature};
 
-use crate::bindings::Usage;
 use crate::builder::Build;
-use crate::c::Unit;
-use crate::compile::{self, Compiled, Toolchain};
+use crate::compile::{self, Compiled};
+use crate::emit::Usage;
 use crate::error::{Error, Result, bail};
 use crate::files::{File, Kind};
-use crate::nvcc::{Cache, Compiler, Nvcc, in_parallel};
-use crate::target::Targets;
-use crate::unit;
+use crate::model::{self, Unit};
+use crate::nvcc::{self, Cache, Compiler, Nvcc, Targets, Toolchain, imports, in_parallel};
+use crate::probe;
 
 /// The sources of a build after nvcc.
 pub(crate) struct Sources<'f> {
@@ -84,7 +83,7 @@ impl<'f> Sources<'f> {
                 _ => None,
             });
             let libraries: Vec<_> = libraries.collect();
-            compile::link(&self.tools, file.path, own_images, &libraries, &images(&others))?
+            nvcc::link(&self.tools, file.path, own_images, &libraries, &images(&others))?
         } else {
             let Compiled { image, imports, .. } = &parts[0].1;
             (image.clone(), imports.lines().map(String::from).collect())
@@ -92,10 +91,10 @@ impl<'f> Sources<'f> {
         let image = parse(&bytes)?;
         let kernels = select(&image, |symbol| symbols.contains(symbol), usage)?;
         let reports: Vec<_> = parts.iter().flat_map(|(_, compiled)| &compiled.reports).collect();
-        let variables = unit::variables(&image, |symbol| variables.contains(symbol));
-        let unit = unit::from_source(&kernels, variables, &reports)?;
+        let variables = model::variables(&image, |symbol| variables.contains(symbol));
+        let unit = probe::from_source(&kernels, variables, &reports)?;
         let (extension, unlinked) =
-            (self.tools.targets.extension(), compile::why_unlinked(&imports));
+            (self.tools.targets.extension(), imports::why_unlinked(&imports));
         Ok(Some(Module { file, image: bytes, extension, unlinked, unit }))
     }
 }
@@ -113,7 +112,7 @@ pub(crate) fn modules<'f>(
             (Kind::Image(extension), _) => {
                 let image = fs::read(file.path).map_err(Error::io(file.path))?;
                 let unit = parse(&image)
-                    .and_then(|image| unit::from_image(&select(&image, |_| true, usage)?, &image));
+                    .and_then(|image| model::from_image(&select(&image, |_| true, usage)?, &image));
                 unit.map(|unit| Some(Module { file, image, extension, unlinked: None, unit }))
             }
             _ => continue,

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::bindings::{self, Contents, Embedded, Usage, UserDefaults};
 use crate::builder::Build;
 use crate::compile::Compiled;
+use crate::emit::{self, Contents, Embedded, Usage};
 use crate::error::{Error, Result, bail, printable};
 use crate::files::files;
 use crate::modules::{Module, Sources, modules};
@@ -31,25 +31,21 @@ impl Build {
         let files = files(self)?;
         let sources = Sources::compile(self, &files, self.cache(out.join("kernel-args")))?;
 
-        let (structs, user_defaults) = (!self.signatures_only, &UserDefaults::of_package());
-        let mut watched: BTreeSet<_> = files.iter().map(|file| file.path).collect();
+        let structs = !self.signatures_only;
+        let watched: BTreeSet<_> = files.iter().map(|file| file.path).collect();
         let mut outputs = Vec::new();
         for module in modules(&files, sources.as_ref(), &mut usage)? {
             let Module { file, image, extension, unlinked, unit } = module;
             let name = format!("{}.{extension}", file.stem);
             let embedded = Some(Embedded { file: &name, unlinked: unlinked.as_deref() });
-            let contents = Contents { source: file.name, image: embedded, structs, user_defaults };
-            let code = bindings::generate(&unit, contents, &mut usage);
-            watched.extend(user_defaults.files_for(&code));
+            let contents = Contents { source: file.name, image: embedded, structs };
+            let code = emit::generate(&unit, contents, &mut usage);
             outputs.extend([(name, image), (format!("{}.rs", file.stem), code.into())]);
         }
         usage.finish()?;
         for (name, bytes) in outputs {
             let path = out.join(name);
-            // An untouched file gives rustc no reason to run again.
-            if !fs::read(&path).is_ok_and(|old| old == bytes) {
-                fs::write(&path, bytes).map_err(Error::io(&path))?;
-            }
+            fs::write(&path, bytes).map_err(Error::io(&path))?;
         }
         tell_cargo(watched, sources.as_ref())
     }
@@ -79,9 +75,9 @@ impl Build {
         let work = tempfile::tempdir().map_err(Error::io(&env::temp_dir()))?;
         let sources = Sources::compile(self, &files, self.cache(work.path().into()))?;
         let Module { file, unit, .. } = modules(&files, sources.as_ref(), &mut usage)?.remove(0);
-        let (structs, user_defaults) = (!self.signatures_only, &UserDefaults::of_working_folder());
-        let contents = Contents { source: file.name, image: None, structs, user_defaults };
-        let code = bindings::generate(&unit, contents, &mut usage);
+        let structs = !self.signatures_only;
+        let contents = Contents { source: file.name, image: None, structs };
+        let code = emit::generate(&unit, contents, &mut usage);
         usage.finish()?;
         Ok(code)
     }

@@ -79,6 +79,10 @@ pub struct Bind {
     #[arg(long, value_name = "C=RUST", value_parser = pair('='))]
     map_type: Vec<Pair>,
 
+    /// Leave `Default` out for a struct or a kernel, to implement it yourself
+    #[arg(long, value_name = "NAME")]
+    no_default: Vec<String>,
+
     /// Where to keep nvcc's output between runs [default: kernel-args in the user's cache folder]
     #[arg(long, value_name = "DIR")]
     cache_dir: Option<PathBuf>,
@@ -107,6 +111,7 @@ impl Bind {
             build.cache_dir(folder);
         }
         self.kernel.iter().fold(&mut build, Build::kernel);
+        self.no_default.iter().fold(&mut build, Build::no_default);
         build.signatures_only(self.signatures_only);
         self.flags.iter().fold(&mut build, Build::flag);
         for define in &self.define {

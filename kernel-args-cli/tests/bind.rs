@@ -68,19 +68,12 @@ fn signatures_only_gives_the_list_of_signatures_and_no_structs() {
 }
 
 #[test]
-fn a_default_that_the_package_implements_is_not_generated_again() {
-    let workspace = tempfile::tempdir().unwrap();
-    let (root, package) = (workspace.path(), workspace.path().join("member"));
-    fs::create_dir_all(package.join("src")).unwrap();
-    fs::write(root.join("Cargo.toml"), "[workspace]").unwrap();
-    fs::write(package.join("Cargo.toml"), "[package]").unwrap();
-    let has_default = |folder: &Path| {
-        let mut command = bind(&format!("{KERNELS}/prebuilt/saxpy.fatbin"));
-        stdout(command.current_dir(folder)).contains("Default")
-    };
-    assert!(has_default(&package));
-    fs::write(package.join("src/lib.rs"), "impl Default for kernels::Saxpy {}").unwrap();
-    assert_eq!([root, &package, &package.join("src")].map(has_default), [false; 3]);
+fn default_is_left_out_on_request() {
+    let mut command = bind("prebuilt/saxpy.fatbin");
+    assert!(stdout(&mut command).contains("Default"));
+    assert!(!stdout(command.arg("--no-default=saxpy")).contains("Default"));
+    let message = error(command.arg("--no-default=saxby"));
+    assert!(message.contains("named `saxby`; the nearest are `saxpy`"), "{message}");
 }
 
 #[test]

@@ -70,8 +70,6 @@ pub use layout::*;
 #[doc(hidden)]
 #[path = "v1.rs"]
 pub mod __v1;
-#[doc(hidden)]
-pub use __v1 as __signature;
 
 #[cfg(feature = "runtime")]
 mod driver;

@@ -4,9 +4,6 @@
 //! nothing. The same holds for the variants of its enums, and for the hidden constructors of
 //! `ConstSignature` and `Slot`. A change that cannot keep to that starts `__v2`. Generated code
 //! makes a `Type` only through the functions here, so its fields are free to change.
-//!
-//! Release 0.1.0 wrote other paths for the same items, which stay too: `__private::{Constness,
-//! Kind}`, `__signature::Known`, `__half!` and `__float8!`. `tests/released` holds its output.
 
 use crate::__private::Parts;
 pub use crate::__private::{Constness, Kind, Type};

@@ -33,7 +33,7 @@ const NAMES: &[&str] = &[
     "saxpy: Kernel<Saxpy<'static>>",
     "struct NoParams {}",
     "struct MatMul317a05 { N: i32, n: i32, rowStride: usize, }",
-    "type MatMul2 = MatMul861386;",
+    "struct MatMul861386 { n: i32, }",
     "struct FirstStep { p: FirstPoint, }",
     "struct SecondPoint { x: f64, }",
     "struct Inside<'a> { p: In<'a, FirstPoint>, }",

@@ -6,8 +6,6 @@ mod contracts;
 mod host_code;
 mod images;
 mod instances;
-#[path = "../released/items.rs"]
-mod items;
 mod linking;
 mod names;
 mod options;
@@ -15,4 +13,3 @@ mod overrides;
 mod probe;
 mod project;
 mod refusals;
-mod upgrade;

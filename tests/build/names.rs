@@ -4,16 +4,9 @@ use std::collections::HashMap;
 
 use crate::project::{Project, assert_has};
 
-/// The symbol behind each field of `Kernels`, or behind the method that replaces a deprecated one.
+/// The symbol behind each field of `Kernels`.
 fn fields(code: &str) -> HashMap<String, String> {
-    let lines: Vec<_> = code.lines().map(str::trim).collect();
-    let method = |field: &str| {
-        let body = format!("&self.{field}");
-        let head = lines.windows(2).find(|pair| pair[1] == body)?[0];
-        head.strip_prefix("pub fn ")?.split('(').next()
-    };
-    let calls = lines.iter().filter_map(|line| line.split_once(": module.kernel::<"));
-    let calls = calls.map(|(field, call)| (method(field).unwrap_or(field), call));
+    let calls = code.lines().filter_map(|line| line.trim().split_once(": module.kernel::<"));
     calls.map(|(name, call)| (name.into(), call.split('"').nth(1).unwrap().into())).collect()
 }
 
@@ -21,7 +14,10 @@ fn fields(code: &str) -> HashMap<String, String> {
 fn more_kernels_never_give_a_name_to_another_kernel() {
     let project = Project::new("stable");
     let long = "TraitsWithANameThatIsTooLongToBeSpeltOutInTheNameOfAnyKernelAtAll";
-    let mut symbols = ["k", "K", "_Z1kPi", "_ZN2ns1kEPi", "k_int_ptr"].map(String::from).to_vec();
+    let mut symbols =
+        ["k", "K", "matMul", "mat_mul", "MatMul", "_Z1kPi", "_ZN2ns1kEPi", "k_int_ptr"]
+            .map(String::from)
+            .to_vec();
     for n in 0..8 {
         let (tile, a, b) = (64 << (n & 1), n >> 1 & 1, n >> 2);
         symbols.push(format!("_Z1kI{}{long}ILi{tile}EfELb{a}ELb{b}EEvPi", long.len()));
@@ -53,13 +49,13 @@ mod nvcc {
     use kernel_args::Image;
 
     use super::*;
-    use crate::project::{ROOT, fail, succeed};
+    use crate::project::{ROOT, succeed};
 
     #[test]
     #[ignore = "needs nvcc"]
     fn instances_with_long_arguments_are_named_after_those_that_differ() {
-        let project = Project::new("numbered-kernels");
-        let mut build = project.case("numbered_kernels.cu");
+        let project = Project::new("long-kernels");
+        let mut build = project.case("long_kernels.cu");
         let two = fields(&build.bindings().unwrap());
         let three = fields(&build.define("MORE", "1").bindings().unwrap());
         for fields in [&two, &three] {
@@ -71,32 +67,28 @@ mod nvcc {
 
     #[test]
     #[ignore = "needs nvcc"]
-    fn the_numbered_names_of_the_first_release_compile_with_a_warning() {
-        let project = Project::new("former-names");
+    fn a_name_that_sets_rivals_apart_is_a_field_and_a_method() {
+        let project = Project::new("long-names");
         let more = "struct View { float* p; }; enum Mode { Fast };
             __global__ void view(View v, View* many) {} __global__ void mode(Mode m) {}";
-        let mut build = project.case("numbered_types.cu");
-        build.file(Path::new(ROOT).join("tests/build/sources/numbered_kernels.cu"));
+        let mut build = project.case("long_types.cu");
+        build.file(Path::new(ROOT).join("tests/build/sources/long_kernels.cu"));
         build.file(project.write("more.cu", more)).compile().unwrap();
         assert_has(
-            &project.read("src/numbered_types.rs"),
+            &project.read("src/long_types.rs"),
             &["struct GemmParams { a: IterParams, d: EpilogueParams, }"],
         );
-        let caller = "#[allow(dead_code, deprecated)]
-            fn released(kernels: &numbered_kernels::Kernels, o: kernel_args::InOut<f32>) {
-                use {more::*, numbered_kernels::*, numbered_types::{Params, Params2, Params3}};
-                let _ = Params2 { a: Params3 { stride: 1 }, d: Params { alpha: 1.0 } };
-                let _: &kernel_args::Kernel<Attention2> = &kernels.attention_2;
-                let _: &kernel_args::Kernel<Attention2> = kernels.attention_false_true_false_false();
-                let _ = (Attention { o }, numbered_kernels::signatures::ATTENTION_2);
-                let _ = (Mode2(0) == Mode2::Fast, View2Raw { p: Default::default() });
+        let caller = "#[allow(dead_code)]
+            fn names(kernels: &long_kernels::Kernels, o: kernel_args::InOut<f32>) {
+                use {more::*, long_kernels::*, long_types::*};
+                type Args<'a> = AttentionFalseTrueFalseFalse<'a>;
+                let _ = GemmParams { a: IterParams { stride: 1 }, d: EpilogueParams { alpha: 1.0 } };
+                let _: &kernel_args::Kernel<Args> = &kernels.attention_false_true_false_false;
+                let _: &kernel_args::Kernel<Args> = kernels.attention_false_true_false_false();
+                let _ = (Args { o }, long_kernels::signatures::ATTENTION_FALSE_TRUE_FALSE_FALSE);
+                let _ = (ModeType(0) == ModeType::Fast, ViewTypeRaw { p: Default::default() });
             }";
-        project.prove(&["numbered_types.fatbin", "numbered_kernels.fatbin", "more.fatbin"], caller);
-        project.write("src/main.rs", project.read("src/main.rs").replace(", deprecated", ""));
-        assert_has(
-            &fail(&mut project.cargo("build")),
-            &["use `attention_false_true_false_false()`", "use `GemmParams`"],
-        );
+        project.prove(&["long_types.fatbin", "long_kernels.fatbin", "more.fatbin"], caller);
     }
 
     #[test]

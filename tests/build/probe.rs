@@ -103,18 +103,13 @@ mod nvcc {
 
     #[test]
     #[ignore = "needs nvcc"]
-    fn chains_of_pointers_and_launched_kernels_need_no_second_debug_build() {
+    fn a_launched_kernel_needs_no_second_debug_build() {
         let project = Project::new("no-second-round");
-        for (file, flag, expected) in [
-            ("chain.cu", "-rdc=false", "LeafRaw, size = 32, align = 32,"),
-            ("launches.cu", "-rdc=true", "struct ChildPoint<'a> { out: InOut<'a, Point>, }"),
-        ] {
-            let nvcc =
-                project.watched_nvcc(r#"[ $1 != unit.cup ] || cp unit.ptx "$(dirname "$0")""#);
-            assert_has(&project.case(file).nvcc(nvcc).flag(flag).bindings().unwrap(), &[expected]);
-            assert_eq!(project.read("runs").matches("unit.cup").count(), 1, "{file}");
-            assert!(!project.read("unit.ptx").contains("Unroll"), "a kernel's body is compiled");
-        }
+        let nvcc = project.watched_nvcc(r#"[ $1 != unit.cup ] || cp unit.ptx "$(dirname "$0")""#);
+        let code = project.case("launches.cu").nvcc(nvcc).flag("-rdc=true").bindings().unwrap();
+        assert_has(&code, &["struct ChildPoint<'a> { out: InOut<'a, Point>, }"]);
+        assert_eq!(project.read("runs").matches("unit.cup").count(), 1);
+        assert!(!project.read("unit.ptx").contains("Unroll"), "a kernel's body is compiled");
     }
 
     #[test]
@@ -126,6 +121,8 @@ mod nvcc {
             template <class T> struct Endless { Endless<T*>* next; };
             __global__ void k(A* a, Endless<int>* endless) {}";
         assert_has(&project.source(source).bindings().unwrap(), &["C, size = 8, align = 8,"]);
+        let code = project.case("chain.cu").bindings().unwrap();
+        assert_has(&code, &["LeafRaw, size = 32, align = 32,"]);
     }
 
     #[test]

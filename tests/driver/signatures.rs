@@ -1,15 +1,23 @@
 //! `Module::with_signatures`.
 
-use kernel_args::{ConstSignature, ErrorKind, In, InOut, KernelArgs};
+use kernel_args::__v1::{Constness, Kind, Known};
+use kernel_args::{ConstSignature, ErrorKind, In, InOut, KernelArgs, Slot};
 
 use crate::harness::*;
 
-/// It has a `saxpy` with the parameters of the one in `kernels/saxpy.cu`.
-mod released {
-    include!("../released/0.1.0/source_signatures.rs");
+const FLOAT: Kind = Kind::Float { bytes: 4 };
+const fn floats(constness: Constness) -> Known {
+    Known::Is(Kind::Pointer { constness, pointee: &FLOAT })
 }
 
-const ALL: &[ConstSignature] = &[released::signatures::SAXPY];
+/// The parameters of the kernel in `kernels/saxpy.cu`.
+const PARAMS: &[Slot] = &[
+    Slot::__new(Some("n"), 0, 4, Some(4), Known::Is(Kind::Int { signed: true, bytes: 4 })),
+    Slot::__new(Some("a"), 4, 4, Some(4), Known::Is(FLOAT)),
+    Slot::__new(Some("x"), 8, 8, Some(8), floats(Constness::Const)),
+    Slot::__new(Some("y"), 16, 8, Some(8), floats(Constness::Mut)),
+];
+const ALL: &[ConstSignature] = &[ConstSignature::__new("saxpy", 90, PARAMS)];
 
 #[derive(KernelArgs)]
 struct Saxpy<'a, T> {
@@ -30,7 +38,8 @@ fn a_module_checks_its_kernels_against_the_signatures_that_it_was_given() {
         assert!(error.to_string().contains("parameter `x` is `const float*`"), "{error}");
         plain.kernel::<Saxpy<i32>>("saxpy").unwrap();
 
-        let stale = plain.with_signatures(&[released::signatures::TILED]).unwrap_err();
+        let stale =
+            plain.with_signatures(&[ConstSignature::__new("tiled", 90, PARAMS)]).unwrap_err();
         assert!(stale.to_string().contains("is stale"), "{stale}");
     });
 }

@@ -12,7 +12,7 @@ use crate::image::Slot;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ConstSignature {
     name: &'static str,
-    /// Release 0.1.0 did not write it.
+    /// Without it, the kernel is found by its name.
     pub(in crate::image) symbol: Option<&'static str>,
     pub(super) sm: u32,
     params: &'static [Slot],

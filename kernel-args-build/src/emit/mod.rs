@@ -1,0 +1,23 @@
+//! Writes the Rust module for a file's kernels.
+
+mod c_types;
+mod contracts;
+mod cuda;
+mod defaults;
+mod globals;
+mod loader;
+mod lower;
+mod module;
+mod names;
+mod naming;
+mod outline;
+mod patterns;
+mod rules;
+mod rust_type;
+mod signature;
+mod structs;
+mod text;
+
+pub(crate) use loader::Embedded;
+pub(crate) use module::{Contents, generate};
+pub(crate) use rules::{Role, Rules, Usage};

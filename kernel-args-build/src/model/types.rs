@@ -1,0 +1,199 @@
+//! A file's kernels, variables and types, as plain data.
+
+use std::collections::{BTreeMap, HashSet};
+
+use kernel_args::Signature;
+
+/// The struct behind `CUtensorMap`, and its size, which is also its alignment in CUDA 13.
+pub(crate) const TENSOR_MAP: &str = "CUtensorMap_st";
+pub(crate) const TENSOR_MAP_SIZE: usize = 128;
+
+/// Why a kernel is refused whose parameters differ between the architectures.
+pub(crate) const DEPENDS: &str = "its signature depends on the architecture, so no one struct fits";
+
+/// The kernels of one file, and the types that they use.
+#[derive(Default)]
+pub(crate) struct Unit {
+    pub kernels: Vec<Kernel>,
+    pub variables: Vec<Variable>,
+    pub definitions: Definitions,
+    /// The keys of the definitions that only variables use.
+    pub variable_types: HashSet<String>,
+    pub origins: Origins,
+}
+
+/// Where each type was first met whose qualified name is not known, by its key in [`Definitions`].
+pub(crate) type Origins = BTreeMap<String, String>;
+
+pub(crate) struct Variable {
+    /// On one of the image's architectures.
+    pub entry: kernel_args::Variable,
+    /// `None` if only its size is known.
+    pub ty: Option<Type>,
+}
+
+pub(crate) struct Kernel {
+    /// Where the image has the parameters, on one of its architectures.
+    pub signature: Signature,
+    /// The signature's name and declaration, which are slow to demangle.
+    pub name: String,
+    pub declaration: String,
+    pub params: Vec<Param>,
+    /// Whether every architecture of the image has the kernel.
+    pub everywhere: bool,
+    pub is_from_source: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Param {
+    pub name: Option<String>,
+    /// The type as the source spells it, where that is known.
+    pub spelling: Option<String>,
+    pub ty: Type,
+    /// What an image does not tell about the type.
+    pub unknown: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Type {
+    Void,
+    Function,
+    Bool,
+    Int {
+        signed: bool,
+        bytes: usize,
+    },
+    Float {
+        bytes: usize,
+    },
+    LongDouble,
+    /// nvcc describes it in a way that is not known here.
+    Unknown,
+    /// Something of which only the size and alignment carry over, and why.
+    Bytes {
+        size: usize,
+        align: usize,
+        why: &'static str,
+    },
+    /// A pointer or a reference.
+    Pointer {
+        to: Box<Type>,
+        constant: bool,
+    },
+    /// A pointer of which nothing more is known.
+    Address,
+    Array(Box<Type>, usize),
+    /// A typedef, or the name of a built-in type.
+    Alias(String, Box<Type>),
+    /// A key of [`Definitions`].
+    Defined(String),
+}
+
+/// Structs, unions and enums by their qualified names.
+pub(crate) type Definitions = BTreeMap<String, Definition>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Definition {
+    pub size: usize,
+    pub align: usize,
+    /// Whether nvcc reported `align`. Otherwise it is that of the members.
+    pub measured: bool,
+    pub shape: Shape,
+    /// In order, with those of bases and anonymous structs in line.
+    pub members: Vec<Member>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Shape {
+    Struct,
+    Enum {
+        signed: bool,
+        values: Vec<(String, i128)>,
+    },
+    /// Rust cannot mirror it, for this reason.
+    Opaque(&'static str),
+    /// It is declared and never defined.
+    Incomplete,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Member {
+    pub name: Option<String>,
+    pub offset: usize,
+    pub ty: Type,
+}
+
+impl Definition {
+    /// Whether it is a plain empty struct, such as a functor or a tag.
+    pub fn is_empty(&self) -> bool {
+        self.shape == Shape::Struct && self.members.is_empty() && self.size == 1
+    }
+}
+
+impl Member {
+    pub fn largest_alignment(members: &[Self], definitions: &Definitions) -> usize {
+        members.iter().map(|member| member.ty.extent(definitions).1).max().unwrap_or(1)
+    }
+}
+
+impl Type {
+    pub fn without_aliases(&self) -> &Self {
+        match self {
+            Self::Alias(_, ty) => ty.without_aliases(),
+            _ => self,
+        }
+    }
+
+    /// Whether it is [`Type::Unknown`], or an array of that.
+    pub fn is_unknown(&self) -> bool {
+        match self.without_aliases() {
+            Self::Array(item, _) => item.is_unknown(),
+            other => *other == Self::Unknown,
+        }
+    }
+
+    /// The size and the alignment.
+    pub fn extent(&self, definitions: &Definitions) -> (usize, usize) {
+        match self {
+            Self::Void | Self::Function | Self::Unknown => (0, 1),
+            Self::Bool => (1, 1),
+            Self::Int { bytes, .. } | Self::Float { bytes } => (*bytes, *bytes),
+            Self::LongDouble => (16, 16),
+            Self::Bytes { size, align, .. } => (*size, *align),
+            Self::Pointer { .. } | Self::Address => (8, 8),
+            Self::Array(item, len) => {
+                let (size, align) = item.extent(definitions);
+                (size * len, align)
+            }
+            Self::Alias(_, ty) => ty.extent(definitions),
+            Self::Defined(name) => (definitions[name].size, definitions[name].align),
+        }
+    }
+
+    /// The first that passes `test` of this type and those that it holds or points to.
+    pub fn find<'a>(
+        &'a self,
+        definitions: &'a Definitions,
+        test: impl Fn(&Self) -> bool,
+    ) -> Option<&'a Self> {
+        self.reachable(definitions).find(|ty| test(ty))
+    }
+
+    /// This type, and those that it holds or points to at any depth.
+    pub fn reachable<'a>(&'a self, definitions: &'a Definitions) -> impl Iterator<Item = &'a Self> {
+        let (mut open, mut seen) = (vec![self], HashSet::new());
+        std::iter::from_fn(move || {
+            let ty = open.pop()?;
+            match ty {
+                Self::Array(ty, _) | Self::Alias(_, ty) | Self::Pointer { to: ty, .. } => {
+                    open.push(ty)
+                }
+                Self::Defined(name) if seen.insert(name) => {
+                    open.extend(definitions[name].members.iter().map(|member| &member.ty));
+                }
+                _ => {}
+            }
+            Some(ty)
+        })
+    }
+}
