@@ -6,7 +6,7 @@ use cudarc::driver::{
     CudaContext, CudaFunction, CudaSlice, CudaStream, LaunchConfig, PushKernelArg,
 };
 use cudarc::nvrtc::Ptx;
-use kernel_args::{In, InOut, Kernel, KernelArgs, Queue, Runtime, RuntimeBuilder};
+use kernel_args::{In, InOut, Kernel, KernelArgs, Runtime, RuntimeBuilder};
 use support::kernels::{SAXPY, Saxpy};
 
 use crate::Result;
@@ -74,7 +74,7 @@ impl Rig {
     #[inline]
     pub fn our_saxpy<'a>(
         &self,
-        on: &impl Queue,
+        on: &Arc<CudaStream>,
         n: usize,
         a: f32,
         x: impl Into<In<'a, f32>>,

@@ -72,9 +72,13 @@ pub use layout::*;
 pub mod __v1;
 
 #[cfg(feature = "runtime")]
+mod call;
+#[cfg(feature = "runtime")]
+mod check;
+#[cfg(feature = "runtime")]
 mod driver;
 #[cfg(feature = "runtime")]
-mod launch;
+mod kernel;
 #[cfg(feature = "runtime")]
 mod memory;
 #[cfg(feature = "runtime")]
@@ -85,11 +89,11 @@ mod sequence;
 // By name, since rustdoc gives no feature badge to what a glob exports.
 #[cfg(feature = "runtime")]
 pub use {
-    cudarc,
-    launch::{
-        AddressMode, Function, In, InOut, Kernel, KernelAttributes, Launch, LaunchBuilder, Out,
-        Pending, PointerList, Queue, SafeKernel, Sampling, Scratch, TensorMap, Texture, tiled,
+    call::{
+        AddressMode, In, InOut, Out, PointerList, Sampling, Scratch, TensorMap, Texture, tiled,
     },
+    cudarc,
+    kernel::{Function, Kernel, KernelAttributes, Launch, LaunchBuilder, Pending, SafeKernel},
     memory::{
         AllocationMode, DeviceBuffer, DeviceView, DeviceViewMut, Fallback, HostAllocator,
         HostAllocatorBuilder, PinnedBuffer,

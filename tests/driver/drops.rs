@@ -35,7 +35,7 @@ fn everything(driver: Driver) -> Values {
     }
     let mut sequence = Sequence::new(runtime, &other);
     sequence
-        .scope(|run| rig.mix_on(run, 1, 0, &x, &mut y).and(rig.mix_on(run, 1, 0, &[1], &mut y)))
+        .scope(|_| rig.mix_on(&other, 1, 0, &x, &mut y).and(rig.mix_on(&other, 1, 0, &[1], &mut y)))
         .unwrap();
     // An output that is borrowed for good, and not on the heap for a leak checker to find.
     static mut OUTPUT: [u32; 1] = [0];

@@ -166,15 +166,15 @@ fn a_sequence_survives_each_failure_of_building_and_of_updating() {
         sweep_with(driver, prepare, |rig, (sequence, scratch)| {
             let mut y = rig.runtime.zeros(&rig.stream, 2)?;
             for k in [1, 2] {
-                sequence.scope(|run| {
+                sequence.scope(|_| {
                     let mut x = rig.runtime.zeros(&rig.stream, 2)?;
                     x.copy_from(&rig.stream, rig.runtime.upload(&rig.stream, &[k; 2])?.slice(..)?)?;
-                    rig.mix_on(run, 2, k, &[10, 20], &mut y)?;
+                    rig.mix(2, k, &[10, 20], &mut y)?;
                     // The second run needs more scratch space than the first.
                     let s = kernel_args::Scratch::zeroed(1000 * k as usize);
                     launch(
                         scratch,
-                        run,
+                        &rig.stream,
                         Launch::linear(2),
                         ThroughScratch { n: 2, k, s, y: (&mut y).into() },
                     )

@@ -1,6 +1,4 @@
-//! What `Sequence::run` sends to the driver.
-
-#![allow(deprecated, reason = "it keeps working as released")]
+//! What a sequence sends to the driver.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -20,9 +18,9 @@ fn a_warm_run_allocates_nothing_and_updates_only_the_nodes_that_changed() {
             let calls = fake::calls(|| {
                 allocations = heap_allocations(|| {
                     let config = Launch::linear(threads);
-                    let each = sequence.run(|run| {
+                    let each = sequence.scope(|_| {
                         ks.iter().try_for_each(|&k| {
-                            launch(&rig.mix, run, config, Mix::new(1, k, &x, &mut y))
+                            launch(&rig.mix, &rig.stream, config, Mix::new(1, k, &x, &mut y))
                         })
                     });
                     each.unwrap()
@@ -52,11 +50,16 @@ fn host_inputs_scratch_and_held_slices_join_the_graph_and_allocate_nothing() {
             (rig.stream.clone_htod(&[4]).unwrap(), rig.upload(&[0]), vec![0]);
         for step in 0..4 {
             let allocations = heap_allocations(|| {
-                let all = sequence.run(|run| {
+                let all = sequence.scope(|run| {
                     run.hold(&slice);
-                    rig.mix_on(run, 1, 0, &[step], &mut y)?;
-                    launch(&scratch, run, Launch::linear(1), ThroughScratch::new(1, 7, &mut y))?;
-                    rig.mix_on(run, 1, 0, &slice, &mut y)
+                    rig.mix(1, 0, &[step], &mut y)?;
+                    launch(
+                        &scratch,
+                        &rig.stream,
+                        Launch::linear(1),
+                        ThroughScratch::new(1, 7, &mut y),
+                    )?;
+                    rig.mix(1, 0, &slice, &mut y)
                 });
                 all.unwrap()
             });
@@ -74,8 +77,8 @@ fn a_buffer_that_is_dropped_inside_a_run_outlives_the_graph() {
     on_every_driver(|driver| {
         let rig = driver.rig();
         let (mut y, other) = (rig.upload(&[1]), rig.new_stream());
-        let run = Sequence::new(&rig.runtime, &other).run(|run| {
-            rig.mix_on(run, 1, 0, &rig.upload(&[5]), &mut y)?;
+        let run = Sequence::new(&rig.runtime, &other).scope(|_| {
+            rig.mix_on(&other, 1, 0, &rig.upload(&[5]), &mut y)?;
             rig.runtime.trim()
         });
         run.unwrap();
@@ -91,8 +94,9 @@ fn the_cache_of_graphs_is_bounded_and_keeps_the_recent_ones() {
         let (nothing, mut sequence) =
             (rig.kernel::<Nothing>("nothing"), Sequence::new(&rig.runtime, &rig.stream));
         let mut run = |launches| {
-            let all = sequence.run(|run| {
-                (0..launches).try_for_each(|_| launch(&nothing, run, Launch::linear(1), Nothing))
+            let all = sequence.scope(|_| {
+                (0..launches)
+                    .try_for_each(|_| launch(&nothing, &rig.stream, Launch::linear(1), Nothing))
             });
             all.unwrap();
             sequence.stats().graphs_built
@@ -107,25 +111,25 @@ fn the_cache_of_graphs_is_bounded_and_keeps_the_recent_ones() {
 }
 
 #[test]
-fn an_error_or_a_panic_drops_the_launches_since_the_last_flush() {
+fn an_error_or_a_panic_still_queues_the_launches_so_far() {
     on_every_driver(|driver| {
         let rig = driver.rig();
         let (mut sequence, mut y) = (Sequence::new(&rig.runtime, &rig.stream), rig.upload(&[0]));
-        let failed = sequence.run(|run| {
-            rig.mix_on(run, 1, 0, &[1], &mut y)?;
+        let failed = sequence.scope(|run| {
+            rig.mix(1, 0, &[1], &mut y)?;
             run.flush()?;
-            rig.mix_on(run, 1, 0, &[50], &mut y)?;
-            rig.mix_on(run, usize::MAX, 0, &[1], &mut y)
+            rig.mix(1, 0, &[50], &mut y)?;
+            rig.mix(usize::MAX, 0, &[1], &mut y)
         });
         assert_error(failed, ErrorKind::InvalidLaunch, &["grid x"]);
         let panicked = catch_unwind(AssertUnwindSafe(|| {
-            sequence.run(|run| -> Result<()> {
-                rig.mix_on(run, 1, 0, &[60], &mut y)?;
+            sequence.scope(|_| -> Result<()> {
+                rig.mix(1, 0, &[60], &mut y)?;
                 resume_unwind(Box::new(()))
             })
         }));
         assert!(panicked.is_err());
-        sequence.run(|run| rig.mix_on(run, 1, 0, &[60], &mut y)).unwrap();
-        assert_eq!(rig.download(&y), [63]);
+        sequence.scope(|_| rig.mix(1, 0, &[60], &mut y)).unwrap();
+        assert_eq!(rig.download(&y), [717]);
     });
 }

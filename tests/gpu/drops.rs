@@ -21,7 +21,9 @@ fn everything(context: &Arc<CudaContext>, mode: AllocationMode) -> Values {
         (rig.host_allocator().zeros(n).unwrap(), rig.pin(&mut words(n, 2)).unwrap());
     let mut sequence = Sequence::new(&rig, &stream);
     sequence
-        .scope(|run| rig.add(run, n, 1, &mut buffer).and(rig.mix(run, 2, 1, &[1, 2], &mut buffer)))
+        .scope(|_| {
+            rig.add(&stream, n, 1, &mut buffer).and(rig.mix(&stream, 2, 1, &[1, 2], &mut buffer))
+        })
         .unwrap();
     rig.mix(&stream, n, 1, &pinned, &mut buffer).unwrap();
     rig.mix(&stream, n, 1, &in_place, &mut buffer).unwrap();

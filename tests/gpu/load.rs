@@ -73,7 +73,7 @@ impl Shared {
             85..94 => {
                 let x = words(n, k);
                 sequence
-                    .scope(|run| (0..4).try_for_each(|k| rig.mix(run, n, k, &x, &mut *y)))
+                    .scope(|_| (0..4).try_for_each(|k| rig.mix(on, n, k, &x, &mut *y)))
                     .unwrap();
                 (0..4).for_each(|k| Mix::model(k, &x, model));
                 return 4;

@@ -1,6 +1,4 @@
-//! `Sequence::run` gives what the same launches give one by one.
-
-#![allow(deprecated, reason = "it keeps working as released")]
+//! A sequence gives what the same launches give one by one.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -31,7 +29,7 @@ impl World {
 /// The kernels follow from `shape`, and their arguments and geometry from `values`.
 fn random_launches(
     rig: &Rig,
-    on: &impl Queue,
+    on: &Stream,
     [shape, values]: [u64; 2],
     [a, b]: &mut [DeviceBuffer<u32>; 2],
     theirs: &mut cudarc::driver::CudaViewMut<'_, u32>,
@@ -56,9 +54,9 @@ fn random_launches(
 #[ignore = "needs a GPU"]
 fn random_sequences_agree_with_plain_launches() {
     in_both_modes(|rig| {
+        let other = &rig.new_stream();
         let (mut plain, mut replayed) = (World::new(rig), World::new(rig));
-        let (mut sequence, mut random) =
-            (Sequence::new(rig, &rig.new_stream()), fastrand::Rng::with_seed(1));
+        let (mut sequence, mut random) = (Sequence::new(rig, other), fastrand::Rng::with_seed(1));
         for round in 0..600 {
             // Mostly a few shapes, and now and then one that does not repeat.
             let seeds = [random.u64(..if round % 4 == 0 { 100 } else { 3 }), random.u64(..4)];
@@ -66,9 +64,9 @@ fn random_sequences_agree_with_plain_launches() {
             random_launches(rig, &rig.stream, seeds, ours, &mut theirs.as_view_mut(), host)
                 .unwrap();
             let (World { ours, theirs, host }, hold) = (&mut replayed, round % 7 != 0);
-            let run = sequence.run(|run| {
+            let run = sequence.scope(|run| {
                 let mut theirs = if hold { run.hold_mut(theirs) } else { theirs.as_view_mut() };
-                random_launches(rig, run, seeds, ours, &mut theirs, host)
+                random_launches(rig, other, seeds, ours, &mut theirs, host)
             });
             run.unwrap();
             if round % 20 == 19 {
@@ -98,13 +96,13 @@ fn memory_that_is_dropped_in_the_closure_or_in_flight_lives_until_the_run_ends()
             (0..3).map(|k| on.clone_htod(&words(N, k + 10)).unwrap()).collect();
         let gate = rig.gate(&[on]);
         for k in 0..3 {
-            let run = sequence.run(|run| {
+            let run = sequence.scope(|_| {
                 let theirs = slices.remove(0);
-                rig.mix(run, N, k, &theirs, &mut y)?;
+                rig.mix(&rig.stream, N, k, &theirs, &mut y)?;
                 drop(theirs);
                 reused.push(on.alloc_zeros::<u32>(N)?);
-                rig.mix(run, N, k, &rig.upload(other, &words(N, k))?, &mut y)?;
-                rig.mix(run, N, k, &words(N, k + 20), &mut y)?;
+                rig.mix(&rig.stream, N, k, &rig.upload(other, &words(N, k))?, &mut y)?;
+                rig.mix(&rig.stream, N, k, &words(N, k + 20), &mut y)?;
                 rig.zeros::<u32>(other, N).map(drop)
             });
             run.unwrap();
@@ -127,11 +125,11 @@ fn a_held_slice_is_ordered_against_cudarc_on_other_streams() {
     let (x, mut y) = (on.clone_htod(&words(N, 1)).unwrap(), on.alloc_zeros(N).unwrap());
     let (mut sequence, slow) = (Sequence::new(&rig, on), rig.kernel::<Flags>("gate"));
     let gate = rig.gate(&[]);
-    let run = sequence.run(|run| {
+    let run = sequence.scope(|run| {
         run.hold(&x);
         // Inside the graph, so that only an event behind the graph can cover the copy.
-        unsafe { slow.launch(run, Launch::new([1], [1]), gate.flags()) }?;
-        rig.copy(run, N, &x, run.hold_mut(&mut y))
+        unsafe { slow.launch(&rig.stream, Launch::new([1], [1]), gate.flags()) }?;
+        rig.copy(&rig.stream, N, &x, run.hold_mut(&mut y))
     });
     run.unwrap();
     assert_same(&gate.open_during(|| other.clone_dtoh(&y).unwrap()), &words(N, 1));
@@ -140,38 +138,21 @@ fn a_held_slice_is_ordered_against_cudarc_on_other_streams() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn other_work_comes_before_the_run_unless_it_is_flushed() {
-    let rig = Rig::new();
-    let (mut y, mut sequence) =
-        (rig.zeros(&rig.stream, 1).unwrap(), Sequence::new(&rig, &rig.stream));
-    let seen = sequence.run(|run| {
-        rig.add(run, 1, 5, &mut y)?;
-        let before = rig.stream.clone_dtoh(&y)?;
-        run.flush()?;
-        let between = rig.stream.clone_dtoh(&y)?;
-        rig.add(run, 1, 2, &mut y).map(|()| [before, between])
-    });
-    assert_eq!(seen.unwrap(), [[0], [5]]);
-    assert_eq!(y.to_vec(&rig.stream).unwrap(), [7]);
-}
-
-#[test]
-#[ignore = "needs a GPU"]
-fn an_error_or_a_panic_drops_what_was_not_flushed_and_the_sequence_goes_on() {
+fn an_error_or_a_panic_still_queues_the_steps_so_far_and_the_sequence_goes_on() {
     let rig = Rig::new();
     let (mut y, mut sequence) =
         (rig.zeros(&rig.stream, 1).unwrap(), Sequence::new(&rig, &rig.stream));
     let mut run = |end: fn() -> Result<()>| {
-        sequence.run(|run| {
-            rig.add(run, 1, 1, &mut y)?;
+        sequence.scope(|run| {
+            rig.add(&rig.stream, 1, 1, &mut y)?;
             run.flush()?;
-            rig.mix(run, 1, 0, &[100], &mut y).and_then(|()| end())
+            rig.mix(&rig.stream, 1, 0, &[100], &mut y).and_then(|()| end())
         })
     };
     run(|| Runtime::new(usize::MAX).map(drop)).unwrap_err();
     catch_unwind(AssertUnwindSafe(|| run(|| resume_unwind(Box::new(()))))).unwrap_err();
     run(|| Ok(())).unwrap();
-    assert_eq!(y.to_vec(&rig.stream).unwrap(), [109]);
+    assert_eq!(y.to_vec(&rig.stream).unwrap(), [1339]);
 }
 
 #[test]
@@ -188,14 +169,14 @@ fn clusters_and_large_shared_memory_work_inside_the_graph() {
         (4, 4, 64, &[0, 3, 2, 1]),
         (4, 4, 64, &[0, 3, 2, 1]),
     ] {
-        let run = sequence.run(|run| unsafe {
+        let run = sequence.scope(|_| unsafe {
             rotate.launch(
-                run,
+                &rig.stream,
                 Launch::new([n], [1]).cluster([cluster]),
                 Report((&mut x).into()),
             )?;
             reverse.launch(
-                run,
+                &rig.stream,
                 Launch::new([1], [32]).shared_memory(shared),
                 Transfer::new(n, &x, &mut y),
             )
@@ -214,9 +195,9 @@ fn scratch_that_grows_a_lot_and_megabytes_of_inputs_stay_in_one_graph() {
     let (mut y, mut expected) = (rig.zeros(&rig.stream, 16 * MIB).unwrap(), vec![0; 16 * MIB]);
     let mut sequence = Sequence::new(&rig, &rig.stream);
     for n in [16, 16 * MIB, 16, 16 * MIB] {
-        let run = sequence.run(|run| {
-            rig.add(run, n, 1, &mut y)?;
-            (0..30).try_for_each(|k| rig.mix(run, 30_000, k, &words(30_000, k), &mut y))
+        let run = sequence.scope(|_| {
+            rig.add(&rig.stream, n, 1, &mut y)?;
+            (0..30).try_for_each(|k| rig.mix(&rig.stream, 30_000, k, &words(30_000, k), &mut y))
         });
         run.unwrap();
         expected[..n].iter_mut().for_each(|word: &mut u32| *word = word.wrapping_add(1));

@@ -229,7 +229,7 @@ fn a_slice_that_cudarc_does_not_track_is_ordered_against_its_own_stream() {
 
     let gate = rig.gate(&[&rig.stream]);
     let mut sequence = Sequence::new(&rig, &rig.stream);
-    sequence.scope(|run| rig.add(run, N, 1, run.hold_mut(&mut slice))).unwrap();
+    sequence.scope(|run| rig.add(&rig.stream, N, 1, run.hold_mut(&mut slice))).unwrap();
     assert_eq!(gate.open_during(|| home.clone_dtoh(&slice).unwrap())[9], out[9] + 1);
 }
 

@@ -100,9 +100,9 @@ fn it_joins_a_scope_and_gets_new_arguments_on_each_run(rig: &Rig) {
         let [x, y] = [(); 2].map(|()| rig.zeros::<u32>(on, N).unwrap());
         let (mut host_x, mut host_y) = (vec![0; N], vec![0; N]);
         for k in 1..=4u32 {
-            let all = sequence.scope(|run| unsafe {
+            let all = sequence.scope(|_| unsafe {
                 mix.builder(on).arg(&N).arg(&k).arg(&y).arg(&x).launch(ALL)?;
-                mix.builder(run).arg(&N).arg(&k).arg(&x).arg(&y).launch(ALL)
+                mix.builder(on).arg(&N).arg(&k).arg(&x).arg(&y).launch(ALL)
             });
             all.unwrap();
             Mix::model(k, &host_y, &mut host_x);

@@ -11,7 +11,7 @@ scenarios!(
     views_are_refused_unless_they_are_aligned,
     aliased_halves_are_refused_and_split_ones_are_not,
     a_capture_takes_our_buffers_and_refuses_cudarcs_slices,
-    a_scope_takes_safe_launches_and_the_deprecated_run_does_not,
+    a_scope_takes_safe_launches,
     a_slice_of_another_stream_is_not_reused_before_the_kernel_has_read_it,
 );
 
@@ -125,22 +125,18 @@ fn a_capture_takes_our_buffers_and_refuses_cudarcs_slices(rig: &Rig) {
     }
 }
 
-fn a_scope_takes_safe_launches_and_the_deprecated_run_does_not(rig: &Rig) {
+fn a_scope_takes_safe_launches(rig: &Rig) {
     let (mix, on, x) = (SafeMix::kernel(&rig.module), &rig.stream, words(N, 1));
     let (slice, mut y) = (on.clone_htod(&x).unwrap(), rig.zeros(on, N).unwrap());
     let mut sequence = Sequence::new(rig, on);
     let steps = sequence.scope(|run| {
         run.hold(&slice);
         mix.launch(on, SafeMix::new(N, 1, &slice, &mut y))?;
-        let breach = mix.launch(run, SafeMix::new(N + 1, 5, &slice, &mut y));
+        let breach = mix.launch(on, SafeMix::new(N + 1, 5, &slice, &mut y));
         assert_refused(breach, ErrorKind::Contract, &["field `x`"]);
-        mix.launch(run, SafeMix::new(N, 2, &x, &mut y))
+        mix.launch(on, SafeMix::new(N, 2, &x, &mut y))
     });
     steps.unwrap();
-
-    #[allow(deprecated)]
-    let refused = sequence.run(|run| mix.launch(run, SafeMix::new(N, 3, &x, &mut y)));
-    assert_refused(refused, ErrorKind::InvalidLaunch, &["`mix`", "`Sequence::scope`"]);
     assert_same(&y.to_vec(on).unwrap(), &mixed(2, &x, &mixed(1, &x, &[0; N])));
 }
 

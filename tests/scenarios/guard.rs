@@ -156,7 +156,6 @@ fn a_write_through_an_input_is_reported_wherever_it_lands(rig: &Rig) {
     assert_same(&buffer.to_vec(on).unwrap(), &words(100_010, 1));
 }
 
-#[allow(deprecated, reason = "`run` is guarded too")]
 fn a_count_that_is_too_large_is_reported_in_a_sequence_and_when_asynchronous(rig: &Rig) {
     let rig = &Guarded::beside(rig).rig;
     let (on, x) = (&rig.stream, rig.upload(&rig.stream, &words(4096, 1)).unwrap());
@@ -165,7 +164,7 @@ fn a_count_that_is_too_large_is_reported_in_a_sequence_and_when_asynchronous(rig
     assert_refused(rig.mix(on, 4096, 1, &x, &mut y), FOUND, &parts);
     let args = Mix::new(4096, 1, &x, &mut y);
     assert_refused(unsafe { rig.mix.launch_async(on, Launch::linear(4096), args) }, FOUND, &parts);
-    assert_refused(sequence.run(|run| rig.mix(run, 4096, 1, &x, &mut y)), FOUND, &parts);
+    assert_refused(sequence.scope(|_| rig.mix(on, 4096, 1, &x, &mut y)), FOUND, &parts);
     assert_same(&y.to_vec(on).unwrap(), &[0; 1024]);
 
     let scope = sequence.scope(|_| {

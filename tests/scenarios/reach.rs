@@ -36,7 +36,7 @@ struct AddRows<'a> {
 #[derive(KernelArgs)]
 struct Fetch<'a>(usize, Texture<'a>, Out<'a, u32>);
 
-fn launch<A: KernelArgs>(module: &Module, name: &str, on: &impl Queue, args: A) -> Result<()> {
+fn launch<A: KernelArgs>(module: &Module, name: &str, on: &Stream, args: A) -> Result<()> {
     unsafe { module.kernel::<A>(name)?.launch(on, Launch::linear(N), args) }
 }
 
@@ -87,7 +87,7 @@ fn a_wrong_variable_is_refused_by_name(rig: &Rig) {
 
 fn add_rows(
     kernel: &Kernel<AddRows<'static>>,
-    on: &impl Queue,
+    on: &Stream,
     from: &[DeviceBuffer<u32>],
     to: &mut [DeviceBuffer<u32>],
 ) -> Result<()> {

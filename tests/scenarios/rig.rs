@@ -103,7 +103,7 @@ impl Rig {
     /// `y = 3y + x + k`.
     pub fn mix<'a>(
         &self,
-        on: &impl Queue,
+        on: &Stream,
         n: usize,
         k: u32,
         x: impl Into<In<'a, u32>>,
@@ -114,7 +114,7 @@ impl Rig {
 
     pub fn copy<'a>(
         &self,
-        on: &impl Queue,
+        on: &Stream,
         n: usize,
         x: impl Into<In<'a, u32>>,
         y: impl Into<Out<'a, u32>>,
@@ -125,7 +125,7 @@ impl Rig {
     /// `y += k`, by way of zeroed scratch space.
     pub fn add<'a>(
         &self,
-        on: &impl Queue,
+        on: &Stream,
         n: usize,
         k: u32,
         y: impl Into<InOut<'a, u32>>,

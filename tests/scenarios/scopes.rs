@@ -8,7 +8,6 @@ use super::*;
 scenarios!(
     launches_on_its_stream_from_its_thread_join_the_graph,
     every_other_use_of_a_buffer_is_ordered_with_no_flush,
-    run_keeps_its_order,
     uploads_zeroing_and_copies_join_the_graph,
     scratch_space_and_reused_temporaries_get_their_edges,
     a_failure_or_a_panic_loses_no_memory_and_no_launch,
@@ -71,18 +70,6 @@ fn every_other_use_of_a_buffer_is_ordered_with_no_flush(rig: &Rig) {
             }
         }
     }
-}
-
-#[allow(deprecated)]
-fn run_keeps_its_order(rig: &Rig) {
-    let on = &rig.stream;
-    let [mut x, mut y] = [1, 2].map(|value| rig.upload(on, &[value; N]).unwrap());
-    let all = Sequence::new(rig, on).run(|run| {
-        rig.add(run, N, 10, &mut x)?;
-        rig.copy(on, N, &x, &mut y)
-    });
-    all.unwrap();
-    assert_eq!([x, y].map(|buffer| buffer.to_vec(on).unwrap()[0]), [11, 1]);
 }
 
 fn uploads_zeroing_and_copies_join_the_graph(rig: &Rig) {

@@ -12,7 +12,6 @@ use libloading::Library;
 use super::seldom::seldom;
 use super::status;
 use super::sys::*;
-use super::virtual_memory::{AccessDescriptor, AllocationProperties};
 use crate::{Error, ErrorKind, Result};
 
 /// An entry point, which an old driver may lack.

@@ -10,9 +10,9 @@ use cudarc::driver::{CudaContext, CudaStream};
 
 use super::api::{Api, ContextId, call};
 use super::deferred::{Progress, RELEASES};
+use super::deferred_value::Deferred;
 use super::limits::Limits;
 use super::lock::lock;
-use super::release::Deferred;
 use super::sys::Handle;
 use crate::{Error, ErrorKind, Result};
 

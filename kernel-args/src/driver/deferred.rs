@@ -28,7 +28,15 @@ pub(crate) fn release_all(context: Option<ContextId>) {
     [&RELEASES, &PINNED_RELEASES, &RELEASES].iter().for_each(|queue| queue.flush(context));
 }
 
-pub(super) const FIRST_PAUSE: Duration = Duration::from_micros(50);
+fn wait_for_threads() {
+    // A free that waits for an endless kernel must not keep the process from ending.
+    let deadline = Instant::now() + Duration::from_secs(2);
+    while (RELEASES.is_running() || WAKE_UPS.is_running()) && Instant::now() < deadline {
+        thread::sleep(FIRST_PAUSE);
+    }
+}
+
+const FIRST_PAUSE: Duration = Duration::from_micros(50);
 
 /// How far a job has come. Of several, the greatest speaks for all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,7 +94,7 @@ impl Worker {
 
     /// Starts the thread, unless it runs already.
     pub fn start(&'static self) -> Result<()> {
-        stop_at_exit();
+        stop_at_exit(wait_for_threads);
         let mut queue = lock(&self.queue);
         if !queue.started {
             thread::Builder::new().name(self.name.into()).spawn(|| self.serve()).map_err(
@@ -153,7 +161,7 @@ impl Worker {
     }
 
     /// Whether some thread has taken jobs out of the queue.
-    pub(super) fn is_running(&self) -> bool {
+    fn is_running(&self) -> bool {
         matches!(self.running.try_lock(), Err(TryLockError::WouldBlock))
     }
 

@@ -8,9 +8,9 @@ use cudarc::driver::CudaFunction;
 
 use super::api::call;
 use super::context::{Context, Current};
+use super::deferred_value::Deferred;
 use super::lock::lock;
 use super::relaxed::Relaxed;
-use super::release::Deferred;
 use super::status;
 use super::sys::Handle;
 use crate::{Error, ErrorKind, Result};

@@ -10,10 +10,10 @@ use std::sync::{Arc, Mutex, Weak};
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, SyncOnDrop};
 
 use super::api::{Api, ContextId, call};
+use super::deferred_value::Deferred;
 use super::event::RawEvent;
 use super::lock::lock;
 use super::relaxed::Relaxed;
-use super::release::Deferred;
 use super::stream::Stream;
 use super::sys::Handle;
 use crate::Result;

@@ -111,3 +111,26 @@ pub(super) struct PoolProperties {
     pub device: c_int,
     pub defaults: [u64; 9],
 }
+
+/// `CUmemLocation`.
+#[repr(C)]
+pub(super) struct Location {
+    pub location_type: c_int,
+    pub device: c_int,
+}
+
+/// `CUmemAllocationProp`.
+#[repr(C)]
+pub(super) struct AllocationProperties {
+    pub allocation_type: c_int,
+    pub handle_types: c_int,
+    pub location: Location,
+    pub defaults: [u64; 2],
+}
+
+/// `CUmemAccessDesc`.
+#[repr(C)]
+pub(super) struct AccessDescriptor {
+    pub location: Location,
+    pub flags: c_int,
+}

@@ -11,9 +11,9 @@ use std::sync::{Arc, Weak};
 use cudarc::driver::CudaContext;
 
 use super::api::{Api, ContextId, call};
+use super::deferred_value::Deferred;
 use super::process_exit::exiting;
 use super::relaxed::Relaxed;
-use super::release::Deferred;
 use super::sys::Handle;
 
 /// `CU_STREAM_PER_THREAD`.

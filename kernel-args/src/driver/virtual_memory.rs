@@ -7,31 +7,8 @@ use super::context::Current;
 use super::relaxed::Relaxed;
 use super::release::Release;
 use super::status;
-use super::sys::Handle;
+use super::sys::{AccessDescriptor, AllocationProperties, Handle, Location};
 use crate::{Error, ErrorKind, Result};
-
-/// `CUmemLocation`.
-#[repr(C)]
-struct Location {
-    location_type: c_int,
-    device: c_int,
-}
-
-/// `CUmemAllocationProp`.
-#[repr(C)]
-pub(super) struct AllocationProperties {
-    allocation_type: c_int,
-    handle_types: c_int,
-    location: Location,
-    defaults: [u64; 2],
-}
-
-/// `CUmemAccessDesc`.
-#[repr(C)]
-pub(super) struct AccessDescriptor {
-    location: Location,
-    flags: c_int,
-}
 
 impl Current<'_> {
     fn location(self) -> Location {

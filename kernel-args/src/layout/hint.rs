@@ -3,8 +3,8 @@
 //! The derives pick one by how a field's type is spelled. The type still decides whether there is
 //! an error, so a user's own `Vec` is not mistaken for the standard one.
 
-use super::contract::Checker;
 use super::param::Type;
+use super::traits::Checker;
 use super::traits::{Found, KernelParam};
 
 macro_rules! hints {

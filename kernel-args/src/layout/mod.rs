@@ -28,12 +28,12 @@ pub mod __private {
     pub use super::assert::{assert_offset, assert_total};
     pub use super::condition::{Holds, True, any};
     pub use super::contract::{
-        Buffer, Checker, Covered, Covers, Integer, Number, Signed, Size, StatedGeometry, Term,
-        Terms, Truth, assert_complete, covers,
+        Buffer, Covered, Covers, Integer, Number, Signed, Size, StatedGeometry, Term, Terms, Truth,
+        assert_complete, covers,
     };
     pub use super::hint::{Character, HostData, HostPointer, Marker, Packed, Text};
     pub use super::kind::{Constness, Kind};
     pub use super::param::{Parts, Type, deepen, place};
     pub use super::rules::{check_member, check_param};
-    pub use super::traits::Found;
+    pub use super::traits::{Checker, Found};
 }

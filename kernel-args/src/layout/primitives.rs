@@ -1,8 +1,8 @@
 //! Numbers, `bool` and arrays as parameters.
 
-use super::contract::Checker;
 use super::kind::Kind;
 use super::param::{Parts, Type};
+use super::traits::Checker;
 use super::traits::{Element, Found, KernelParam};
 
 macro_rules! scalar {

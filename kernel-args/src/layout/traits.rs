@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::contract::{Checker, StatedGeometry};
+use super::contract::{Buffer, StatedGeometry, Term, Truth};
 use super::kind::Kind;
 use super::param::Type;
 use super::rules::check_packable;
@@ -183,3 +183,22 @@ pub unsafe trait KernelParam {
     note = "an enum needs `#[derive(Clone, Copy, KernelEnum)]` and a variant that is zero"
 )]
 pub unsafe trait Element: KernelParam + Copy + Send + Sync + 'static {}
+
+/// Checks the terms of one launch, and remembers the first breach. `at` is an offset in the C
+/// layout of the parameters.
+pub trait Checker {
+    /// How many threads are launched.
+    fn threads(&self) -> u128;
+
+    /// A condition of the struct at `at`, which has this name.
+    fn requires(&mut self, at: usize, name: &'static str, condition: Term<Truth>);
+
+    /// The terms of the field at `at`.
+    fn buffer<B: Buffer + KernelParam>(
+        &mut self,
+        at: usize,
+        field: &mut B,
+        len: Option<Term>,
+        align: Option<Term>,
+    );
+}

@@ -9,10 +9,9 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 
 use super::module::Module;
+use crate::call::scope;
 use crate::driver::{HostPtr, LoadedModule, NOT_FOUND, Relaxed};
-use crate::memory::{
-    DeviceAllocation, Memory, Span, Way, assert_fits_device, flush_scope, require_any_bytes,
-};
+use crate::memory::{DeviceAllocation, Memory, Span, Way, assert_fits_device, require_any_bytes};
 use crate::{DeviceAddr, Element, Error, ErrorKind, Result};
 
 /// A `__constant__`, `__device__` or `__managed__` variable, from [`Module::global`].
@@ -112,7 +111,7 @@ impl<T: Element> Global<T> {
         let span = Span { host: HostPtr::new(host), device: self.address, bytes: size_of::<T>() };
         let Some(capture) = on.capture()? else {
             // Any recorded kernel may use the variable.
-            flush_scope(on)?;
+            scope::flush(on)?;
             // SAFETY: the span is the value and the variable, which has its size. The driver waits
             // for queued work before it unloads a module.
             return unsafe { self.memory.copy(way, on, span) };

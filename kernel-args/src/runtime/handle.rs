@@ -9,7 +9,7 @@ use cudarc::driver::{CudaContext, CudaFunction, CudaStream};
 use super::module::Module;
 use crate::driver::deferred::{self, RELEASES};
 use crate::driver::{self, Relaxed};
-use crate::launch::{LoadedKernel, MismatchLog, library_call};
+use crate::kernel::{LoadedKernel, MismatchLog, library_call};
 use crate::memory::Memory;
 use crate::{
     AllocationMode, DeviceBuffer, Element, Function, HostAllocator, HostAllocatorBuilder, Kernel,
@@ -72,7 +72,7 @@ impl Runtime {
     /// If the image is damaged, has no code for this GPU, or holds PTX that is too new for the
     /// driver.
     pub fn load(&self, image: &[u8]) -> Result<Module> {
-        Module::load(self, image)
+        Module::load(&self.memory, &self.mismatch_log, image)
     }
 
     /// Binds a function that was loaded with cudarc, in this context, to its argument struct.

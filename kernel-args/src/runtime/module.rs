@@ -5,14 +5,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::by_name::ByName;
-use super::handle::Runtime;
 use crate::driver::{self, LoadedModule, Relaxed};
 use crate::image::prepare;
-use crate::launch::{LoadedKernel, MismatchLog, target};
+use crate::kernel::{LoadedKernel, MismatchLog, target};
 use crate::memory::Memory;
 use crate::{ConstSignature, ErrorKind, Function, Image, Kernel, KernelArgs, Layout, Result};
 
-/// Compiled CUDA code that is loaded on the GPU, from [`Runtime::load`]. Ask it for kernels and
+/// Compiled CUDA code that is loaded on the GPU, from [`Runtime::load`](crate::Runtime::load). Ask it for kernels and
 /// variables by name.
 ///
 /// ```no_run
@@ -48,7 +47,8 @@ struct Found {
 
 impl Module {
     pub(super) fn load(
-        Runtime { memory, mismatch_log, .. }: &Runtime,
+        memory: &Arc<Memory>,
+        mismatch_log: &Option<Arc<MismatchLog>>,
         bytes: &[u8],
     ) -> Result<Self> {
         let (image, copy) = prepare(bytes, target(memory.context()))?;

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
-use super::order::Order;
-use super::recorder::Recorder;
+use super::graph::order::Order;
+use super::record::Recorder;
 use super::run::Run;
 use super::stats::SequenceStats;
+use crate::call::scope;
 use crate::driver::lock;
-use crate::launch::submit::LAUNCH_SCOPES;
-use crate::memory::{MEMORY_SCOPES, Scopes, flush_scope};
 use crate::{Error, Runtime};
 
 /// Speeds up a loop that makes many short launches. Wrap the loop's body in [`scope`](Self::scope),
@@ -92,42 +91,12 @@ impl Sequence {
         &mut self,
         work: impl FnOnce(&Run<'_, 'env>) -> Result<R, E>,
     ) -> Result<R, E> {
-        let (run, on) = (self.begin(true)?, self.recorder.enter()?);
-        let (launches, memory) = (self.recorder.clone(), self.recorder.clone());
-        let value = Scopes::within(&LAUNCH_SCOPES, on, Some(launches), || {
-            Scopes::within(&MEMORY_SCOPES, on, Some(memory), || work(&run))
-        })?;
-        self.recorder.flush()?;
-        Ok(value)
-    }
-
-    /// Calls `launches`, and then queues what it launched on the [`Run`]. Does not wait for the
-    /// GPU.
-    ///
-    /// Anything else that the closure queues on the stream, such as a cuBLAS call or a copy, comes
-    /// before those launches, unless it calls [`Run::flush`] first.
-    ///
-    /// # Errors
-    ///
-    /// The closure's error, or that the stream is capturing or of another context, or the driver's.
-    /// After an error or a panic, the launches since the last flush are dropped, and the sequence
-    /// can be run again.
-    #[deprecated(note = "use `scope`, which keeps the order of the calls with no `flush`")]
-    pub fn run<'env, R, E: From<Error>>(
-        &mut self,
-        launches: impl FnOnce(&Run<'_, 'env>) -> Result<R, E>,
-    ) -> Result<R, E> {
-        let run = self.begin(false)?;
-        let value = launches(&run)?;
-        self.recorder.flush()?;
-        Ok(value)
-    }
-
-    fn begin<'env>(&self, is_scope: bool) -> Result<Run<'_, 'env>, Error> {
-        let run = Run::begin(&self.recorder, is_scope)?;
+        let (run, on) = (Run::begin(&self.recorder)?, self.recorder.enter()?);
         // The steps of a scope around this one come first.
-        flush_scope(self.recorder.enter()?)?;
-        Ok(run)
+        scope::flush(on)?;
+        let value = scope::within(on, Some(&*self.recorder), || work(&run))?;
+        self.recorder.flush()?;
+        Ok(value)
     }
 
     /// Counts that show whether the runs are as cheap as they can be.

@@ -9,19 +9,12 @@
 //! recorded, and it leaves a mark on them, by which any conflicting use flushes the part first. So
 //! no one can tell that the step was queued late.
 
-mod calls;
-mod copies;
-mod edges;
-mod graph_cache;
+mod capture;
+mod graph;
 mod handle;
-mod library_cache;
-mod order;
-mod part;
-mod recorder;
+mod record;
 mod run;
-mod state;
 mod stats;
-mod steps;
 
 pub use handle::Sequence;
 pub use run::Run;

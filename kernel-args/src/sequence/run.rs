@@ -3,16 +3,13 @@
 use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, CudaStream, CudaViewMut};
+use cudarc::driver::{CudaSlice, CudaViewMut};
 
-use super::recorder::Recorder;
+use super::record::Recorder;
 use crate::Result;
-use crate::launch::Call;
-use crate::launch::args::{CudarcSlice, Direction, Source, duplicate};
-use crate::launch::submit::{Queue, Submit, to_stream};
-use crate::memory::flush_scope;
+use crate::call::args::{CudarcSlice, Direction, Source, duplicate};
+use crate::call::scope;
 
 /// What the closure of a [`Sequence`](crate::Sequence) is given. Most closures ignore it. It lets
 /// cudarc's slices join the graph, and queues the steps so far before work that a scope cannot see.
@@ -35,27 +32,23 @@ use crate::memory::flush_scope;
 /// # }
 /// ```
 ///
-/// It can be passed to [`Kernel::launch`](crate::Kernel::launch) in place of the stream, which a
-/// [scope](crate::Sequence::scope) does not need.
-///
 /// A launch joins the graph if its pointers are our device buffers, [held](Self::hold) cudarc
 /// slices, scratch space, or host inputs of up to 256 KiB in all, and it is not cooperative and has
 /// no priority. Any other launch [flushes](Self::flush) and then goes to the stream by itself, with
-/// the same result. Outside a scope, so does a launch with a programmatic dependency.
+/// the same result.
 pub struct Run<'run, 'env> {
     recorder: &'run Recorder,
-    is_scope: bool,
     /// Invariant, so that what is borrowed for `'env` comes from outside the closure. The steps
     /// come from one thread.
     _held: PhantomData<(&'env mut &'env (), Cell<()>)>,
 }
 
 impl<'run, 'env> Run<'run, 'env> {
-    pub(super) fn begin(recorder: &'run Arc<Recorder>, is_scope: bool) -> Result<Self> {
+    pub(super) fn begin(recorder: &'run Recorder) -> Result<Self> {
         let on = recorder.enter()?;
         on.refuse_capture("the run of a `Sequence`")?;
-        recorder.begin_run(on, is_scope);
-        Ok(Self { recorder, is_scope, _held: PhantomData })
+        recorder.begin_run(on);
+        Ok(Self { recorder, _held: PhantomData })
     }
 
     /// Queues the steps so far as one graph. A scope needs this only before work that it
@@ -67,8 +60,7 @@ impl<'run, 'env> Run<'run, 'env> {
     pub fn flush(&self) -> Result<()> {
         self.recorder.flush()?;
         // A scope inside this one, on the same stream, has taken the launches since it began.
-        let on = self.recorder.enter()?;
-        if self.is_scope { flush_scope(on) } else { Ok(()) }
+        scope::flush(self.recorder.enter()?)
     }
 
     /// Borrows one of cudarc's slices until the run ends, so that launches which read it can join
@@ -104,35 +96,10 @@ impl<'run, 'env> Run<'run, 'env> {
     }
 }
 
-impl Queue for Run<'_, '_> {}
-
-impl Submit for Run<'_, '_> {
-    #[inline]
-    fn submit(&self, call: &mut Call<'_>) -> Result<()> {
-        if self.is_scope {
-            return to_stream(call, &self.recorder.stream);
-        }
-        call.memory.context().require(self.recorder.stream.context(), "the sequence")?;
-        self.recorder.launch(call, self.recorder.enter()?, false)
-    }
-
-    #[inline]
-    fn __stream(&self) -> &Arc<CudaStream> {
-        &self.recorder.stream
-    }
-
-    #[inline]
-    fn __keeps_order(&self) -> bool {
-        self.is_scope
-    }
-}
-
 impl Drop for Run<'_, '_> {
     fn drop(&mut self) {
         // Calls made one by one would have been queued before the error or the panic.
-        if self.is_scope
-            && let Err(error) = self.recorder.flush()
-        {
+        if let Err(error) = self.recorder.flush() {
             log::warn!("the last steps of a scope that ended early were not queued: {error}");
         }
         self.recorder.end_run();

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use cudarc::driver::{CudaFunction, CudaStream};
 use cudarc::nvrtc::Ptx;
 use kernel_args::{
-    DeviceBuffer, ErrorKind, In, InOut, Kernel, KernelArgs, Launch, Module, Out, Pending, Queue,
-    Result, Runtime, RuntimeBuilder, TensorMap,
+    DeviceBuffer, ErrorKind, In, InOut, Kernel, KernelArgs, Launch, Module, Out, Pending, Result,
+    Runtime, RuntimeBuilder, TensorMap,
 };
 use support::kernels::Mix;
 
@@ -91,13 +91,13 @@ impl Rig {
 
     pub fn mix_on<'a>(
         &self,
-        queue: &impl Queue,
+        on: &Arc<CudaStream>,
         n: usize,
         k: u32,
         x: impl Into<In<'a, u32>>,
         y: impl Into<InOut<'a, u32>>,
     ) -> Result<()> {
-        launch(&self.mix, queue, Launch::linear(n), Mix::new(n, k, x, y))
+        launch(&self.mix, on, Launch::linear(n), Mix::new(n, k, x, y))
     }
 
     pub fn mix_async<'a>(
@@ -121,12 +121,12 @@ impl Rig {
 
 pub fn launch<A: KernelArgs>(
     kernel: &Kernel<A::Static>,
-    queue: &impl Queue,
+    on: &Arc<CudaStream>,
     launch: Launch,
     args: A,
 ) -> Result<()> {
     // SAFETY: the fake driver checks each access that its kernels make.
-    unsafe { kernel.launch(queue, launch, args) }
+    unsafe { kernel.launch(on, launch, args) }
 }
 
 /// A buffer that the fake driver never has to touch all of.

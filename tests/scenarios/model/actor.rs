@@ -88,7 +88,7 @@ impl<'a> Actor<'a> {
     /// does not wait for it overtakes it.
     pub fn mix<'b>(
         &mut self,
-        on: &impl Queue,
+        on: &Stream,
         n: usize,
         x: impl Into<In<'b, u32>>,
         y: impl Into<InOut<'b, u32>>,

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use fastrand::Rng;
 
 use super::actor::Actor;
-use super::world::{Outcome, Slot};
+use super::world::Outcome;
 use crate::scenarios::*;
 
 /// What the steps in a scope need to know of it.
@@ -39,10 +39,6 @@ impl Loop {
     }
 
     pub fn run(&mut self, actor: &mut Actor<'_>) -> Outcome {
-        if actor.plan.u8(..6) == 0 {
-            self.deprecated_run(actor);
-            return Ok(());
-        }
         let program = self.programs[actor.plan.usize(..2)];
         (0..actor.plan.u8(1..4)).try_for_each(|_| self.scope(actor, program))
     }
@@ -82,26 +78,5 @@ impl Loop {
             Err(panic) => resume_unwind(panic),
         }
         outcome.map_err(|wrong| format!("in a scope: {wrong}"))
-    }
-
-    /// `run` queues its launches only as it ends, so the buffers stay locked until then.
-    #[allow(deprecated)]
-    fn deprecated_run(&mut self, actor: &mut Actor<'_>) {
-        let (world, launches) = (actor.world, actor.plan.usize(1..4));
-        let (x, mut y) = world.lock(actor.pair());
-        let (Slot { buffer, expected }, host) = (&mut *y, words(world.len, actor.values.u32(..)));
-        let all = self.sequence.run(|run| {
-            for _ in 0..launches {
-                Mix::model(
-                    actor.mix(run, world.len, &x.buffer, &mut *buffer),
-                    &x.expected,
-                    expected,
-                );
-                Mix::model(actor.mix(run, world.len, &host, &mut *buffer), &host, expected);
-            }
-            expected.iter_mut().for_each(|y| *y = y.wrapping_add(5));
-            world.rig.add(run, world.len, 5, &mut *buffer)
-        });
-        all.unwrap();
     }
 }

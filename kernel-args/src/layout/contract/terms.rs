@@ -1,7 +1,6 @@
 //! How the derives hand over the terms of a contract.
 
-use super::number::{Size, Truth};
-use crate::layout::traits::KernelParam;
+use super::number::Size;
 
 /// Which terms are stated on a field or a struct, or anywhere inside it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,22 +62,3 @@ impl<B: Buffer> Buffer for Option<B> {}
 
 #[diagnostic::do_not_recommend]
 impl<B: Buffer, const N: usize> Buffer for [B; N] {}
-
-/// Checks the terms of one launch, and remembers the first breach. `at` is an offset in the C
-/// layout of the parameters.
-pub trait Checker {
-    /// How many threads are launched.
-    fn threads(&self) -> u128;
-
-    /// A condition of the struct at `at`, which has this name.
-    fn requires(&mut self, at: usize, name: &'static str, condition: Term<Truth>);
-
-    /// The terms of the field at `at`.
-    fn buffer<B: Buffer + KernelParam>(
-        &mut self,
-        at: usize,
-        field: &mut B,
-        len: Option<Term>,
-        align: Option<Term>,
-    );
-}

@@ -9,13 +9,8 @@ use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDro
 
 use super::allocation::DeviceAllocation;
 use super::block::Block;
-use super::operations::MEMORY_SCOPES;
-use super::pool::Reuse;
 use super::region::Region;
 use crate::memory::resources::Memory;
-use crate::memory::scopes::Scopes;
-use crate::memory::sizes::bytes_of;
-use crate::memory::transfer::Way;
 use crate::{DeviceAddr, Element, Error, ErrorKind, Result};
 
 /// An array in the GPU's memory, for data that stays there between launches. Make one with
@@ -81,44 +76,8 @@ impl<T: Element> DeviceBuffer<T> {
     /// # Safety
     ///
     /// Every element is written before it is read.
-    pub(crate) unsafe fn uninit(
-        memory: &Arc<Memory>,
-        stream: &Arc<CudaStream>,
-        len: usize,
-    ) -> Result<Self> {
-        let (bytes, on) = (bytes_of::<T>(len)?, memory.context().enter_stream(stream)?);
-        let mut scope = Scopes::find(&MEMORY_SCOPES, on);
-        let reuse = scope.as_ref().map_or(Reuse::Queued, |scope| scope.reuse());
-        loop {
-            match DeviceAllocation::reusing(memory, on, bytes, reuse) {
-                Ok(allocation) => return Ok(Self { allocation, _elements: PhantomData }),
-                // Dropped memory cannot be freed before the steps that use it are queued.
-                Err(error) => match scope.take() {
-                    Some(scope) if error.kind() == ErrorKind::OutOfMemory => scope.flush()?,
-                    _ => return Err(error),
-                },
-            }
-        }
-    }
-
-    /// A buffer of zeros, or with a copy of `fill`, in the order of `stream`.
-    pub(crate) fn filled(
-        memory: &Arc<Memory>,
-        stream: &Arc<CudaStream>,
-        len: usize,
-        fill: Option<&[T]>,
-    ) -> Result<Self> {
-        // SAFETY: the buffer is returned only if its filling was queued or recorded. What is
-        // recorded may never run, so then any bytes are `T`s, or zeros come first, which are.
-        let mut buffer = unsafe { Self::uninit(memory, stream, len) }?;
-        if !const { T::__TYPE.takes_any_bytes() } {
-            buffer.region().zero_for_certain(stream)?;
-        }
-        match fill {
-            Some(elements) => buffer.upload(stream, elements),
-            None => buffer.zero(stream),
-        }?;
-        Ok(buffer)
+    pub(crate) unsafe fn new(allocation: DeviceAllocation<Arc<Memory>>) -> Self {
+        Self { allocation, _elements: PhantomData }
     }
 
     #[inline]
@@ -226,32 +185,6 @@ macro_rules! readable {
             > {
                 Ok(chunks::<T>(self.region(), len)?.map(|chunk| DeviceView(chunk, PhantomData)))
             }
-
-            /// Copies the elements to the host in the order of `stream`, and waits for them.
-            ///
-            /// # Errors
-            ///
-            /// If the lengths differ, the stream is capturing, or the driver fails.
-            pub fn download(&self, stream: &Arc<CudaStream>, to: &mut [T]) -> Result<()> {
-                // SAFETY: it is an exclusive slice.
-                unsafe { self.region().transfer(Way::Down, stream, &raw mut *to) }
-            }
-
-            /// [Downloads](Self::download) the elements into a new vector.
-            ///
-            /// # Errors
-            ///
-            /// If the stream is capturing, or the driver fails.
-            pub fn to_vec(&self, stream: &Arc<CudaStream>) -> Result<Vec<T>> {
-                let mut elements = Vec::<T>::with_capacity(self.len());
-                let room = std::ptr::slice_from_raw_parts(elements.as_mut_ptr(), self.len());
-                // SAFETY: there is room for all elements, and a download that succeeds writes each.
-                unsafe {
-                    self.region().transfer(Way::Down, stream, room)?;
-                    elements.set_len(self.len());
-                }
-                Ok(elements)
-            }
         }
 
         impl<$($a,)? T: Element> DeviceSlice<T> for $name<$($a,)? T> {
@@ -332,41 +265,6 @@ macro_rules! writable {
             > {
                 let shared = Region { unsplit: false, ..self.region() };
                 Ok(chunks::<T>(shared, len)?.map(|chunk| DeviceViewMut(chunk, PhantomData)))
-            }
-
-            /// Copies `from` to the device in the order of `stream`. The slice is free again when
-            /// this returns.
-            ///
-            /// # Errors
-            ///
-            /// If the lengths differ, or the driver fails. Under a capture, if `from` is a
-            /// [`PinnedBuffer`](crate::PinnedBuffer) or has more than 256 KiB.
-            pub fn upload(&mut self, stream: &Arc<CudaStream>, from: &[T]) -> Result<()> {
-                // SAFETY: it is a slice.
-                unsafe { self.region().transfer(Way::Up, stream, from) }
-            }
-
-            /// Copies from device memory, in the order of `stream`. `from` is a [`DeviceView`], or a
-            /// reference to a buffer or a view.
-            ///
-            /// # Errors
-            ///
-            /// If the lengths differ, `from` is of another context, or the driver fails.
-            pub fn copy_from<'f>(
-                &mut self,
-                stream: &Arc<CudaStream>,
-                from: impl Into<DeviceView<'f, T>>,
-            ) -> Result<()> {
-                self.region().copy_from::<T>(stream, from.into().region())
-            }
-
-            /// Sets every byte to zero, in the order of `stream`.
-            ///
-            /// # Errors
-            ///
-            /// If the driver fails.
-            pub fn zero(&mut self, stream: &Arc<CudaStream>) -> Result<()> {
-                self.region().zero(stream)
             }
         }
 

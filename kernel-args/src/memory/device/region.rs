@@ -40,12 +40,6 @@ impl<'a> Region<'a> {
         tracker.stamp_reader(stream, self.access(writes), stamp)
     }
 
-    /// Whether it is of `memory`, and `waiter` has nothing to wait for.
-    #[inline]
-    pub fn is_ready_for(&self, memory: &Memory, waiter: Waiter<'_>) -> bool {
-        std::ptr::eq(self.memory, memory) && self.allocation.tracker.is_ready_for(waiter)
-    }
-
     /// Call this before queueing work on the range.
     #[inline]
     pub fn wait(self, waiter: Waiter<'_>, writes: bool) -> Result<()> {

@@ -31,6 +31,24 @@ impl Pool {
         }
     }
 
+    /// Keeps a dropped block from the cache until its uses have finished and its textures can go.
+    #[cold]
+    pub(super) fn put_after_textures(self: &Arc<Self>, block: Arc<Block>) {
+        block.tracker.close();
+        let pool = self.clone();
+        RELEASES.post(pool.context.id(), move |relaxed, _| {
+            let progress = match pool.context.enter() {
+                Ok(current) => block.tracker.progress(current, relaxed, &mut Vec::new()),
+                Err(error) => Progress::of(Err(error)),
+            };
+            if progress == Progress::Done {
+                block.textures.clear();
+                pool.put(block.clone());
+            }
+            progress
+        });
+    }
+
     /// Adds to the cache, sees that a job looks after it, and returns the bytes in it.
     #[inline]
     pub(super) fn file(self: &Arc<Self>, put: impl FnOnce(&mut Cache<Arc<Block>>)) -> usize {

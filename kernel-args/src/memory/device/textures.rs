@@ -5,10 +5,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::block::Block;
-use super::pool::Pool;
 use crate::Result;
-use crate::driver::deferred::{Progress, RELEASES};
 use crate::driver::{Context, DriverTexture, Relaxed, TextureDescriptor, lock};
 
 #[derive(Default)]
@@ -40,28 +37,8 @@ impl Textures {
         !self.any.load(Ordering::Relaxed)
     }
 
-    fn clear(&self) {
+    pub(super) fn clear(&self) {
         self.any.store(false, Ordering::Relaxed);
         lock(&self.objects).clear();
-    }
-}
-
-impl Pool {
-    /// Keeps a dropped block from the cache until its uses have finished and its textures can go.
-    #[cold]
-    pub(super) fn put_after_textures(self: &Arc<Self>, block: Arc<Block>) {
-        block.tracker.close();
-        let pool = self.clone();
-        RELEASES.post(pool.context.id(), move |relaxed, _| {
-            let progress = match pool.context.enter() {
-                Ok(current) => block.tracker.progress(current, relaxed, &mut Vec::new()),
-                Err(error) => Progress::of(Err(error)),
-            };
-            if progress == Progress::Done {
-                block.textures.clear();
-                pool.put(block.clone());
-            }
-            progress
-        });
     }
 }

@@ -5,18 +5,16 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use super::allocation::HostAllocation;
-use super::options::{Fallback, HostAllocatorBuilder};
-use super::pinned_buffer::PinnedBuffer;
 use crate::driver::deferred::{self, PINNED_RELEASES, RELEASES};
 use crate::driver::{Context, Relaxed, lock};
 use crate::memory::byte_counter::{ByteCounter, Share};
-use crate::{Element, Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Pinning takes a millisecond at least, so this much is kept after its buffers are dropped.
 const MOST_CACHED_BYTES: usize = 64 << 20;
 const MOST_CACHED_BLOCKS: usize = 256;
 
-/// A source of [`PinnedBuffer`]s. Clones share one pool.
+/// A source of [`PinnedBuffer`](crate::PinnedBuffer)s. Clones share one pool.
 ///
 /// ```no_run
 /// # fn f(runtime: &kernel_args::Runtime) -> kernel_args::Result<()> {
@@ -31,6 +29,44 @@ const MOST_CACHED_BLOCKS: usize = 256;
 /// [`builder`](Self::builder) makes one with other settings.
 #[derive(Clone)]
 pub struct HostAllocator(Arc<Shared>);
+
+/// What a [`HostAllocator`] does when its pool size or the host's memory does not suffice.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum Fallback {
+    /// Use ordinary memory, and log a warning.
+    #[default]
+    Ordinary,
+    /// Return an error of the kind [`ErrorKind::OutOfMemory`].
+    Error,
+    /// Print the error and abort the process.
+    Abort,
+    /// Ask another allocator, and log a warning. The larger alignment holds.
+    Allocator(HostAllocator),
+}
+
+/// The settings of a [`HostAllocator`], which OpenMP calls its traits: whether it pins its memory,
+/// how much it hands out, and what it does past that.
+///
+/// ```no_run
+/// # use kernel_args::*;
+/// # fn f(runtime: &Runtime) -> Result<()> {
+/// let settings = HostAllocator::builder().pool_size(256 << 20).fallback(Fallback::Error);
+/// let samples = settings.build(runtime)?.zeros::<f32>(1 << 20)?;
+/// # Ok(())
+/// # }
+/// ```
+///
+/// It also parses from text such as `pinned=true,pool_size=256M,fallback=error`.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct HostAllocatorBuilder {
+    pub(crate) pinned: bool,
+    pub(crate) write_combined: bool,
+    pub(crate) alignment: usize,
+    pub(crate) pool_size: usize,
+    pub(crate) fallback: Fallback,
+}
 
 struct Shared {
     context: Arc<Context>,
@@ -72,24 +108,6 @@ impl HostAllocator {
             used: ByteCounter::default(),
             cached: Mutex::default(),
         })))
-    }
-
-    /// A buffer of `len` elements whose bytes are all zero.
-    ///
-    /// # Errors
-    ///
-    /// If the size overflows, the driver fails, or memory runs out and the fallback says so.
-    pub fn zeros<T: Element>(&self, len: usize) -> Result<PinnedBuffer<T>> {
-        PinnedBuffer::new(self, &[], len)
-    }
-
-    /// A buffer with a copy of `elements`.
-    ///
-    /// # Errors
-    ///
-    /// As for [`zeros`](Self::zeros).
-    pub fn copy_of<T: Element>(&self, elements: &[T]) -> Result<PinnedBuffer<T>> {
-        PinnedBuffer::new(self, elements, elements.len())
     }
 
     /// The bytes in live buffers from this allocator's own pool, which is what `pool_size` limits.

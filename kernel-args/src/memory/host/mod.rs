@@ -6,8 +6,7 @@ mod copies;
 mod options;
 mod pinned_buffer;
 
-pub use allocator::HostAllocator;
-pub use options::{Fallback, HostAllocatorBuilder};
+pub use allocator::{Fallback, HostAllocator, HostAllocatorBuilder};
 pub use pinned_buffer::PinnedBuffer;
 
 pub(crate) use copies::Copies;

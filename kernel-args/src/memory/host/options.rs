@@ -1,49 +1,11 @@
-//! The settings of a host allocator, after OpenMP's allocator traits.
+//! Sets, parses and validates a host allocator's settings.
 
 use std::str::FromStr;
 
-use super::allocator::HostAllocator;
+use super::allocator::{Fallback, HostAllocatorBuilder};
 use crate::{Error, ErrorKind, Result};
 
 const VARIABLE: &str = "KERNEL_ARGS_HOST_ALLOCATOR";
-
-/// What a [`HostAllocator`] does when its pool size or the host's memory does not suffice.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub enum Fallback {
-    /// Use ordinary memory, and log a warning.
-    #[default]
-    Ordinary,
-    /// Return an error of the kind [`ErrorKind::OutOfMemory`].
-    Error,
-    /// Print the error and abort the process.
-    Abort,
-    /// Ask another allocator, and log a warning. The larger alignment holds.
-    Allocator(HostAllocator),
-}
-
-/// The settings of a [`HostAllocator`], which OpenMP calls its traits: whether it pins its memory,
-/// how much it hands out, and what it does past that.
-///
-/// ```no_run
-/// # use kernel_args::*;
-/// # fn f(runtime: &Runtime) -> Result<()> {
-/// let settings = HostAllocator::builder().pool_size(256 << 20).fallback(Fallback::Error);
-/// let samples = settings.build(runtime)?.zeros::<f32>(1 << 20)?;
-/// # Ok(())
-/// # }
-/// ```
-///
-/// It also parses from text such as `pinned=true,pool_size=256M,fallback=error`.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct HostAllocatorBuilder {
-    pub(crate) pinned: bool,
-    pub(crate) write_combined: bool,
-    pub(crate) alignment: usize,
-    pub(crate) pool_size: usize,
-    pub(crate) fallback: Fallback,
-}
 
 impl Default for HostAllocatorBuilder {
     fn default() -> Self {

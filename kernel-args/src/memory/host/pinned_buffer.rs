@@ -55,6 +55,26 @@ pub struct PinnedBuffer<T> {
     _elements: PhantomData<T>,
 }
 
+impl HostAllocator {
+    /// A buffer of `len` elements whose bytes are all zero.
+    ///
+    /// # Errors
+    ///
+    /// If the size overflows, the driver fails, or memory runs out and the fallback says so.
+    pub fn zeros<T: Element>(&self, len: usize) -> Result<PinnedBuffer<T>> {
+        PinnedBuffer::new(self, &[], len)
+    }
+
+    /// A buffer with a copy of `elements`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`zeros`](Self::zeros).
+    pub fn copy_of<T: Element>(&self, elements: &[T]) -> Result<PinnedBuffer<T>> {
+        PinnedBuffer::new(self, elements, elements.len())
+    }
+}
+
 impl<T: Element> PinnedBuffer<T> {
     fn empty(allocator: &HostAllocator) -> Self {
         Self {

@@ -23,6 +23,6 @@ mod waiter;
 
 pub(super) use stream_events::StreamEvents;
 pub(crate) use timeline::{Timeline, Timelines, now};
-pub(crate) use tracker::{Tracker, Unqueued};
+pub(crate) use tracker::{Flush, Tracker};
 pub(crate) use uses::Access;
 pub(crate) use waiter::Waiter;

@@ -47,20 +47,18 @@ struct State {
     readers: Vec<Arc<Timeline>>,
 }
 
-/// A sequence's scope, which has steps that are recorded and not yet queued.
-pub(crate) trait Unqueued: Send + Sync {
-    /// Queues them, and [takes back](Tracker::unmark) their marks.
-    fn flush(&self) -> Result<()>;
-}
+/// Queues the steps that a scope has recorded, and [takes back](Tracker::unmark) their marks. Its
+/// address stands for the scope.
+pub(crate) type Flush = Arc<dyn Fn() -> Result<()> + Send + Sync>;
 
 struct Mark {
-    scope: Arc<dyn Unqueued>,
+    scope: Flush,
     stream: StreamKey,
     access: Access,
 }
 
-fn address_of(scope: &dyn Unqueued) -> usize {
-    std::ptr::from_ref(scope).cast::<()>().addr()
+fn address_of(scope: &Flush) -> usize {
+    Arc::as_ptr(scope).addr()
 }
 
 /// Moves a stamp forwards. It seldom has to, so this mostly only reads.
@@ -119,7 +117,7 @@ impl Tracker {
     }
 
     /// Notes all that a scope's steps do to the allocation. They have [waited](Self::wait).
-    pub fn mark(&self, scope: &Arc<dyn Unqueued>, stream: StreamKey, access: Access) {
+    pub fn mark(&self, scope: &Flush, stream: StreamKey, access: Access) {
         let mut state = lock(&self.state);
         match state.marks.iter_mut().find(|mark| Arc::ptr_eq(&mark.scope, scope)) {
             Some(mark) => mark.access = access,
@@ -129,7 +127,7 @@ impl Tracker {
     }
 
     /// Stamps a sequence's use if it was `queued`, and then takes back the mark of its `scope`.
-    pub fn unmark(&self, scope: Option<&dyn Unqueued>, queued: Option<(UserStream<'_>, Access)>) {
+    pub fn unmark(&self, scope: &Flush, queued: Option<(UserStream<'_>, Access)>) {
         let mut state = lock(&self.state);
         match queued {
             Some((on, access)) if self.has_only(&state, on.key()) => {
@@ -142,7 +140,7 @@ impl Tracker {
             }
             None => {}
         }
-        state.marks.retain(|mark| Some(address_of(&*mark.scope)) != scope.map(address_of));
+        state.marks.retain(|mark| !Arc::ptr_eq(&mark.scope, scope));
         self.publish(&state);
     }
 
@@ -157,7 +155,7 @@ impl Tracker {
     fn publish(&self, state: &State) {
         let sole = match &state.marks[..] {
             [] if self.has_only(state, state.owner.key) => state.owner.key.0,
-            [mark] if self.has_only(state, mark.stream) => address_of(&*mark.scope),
+            [mark] if self.has_only(state, mark.stream) => address_of(&mark.scope),
             _ => 0,
         };
         self.sole.store(sole, Ordering::Release);
@@ -185,7 +183,7 @@ impl Tracker {
     #[inline(never)]
     fn wait_for_others(&self, waiter: Waiter<'_>, access: Access) -> Result<()> {
         let conflicts = |mark: &&Mark| {
-            mark.access.conflicts(access) && Some(address_of(&*mark.scope)) != waiter.scope()
+            mark.access.conflicts(access) && Some(address_of(&mark.scope)) != waiter.scope()
         };
         let scopes: SmallVec<[_; 1]> = lock(&self.state)
             .marks
@@ -193,7 +191,7 @@ impl Tracker {
             .filter(conflicts)
             .map(|mark| mark.scope.clone())
             .collect();
-        scopes.iter().try_for_each(|scope| scope.flush())?;
+        scopes.iter().try_for_each(|scope| scope())?;
 
         let stamps = self.stamps(waiter.key(), access);
         if !stamps.is_empty() {

@@ -1,0 +1,32 @@
+//! Queues a call whose pointers all have addresses, between the other uses of its buffers.
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::call::resolve::Resolved;
+use crate::check::guard;
+use crate::driver::Capture;
+use crate::memory::{Guard, Waiter};
+
+impl Resolved<'_, '_> {
+    /// # Safety
+    ///
+    /// The arena and the temporary memory are filled in the order of the stream, and stay allocated
+    /// until the kernel has run. Under a capture, so do our buffers, at each replay.
+    #[inline(always)]
+    pub(super) unsafe fn launch(
+        &mut self,
+        capture: Option<Capture>,
+        guard: Option<&Guard>,
+    ) -> Result<()> {
+        let (call, on, Range { start, end }) = (&mut *self.call, self.on, self.zeroed.clone());
+        call.wait(Waiter::on(*on, capture))?;
+        // SAFETY: the zeroed range is in the temporary memory, and all else is ordered.
+        let queued = self.slices.around(|| unsafe {
+            on.zero(start, (end - start) as usize)?;
+            let Some(guard) = guard else { return call.launch(*on) };
+            guard::launch(guard, call, &mut self.arguments.iter().map(|it| it.address), *on)
+        });
+        queued.and(self.call.stamp(on, capture))
+    }
+}

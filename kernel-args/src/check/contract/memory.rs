@@ -1,0 +1,154 @@
+//! Where the pointer arguments are: their addresses, and whether they overlap.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+use smallvec::SmallVec;
+
+use super::breach::{blame, breach, path, terms_at};
+use crate::__private::Terms;
+use crate::call::SliceUses;
+use crate::call::args::{CudarcSlice, MapSource, Place, Source};
+use crate::memory::Memory;
+use crate::{KernelArgs, Layout, Result};
+
+/// Where a launch goes, and who vouches for it.
+#[derive(Clone, Copy)]
+pub(crate) struct Setting<'a> {
+    pub memory: &'a Memory,
+    pub stream: &'a Arc<CudaStream>,
+    /// It comes from a `SafeKernel`, so its geometry is the contract's, and its caller has promised
+    /// nothing.
+    pub is_safe: bool,
+}
+
+/// `None` for memory that gets its address at launch.
+#[inline(always)]
+pub(super) fn address_of(source: &Source<'_>, setting: Setting<'_>) -> Result<Option<u64>> {
+    match &source.place {
+        Place::Ours(region) => Ok(Some(region.address)),
+        Place::Address { address, .. } => Ok(Some(*address)),
+        Place::Cudarc(slice) if !slice.is_tracked() => Ok(Some(slice.untracked_address())),
+        Place::Cudarc(slice) => tracked_address(slice, setting).map(Some),
+        Place::Host { .. } | Place::Pinned { .. } | Place::Scratch { .. } | Place::List(_) => {
+            Ok(None)
+        }
+    }
+}
+
+/// cudarc tells the address only as it makes a stream wait for the slice's last write. The launch
+/// would wait for that too.
+#[inline(never)]
+fn tracked_address(slice: &CudarcSlice<'_>, setting: Setting<'_>) -> Result<u64> {
+    let context = setting.memory.context();
+    context.require(slice.context(), "the buffer")?;
+    let on = context.enter_stream(setting.stream)?;
+    let mut uses = SliceUses::new(on, on.capture()?);
+    let address = uses.add(slice, false);
+    uses.forget();
+    address
+}
+
+/// Refuses two arguments that overlap, if one is written. For a launch that is not safe, one of
+/// them must also be `restrict`. A safe launch is refused any kind of memory that is not listed
+/// here.
+#[inline(always)]
+pub(super) fn check_places<A: KernelArgs>(args: &mut A, setting: Setting<'_>) -> Result<()> {
+    let mut all_apart = true;
+    args.__pointers(&mut |_, value| all_apart &= value.downcast_ref().is_some_and(is_apart));
+    if all_apart { Ok(()) } else { list_and_compare(args, setting) }
+}
+
+/// Whether Rust's borrows, or a copy of its own, keep it from overlapping in a way that matters.
+#[inline(always)]
+fn is_apart(source: &Source<'static>) -> bool {
+    matches!(source.place, Place::Ours(region) if region.unsplit) || is_copied(source)
+}
+
+#[inline(always)]
+fn is_copied(source: &Source<'_>) -> bool {
+    source.is_on_host() || matches!(source.place, Place::Scratch { .. })
+}
+
+#[inline(never)]
+fn list_and_compare<A: KernelArgs>(args: &mut A, setting: Setting<'_>) -> Result<()> {
+    let mut values = SmallVec::<[(usize, &dyn Any); 32]>::new();
+    args.__pointers(&mut |at, value| values.push((at, value)));
+    compare(const { &A::LAYOUT }, &values, setting)
+}
+
+/// The device memory of the argument at offset `at`.
+#[derive(Clone, Copy)]
+struct Extent {
+    start: u64,
+    end: u64,
+    at: usize,
+    writes: bool,
+    restrict: bool,
+}
+
+fn compare(layout: &Layout, values: &[(usize, &dyn Any)], setting: Setting<'_>) -> Result<()> {
+    let mut sources = SmallVec::<[(usize, &Source<'static>); 32]>::new();
+    for &(at, value) in values {
+        let plain = value.downcast_ref::<Source<'static>>();
+        let is_known = plain.is_some_and(|source| {
+            is_copied(source)
+                || matches!(source.place, Place::Ours(_) | Place::Cudarc(_) | Place::Address { .. })
+        });
+        if setting.is_safe && !is_known {
+            let message = format_args!("a safe launch cannot take this kind of memory");
+            return Err(blame(layout, at, breach(message)));
+        }
+        let source = plain.or_else(|| value.downcast_ref::<MapSource>().map(|map| &map.source));
+        sources.extend(source.filter(|source| source.bytes > 0).map(|source| (at, source)));
+    }
+
+    // The address of one of cudarc's slices may cost a driver call. It can overlap only another
+    // view of the same slice, or an address from elsewhere.
+    let identity = |source: &Source<'_>| match &source.place {
+        Place::Cudarc(slice) => Some(slice.identity()),
+        _ => None,
+    };
+    let mut slices: SmallVec<[usize; 32]> =
+        sources.iter().filter_map(|(_, source)| identity(source)).collect();
+    slices.sort_unstable();
+    let has_foreign = sources.iter().any(|(_, it)| matches!(it.place, Place::Address { .. }));
+    let is_alone = |slice| slices.get(slices.partition_point(|&it| it < slice) + 1) != Some(&slice);
+
+    let mut extents = SmallVec::<[Extent; 32]>::new();
+    for &(at, source) in &sources {
+        if !has_foreign && identity(source).is_some_and(is_alone) {
+            continue;
+        }
+        let address = address_of(source, setting).map_err(|error| blame(layout, at, error))?;
+        extents.extend(address.map(|start| Extent {
+            start,
+            end: start.saturating_add(source.bytes as u64),
+            at,
+            writes: source.direction.writes(),
+            restrict: setting.is_safe || terms_at(layout, at).has(Terms::RESTRICT),
+        }));
+    }
+    let Some([first, second]) = conflict(&mut extents) else { return Ok(()) };
+    let bytes = first.end.min(second.end) - second.start;
+    let rule = match setting.is_safe {
+        true => "a safe launch takes no aliases",
+        false => "the kernel declares one `__restrict__`",
+    };
+    let [a, b] = [first.at.min(second.at), first.at.max(second.at)].map(|at| path(layout, at, ""));
+    Err(breach(format_args!(
+        "fields `{a}` and `{b}` share {bytes} bytes and one is written, but {rule}"
+    )))
+}
+
+/// Two extents that overlap, of which one is written and one is `restrict`, by rising start.
+fn conflict(extents: &mut [Extent]) -> Option<[Extent; 2]> {
+    extents.sort_unstable_by_key(|extent| extent.start);
+    extents.iter().enumerate().find_map(|(index, &first)| {
+        let mut overlapping = extents[index + 1..].iter().take_while(|it| it.start < first.end);
+        overlapping
+            .find(|it| (first.writes || it.writes) && (first.restrict || it.restrict))
+            .map(|&second| [first, second])
+    })
+}

@@ -1,0 +1,6 @@
+//! The checks of one launch: of its geometry and its contract before it is queued, and in guard
+//! mode of what the kernel did.
+
+pub(crate) mod contract;
+pub(crate) mod guard;
+pub(crate) mod limits;

@@ -1,0 +1,93 @@
+//! A call into a library such as cuBLAS, made like a launch.
+
+use std::any::TypeId;
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+use smallvec::SmallVec;
+
+use crate::call::args::{Place, Source};
+use crate::call::{Call, Callee, LibraryCall, Pointer, Site, route};
+use crate::check::contract::{self, Launched, Setting};
+use crate::memory::Memory;
+use crate::{Error, ErrorKind, KernelArgs, Result};
+
+/// # Safety
+///
+/// As for `Runtime::library_call`.
+pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
+    memory: &Arc<Memory>,
+    stream: &Arc<CudaStream>,
+    (closure, location): (TypeId, &'static Location<'static>),
+    mut args: A,
+    mut queue: impl FnMut(&mut A) -> Result<(), E>,
+) -> Result<()> {
+    let blame = |error: Error| error.about(format_args!("library call `{}`", A::LAYOUT.name()));
+    let on = memory.context().enter_stream(stream).map_err(blame)?;
+    let setting = Setting { memory, stream, is_safe: false };
+    contract::check(&mut args, setting, Launched::default).map_err(blame)?;
+    // A library can ask for the lengths, so they follow the struct, and tell calls apart too.
+    let size = const { A::LAYOUT.size() + A::LAYOUT.pointers() * size_of::<usize>() };
+    let (mut few, mut many) = ([0; 256], Vec::new());
+    let params = few.get_mut(..size).unwrap_or_else(|| {
+        many.resize(size, 0);
+        &mut many
+    });
+    let (fields, lengths) = params.split_at_mut(A::LAYOUT.size());
+    args.__write(fields);
+    // The closure needs the struct, so the call gets copies of its sources.
+    let (mut sources, mut has_map) = (SmallVec::<[(usize, Source<'static>); 8]>::new(), false);
+    args.__pointers(&mut |offset, value| match value.downcast_ref::<Source<'static>>() {
+        Some(source) => sources.push((offset, source.clone())),
+        None => has_map = true,
+    });
+    if has_map {
+        return Err(blame(Error::new(
+            ErrorKind::InvalidValue,
+            "only a kernel can take a tensor map or a texture",
+        )));
+    }
+    debug_assert!(sources.len() <= A::LAYOUT.pointers());
+    let mut pointers = SmallVec::<[_; 8]>::new();
+    for ((offset, source), length) in sources.iter().zip(lengths.as_chunks_mut().0) {
+        *length = source.bytes.to_ne_bytes();
+        pointers.push(Pointer::new(*offset, source));
+    }
+
+    let mut panic = None;
+    let mut run = |params: &[u8]| {
+        args.__pointers(&mut |offset, value| {
+            if let (Some(source), Some(bytes)) =
+                (value.downcast_mut::<Source<'static>>(), params[offset..].first_chunk())
+            {
+                let address = u64::from_ne_bytes(*bytes);
+                let placed = Source { place: Place::Address { address, stream }, ..*source };
+                // SAFETY: the struct is dropped in this function, and the closure keeps no field.
+                *source = unsafe { placed.erase() };
+            }
+        });
+        let queue = || queue(&mut args).map_err(|error| error.to_string());
+        // A panic waits until the capture has ended and the buffers know of the work.
+        let queued = match panic {
+            None => catch_unwind(AssertUnwindSafe(queue)).map_err(|it| panic = Some(it)).ok(),
+            Some(_) => None,
+        };
+        let message = queued.unwrap_or_else(|| Err("it panicked".into()));
+        memory.context().enter().and(message.map_err(|it| Error::new(ErrorKind::Library, it)))
+    };
+    let run = RefCell::new(&mut run);
+    let (site, queue) = (Site { closure, location }, &|params: &[u8]| run.borrow_mut()(params));
+    let library = LibraryCall { site, layout: A::LAYOUT, queue };
+    // SAFETY: the library touches only what the pointers say, in the order of the stream.
+    let queued = route::send_entered(
+        &mut unsafe { Call::new(memory, Callee::Library(&library), params, &pointers) },
+        on,
+    );
+    if let Some(panic) = panic {
+        resume_unwind(panic);
+    }
+    queued.map_err(blame)
+}

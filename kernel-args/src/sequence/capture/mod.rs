@@ -1,0 +1,3 @@
+//! Turns library calls into steps, by capturing them.
+
+pub(super) mod cache;

@@ -1,0 +1,148 @@
+//! The steps of a part in packed form. Every list keeps its capacity, so a warm run allocates
+//! nothing.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::driver::{Captured, Config, Work};
+use crate::kernel::LoadedKernel;
+
+#[derive(Clone)]
+pub(crate) enum Step {
+    /// `kernel` is an index into the part's kernels, and `params` a range of its bytes.
+    Kernel {
+        kernel: usize,
+        config: Config,
+        params: Range<usize>,
+    },
+    Zero {
+        to: u64,
+        bytes: usize,
+    },
+    Copy {
+        to: u64,
+        from: u64,
+        bytes: usize,
+    },
+    Library(Arc<Captured>),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Steps {
+    pub list: Vec<Step>,
+    kernels: Vec<Arc<LoadedKernel>>,
+    /// The parameters of the kernels. Padding is zero, so equal arguments are equal bytes.
+    bytes: Vec<u8>,
+}
+
+impl Steps {
+    #[inline]
+    pub fn work(&self, index: usize) -> Work<'_> {
+        match &self.list[index] {
+            Step::Kernel { kernel, config, params } => {
+                let (function, params) =
+                    (&self.kernels[*kernel].function, &self.bytes[params.clone()]);
+                Work::Kernel { function, config, params }
+            }
+            &Step::Zero { to, bytes } => Work::Zero { to, bytes },
+            &Step::Copy { to, from, bytes } => Work::Copy { to, from, bytes },
+            Step::Library(captured) => Work::Child(captured),
+        }
+    }
+
+    /// Takes a step's arguments from `new`, which has the same shape, and says if they differed.
+    #[inline]
+    pub fn adopt(&mut self, new: &Self, index: usize) -> bool {
+        let same = match (&mut self.list[index], &new.list[index]) {
+            (Step::Kernel { config, params, .. }, Step::Kernel { config: theirs, .. }) => {
+                let (ours, bytes) = (&mut self.bytes[params.clone()], &new.bytes[params.clone()]);
+                if config.geometry == theirs.geometry && ours == bytes {
+                    return false;
+                }
+                config.geometry = theirs.geometry;
+                ours.copy_from_slice(bytes);
+                return true;
+            }
+            (Step::Zero { to, bytes }, Step::Zero { to: at, bytes: len }) => {
+                (*to, *bytes) == (*at, *len)
+            }
+            (Step::Copy { to, from, bytes }, Step::Copy { to: at, from: of, bytes: len }) => {
+                (*to, *from, *bytes) == (*at, *of, *len)
+            }
+            (Step::Library(ours), Step::Library(theirs)) => Arc::ptr_eq(ours, theirs),
+            _ => false,
+        };
+        if !same {
+            self.list[index] = new.list[index].clone();
+        }
+        !same
+    }
+}
+
+/// Steps with their shape.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub steps: Steps,
+    /// Words that are equal for two plans if one graph can run both.
+    pub shape: Vec<usize>,
+}
+
+// The low three bits of a step's first word, which say what the rest of its words are.
+const KERNEL: usize = 0;
+const ZERO: usize = 1;
+const COPY: usize = 2;
+const LIBRARY: usize = 3;
+/// Ends the steps. The edges follow, unless each step comes after the one before.
+pub(crate) const EDGES: usize = 4;
+
+impl Plan {
+    pub fn len(&self) -> usize {
+        self.steps.list.len()
+    }
+
+    #[inline]
+    pub fn push_kernel(&mut self, kernel: &Arc<LoadedKernel>, config: &Config, params: &[u8]) {
+        let Steps { list, kernels, bytes } = &mut self.steps;
+        if kernels.last().is_none_or(|last| !Arc::ptr_eq(last, kernel)) {
+            kernels.push(kernel.clone());
+        }
+        let start = bytes.len();
+        bytes.extend_from_slice(params);
+        list.push(Step::Kernel {
+            kernel: kernels.len() - 1,
+            config: *config,
+            params: start..bytes.len(),
+        });
+        // The parameters have 32 KiB at most, and a cluster 16 blocks.
+        let [x, y, z] = config.attributes.cluster.unwrap_or_default().map(|side| side as usize);
+        let details = params.len() << 24
+            | x << 16
+            | y << 10
+            | z << 4
+            | usize::from(config.attributes.programmatic) << 3;
+        self.shape.extend_from_slice(&[details | KERNEL, kernel.function.id()]);
+    }
+
+    pub fn push_zero(&mut self, to: u64, bytes: usize) {
+        self.shape.push(ZERO);
+        self.steps.list.push(Step::Zero { to, bytes });
+    }
+
+    pub fn push_copy(&mut self, to: u64, from: u64, bytes: usize) {
+        self.shape.push(COPY);
+        self.steps.list.push(Step::Copy { to, from, bytes });
+    }
+
+    pub fn push_library(&mut self, captured: Arc<Captured>) {
+        self.shape.push(captured.node_types.len() << 3 | LIBRARY);
+        self.shape.extend(captured.node_types.iter().map(|&kind| kind as usize));
+        self.steps.list.push(Step::Library(captured));
+    }
+
+    pub fn clear(&mut self) {
+        self.steps.list.clear();
+        self.steps.kernels.clear();
+        self.steps.bytes.clear();
+        self.shape.clear();
+    }
+}
