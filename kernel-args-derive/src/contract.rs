@@ -151,7 +151,13 @@ fn has_own_terms(item: &Item) -> bool {
 
 /// The calls that note the struct's own terms in its `Layout`.
 pub fn note_on_layout(item: &Item) -> TokenStream {
-    notes(item, [("GEOMETRY", item.terms.has_whole_geometry()), ("OTHER", has_own_terms(item))])
+    let is_marker = |field: &Field| match field.ty {
+        syn::Type::Path(ty) => ty.path.segments.last().is_some_and(|it| it.ident == "PhantomData"),
+        _ => false,
+    };
+    let (geometry, skipped) =
+        (item.terms.has_whole_geometry(), !item.skipped.iter().all(is_marker));
+    notes(item, [("GEOMETRY", geometry), ("OTHER", has_own_terms(item)), ("SKIPPED", skipped)])
 }
 
 /// The calls that note a field's terms in its `Type`.

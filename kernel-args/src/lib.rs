@@ -99,5 +99,5 @@ pub use {
         HostAllocatorBuilder, PinnedBuffer,
     },
     runtime::{Global, MemoryStats, Module, Runtime, RuntimeBuilder, release_dropped},
-    sequence::{Run, Sequence, SequenceStats},
+    sequence::{Cut, Run, Sequence, SequenceStats},
 };

@@ -192,17 +192,26 @@ fn with_signatures_element_types_and_constness_are_checked() {
 }
 
 #[test]
-fn a_shared_slice_counts_as_written_unless_its_parameter_is_const() {
+fn a_shared_slice_counts_as_written_unless_the_kernel_only_reads_it() {
     on_current_driver(|driver| {
         let rig = driver.rig();
         let affine = with_signatures(&rig).function("affine").unwrap();
         let (x, n) = (slice::<f16>(&rig), &0usize);
         // cudarc waits for one event before a read, and for two before a write.
         let waits = |launch: &dyn Fn() -> Result<()>| {
-            fake::calls(|| launch().unwrap()).count("cuStreamWaitEvent")
+            let calls = fake::calls(|| launch().unwrap()).work();
+            calls.iter().take_while(|&&name| name == "cuStreamWaitEvent").count()
         };
         assert_eq!(waits(&|| call!(rig, affine, n, &x, n, &1f32)), 1);
-        assert_eq!(waits(&|| call!(rig, affine, n, n, &x, &1f32)), 2);
+        // This one is not `const`, but the PTX stores nothing.
+        assert_eq!(waits(&|| call!(rig, affine, n, n, &x, &1f32)), 1);
+        let with_ptx = rig.runtime.load(support::prebuilt!("basics.ptx")).unwrap();
+        let (words, seven) = (slice::<u32>(&rig), &7u32);
+        for (module, for_input) in [(&with_ptx, 1), (&rig.module, 2)] {
+            let mix = module.function("mix").unwrap();
+            assert_eq!(waits(&|| call!(rig, mix, n, seven, &words, n)), for_input);
+            assert_eq!(waits(&|| call!(rig, mix, n, seven, n, &words)), 2);
+        }
 
         // Another stream's read waits for the write.
         let (mix, other) = (rig.module.function("mix").unwrap(), rig.new_stream());
@@ -288,5 +297,19 @@ fn each_distinct_mismatch_can_be_logged_once_and_launched() {
 
         assert_error(call!(rig, mix, &1usize, &1u32, null), Mismatch, &["has 3 arguments"]);
         assert_error(call!(rig, mix, &1usize, &y, null, &y), Mismatch, &["argument 1 is 8 bytes"]);
+    });
+}
+
+#[test]
+fn a_shared_slice_is_only_read_where_the_ptx_never_stores_through_it() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let [x, y] = [1u32, 2].map(|value| rig.stream.clone_htod(&[value]).unwrap());
+        // cudarc waits for one event before a read, and for two before a write.
+        for (image, expected) in [(CUBIN, 4), (support::prebuilt!("basics.ptx"), 3)] {
+            let mix = rig.runtime.load(image).unwrap().function("mix").unwrap();
+            let calls = fake::calls(|| call!(rig, mix, &1usize, &4u32, &x, &y).unwrap()).work();
+            assert_eq!(calls.iter().position(|&name| name == "cuLaunchKernel"), Some(expected));
+        }
     });
 }

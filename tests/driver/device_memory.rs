@@ -132,3 +132,24 @@ fn sizes_and_ranges_are_checked_before_the_driver_sees_them() {
         assert_eq!(calls.work(), [""; 0]);
     });
 }
+
+#[test]
+fn generic_code_needs_no_bound_but_cudarcs() {
+    use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
+    fn doubled<T: DeviceRepr + ValidAsZeroBits>(rig: &Rig, from: &[T]) -> Vec<T> {
+        let (on, len) = (&rig.stream, from.len());
+        let mut buffer = rig.runtime.alloc_zeros::<T>(on, 2 * len + 1).unwrap();
+        let (mut front, back) = buffer.as_view_mut().split_at(len).unwrap();
+        front.upload(on, from).unwrap();
+        back.split_at(len).unwrap().0.copy_from(on, front.as_view()).unwrap();
+        let copy = buffer.clone();
+        buffer.slice_mut(len + 1..).unwrap().upload(on, from).unwrap();
+        assert_eq!(copy.as_view().untyped().len(), size_of_val(from) * 2 + size_of::<T>());
+        copy.to_vec(on).unwrap()
+    }
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        assert_eq!(doubled(&rig, &[1u16, 2]), [1, 2, 1, 2, 0]);
+        assert_eq!(doubled(&rig, &[true]), [true, true, false]);
+    });
+}

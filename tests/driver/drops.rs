@@ -144,3 +144,37 @@ fn values_can_be_dropped_at_exit_after_the_driver_has_shut_down() {
         *KEPT.lock().unwrap() = values.split_off(values.len() - 3);
     });
 }
+
+#[test]
+fn the_last_drop_releases_everything_so_that_the_device_can_be_reset() {
+    type Last = fn(&Rig) -> Box<dyn std::any::Any>;
+    let kinds: [Last; 7] = [
+        |rig| Box::new(rig.runtime.clone()),
+        |rig| Box::new(rig.module.clone()),
+        |rig| Box::new(rig.mix.clone()),
+        |rig| Box::new(rig.module.function("mix").unwrap()),
+        |rig| Box::new(rig.upload(&[1])),
+        |rig| Box::new(rig.runtime.host_allocator().zeros::<u8>(1).unwrap()),
+        |rig| {
+            let mut sequence = Sequence::new(&rig.runtime, &rig.stream);
+            sequence.scope(|_| rig.mix(1, 0, &[1], &mut rig.upload(&[1]))).unwrap();
+            Box::new(sequence)
+        },
+    ];
+    on_current_driver(|driver| {
+        for (index, kind) in kinds.into_iter().enumerate() {
+            let rig = driver.rig();
+            rig.assert_works();
+            let last = kind(&rig);
+            drop(rig);
+            drop(last);
+            let Live { streams, modules, graphs, pools, device_bytes, .. } = fake::live();
+            assert_eq!([streams, modules, graphs, pools, device_bytes], [0; 5], "kind {index}");
+            // The pinned memory that is left must not be freed into the new context.
+            // SAFETY: nothing of the old context is left in use.
+            unsafe { cudarc::driver::sys::cuDevicePrimaryCtxReset_v2(driver.ordinal() as i32) }
+                .result()
+                .unwrap();
+        }
+    });
+}

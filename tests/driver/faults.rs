@@ -150,3 +150,20 @@ fn a_pinned_block_whose_copy_met_a_fault_is_not_used_again() {
         assert_fault(host.zeros::<u32>(1));
     });
 }
+
+#[test]
+fn a_pinned_buffer_never_shows_what_a_fault_has_left_stale() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let (x, allocator) = (rig.upload(&[1]), rig.runtime.host_allocator());
+        let [mut stale, whole] = [(); 2].map(|()| allocator.copy_of(&[5u32]).unwrap());
+        fake::queue_fault(&rig.stream);
+        rig.stream.memcpy_dtoh(&x, &mut stale).unwrap();
+        for _ in 0..2 {
+            let read = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| stale[0]));
+            assert!(read.is_err());
+        }
+        assert_error(stale.synchronize(), ErrorKind::Fault, &[]);
+        assert_eq!(whole[0], 5);
+    });
+}

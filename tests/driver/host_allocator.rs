@@ -5,7 +5,7 @@ use kernel_args::{ErrorKind, Fallback, HostAllocator, HostAllocatorBuilder, Runt
 use crate::harness::fake::Failure;
 use crate::harness::*;
 
-const PIN: &str = "cuMemHostAlloc";
+const PIN: &str = "cuMemHostRegister";
 
 fn allocator(rig: &Rig, traits: HostAllocatorBuilder) -> HostAllocator {
     traits.build(&rig.runtime).unwrap()
@@ -27,7 +27,7 @@ fn memory_is_pinned_and_write_combined_only_as_the_traits_say() {
             let mut buffer = allocator(&rig, traits).zeros::<u32>(100).unwrap();
             let live = fake::live();
             assert_eq!(
-                (live.pinned_bytes, live.write_combined_bytes, live.registered_bytes),
+                (live.registered_bytes, live.write_combined_bytes, live.pinned_bytes),
                 (pinned, write_combined, 0)
             );
             assert_eq!(buffer.is_pinned(), pinned + write_combined > 0);
@@ -164,7 +164,7 @@ fn resizing_follows_the_rules_of_realloc() {
 }
 
 #[test]
-fn a_vector_is_pinned_in_place_and_given_back_or_else_left_whole() {
+fn a_vector_is_moved_to_pinned_memory_and_given_back_or_else_left_whole() {
     on_every_driver(|driver| {
         let rig = driver.rig();
         let mut vector = Vec::with_capacity(10);
@@ -176,10 +176,10 @@ fn a_vector_is_pinned_in_place_and_given_back_or_else_left_whole() {
         assert_eq!((&*vector, vector.as_ptr()), (&[1, 2, 3][..], place));
 
         let mut pinned = rig.runtime.pin(&mut vector).unwrap();
-        assert_eq!((pinned.as_ptr(), vector.len(), fake::live().registered_bytes), (place, 0, 12));
+        assert_eq!((vector.capacity(), fake::live().registered_bytes), (0, 12));
         drop(rig.mix_async(3, 0, &[0; 3], &mut pinned).unwrap());
-        let vector = pinned.into_vec();
-        assert_eq!((&*vector, vector.as_ptr(), vector.capacity()), (&[3, 6, 9][..], place, 10));
+        assert_eq!(pinned.into_vec(), [3, 6, 9]);
+        kernel_args::release_dropped();
         assert_eq!(fake::live().registered_bytes, 0);
     });
 }

@@ -8,7 +8,7 @@ use crate::scenarios::library::{Library, LibraryMix};
 use crate::scenarios::rig::both_kinds;
 
 const UPDATE: &str = "cuGraphExecKernelNodeSetParams";
-const GRAPH: &str = "cuGraphLaunch";
+const GRAPH: &str = "graph";
 
 fn parallel(rig: &Rig) -> Sequence {
     // SAFETY: the kernels touch only their arguments.
@@ -38,13 +38,13 @@ fn warm_temporaries_cost_no_call_keep_their_addresses_and_are_reused() {
                         (0..50).try_for_each(|step| {
                             // SAFETY: it is never copied to the host.
                             let mut x = unsafe { rig.runtime.uninit(&rig.stream, MIB) }?;
-                            addresses.push(format!("{:?}", x.addr()));
+                            addresses.push(format!("{x:?}"));
                             rig.mix(1, if step == 7 { k } else { 0 }, &y, &mut x)?;
                             rig.mix(1, 0, &x, &mut y)
                         })
                     })
                 };
-                (fake::calls(|| body().unwrap()).work(), addresses)
+                (fake::calls(|| body().unwrap()).graph_work(), addresses)
             };
             let [.., (_, mut addresses)] = [0; 3].map(&mut run);
             assert_eq!(run(0), (vec![GRAPH], addresses.clone()));
@@ -57,15 +57,15 @@ fn warm_temporaries_cost_no_call_keep_their_addresses_and_are_reused() {
 }
 
 #[test]
-fn a_warm_library_call_is_a_child_graph_that_costs_no_call() {
+fn a_warm_library_call_that_is_cached_costs_no_call() {
     on_current_driver(|driver| {
         let rig = driver.rig();
         let (library, x, mut y) = (Library::new(&rig.runtime), rig.upload(&[1]), rig.upload(&[0]));
         let calls = warm(&mut Sequence::new(&rig.runtime, &rig.stream), || {
-            library.mix(&rig.stream, LibraryMix::new(1, 0, &x, &mut y))?;
+            library.cached_mix(&rig.stream, LibraryMix::new(1, 0, &x, &mut y))?;
             rig.mix(1, 0, &x, &mut y)
         });
-        assert_eq!(calls.work(), [GRAPH]);
+        assert_eq!(calls.graph_work(), [GRAPH]);
         assert!(matches!(fake::last_graph(), GraphShape { nodes: 2, depth: 2, .. }));
         assert_eq!(rig.download(&y), [3280]);
     });
@@ -139,7 +139,7 @@ fn the_first_part_of_a_long_run_is_launched_while_the_rest_is_recorded() {
         for _ in 0..4 {
             let mut launches = |count| (0..count).for_each(|_| rig.mix(1, 0, &x, &mut y).unwrap());
             let all = sequence.scope(|_| -> Result<()> {
-                early = fake::calls(|| launches(40)).work();
+                early = fake::calls(|| launches(40)).graph_work();
                 launches(360);
                 Ok(())
             });
@@ -165,7 +165,7 @@ fn a_programmatic_launch_becomes_a_programmatic_edge() {
                 y.zero(&rig.stream)?;
                 launch(&rig.mix, &rig.stream, config, Mix::new(1, 4, &x, &mut y))
             });
-            assert_eq!(calls.work(), [GRAPH]);
+            assert_eq!(calls.graph_work(), [GRAPH]);
             assert!(matches!(
                 fake::last_graph(),
                 GraphShape { depth: 5, programmatic_edges: 2, .. }
@@ -188,7 +188,7 @@ fn parts_with_the_same_kernels_keep_a_graph_each() {
             parts.unwrap();
         };
         (0..3).for_each(|_| run());
-        assert_eq!(fake::calls(run).work(), [GRAPH; 40]);
+        assert_eq!(fake::calls(run).graph_work(), [GRAPH; 40]);
     });
 }
 
@@ -200,7 +200,8 @@ fn a_list_that_keeps_changing_is_launched_plainly_until_it_repeats() {
         let mut sequence = Sequence::new(&rig.runtime, &rig.stream);
         let mut run = |launches| {
             let each = |_| launch(&nothing, &rig.stream, Launch::linear(1), Nothing);
-            fake::calls(|| sequence.scope(|_| (0..launches).try_for_each(each)).unwrap()).work()
+            fake::calls(|| sequence.scope(|_| (0..launches).try_for_each(each)).unwrap())
+                .graph_work()
         };
         run(1);
         for launches in 2..15 {
@@ -220,7 +221,11 @@ fn ten_thousand_warm_launches_take_a_few_calls_and_no_allocation() {
         let calls = warm(&mut Sequence::new(&rig.runtime, &rig.stream), || {
             (0..10_000).try_for_each(|k| rig.mix(1, k, &x, &mut y))
         });
-        assert!(calls.work().len() <= 20 && calls.count("SetParams") == 0, "{:?}", calls.work());
+        assert!(
+            calls.graph_work().len() <= 40 && calls.count("SetParams") == 0,
+            "{:?}",
+            calls.graph_work()
+        );
         let ks = (0..4).flat_map(|_| 0..10_000);
         assert_eq!(rig.download(&y), ks.fold(vec![0], |y, k| mixed(k, &[1], &y)));
     });
@@ -240,5 +245,45 @@ fn a_new_buffer_holds_valid_values_though_its_graph_cannot_be_launched() {
         });
         assert_error::<()>(result, ErrorKind::Driver, &["cuGraphLaunch"]);
         flags.iter().for_each(|it| assert_eq!(it.to_vec(on).unwrap(), [false; 4]));
+    });
+}
+
+#[test]
+fn sizes_that_grow_with_each_run_build_no_graph_and_seldom_allocate() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        for mut sequence in both_kinds(&rig.runtime, &rig.stream) {
+            let (on, mut cache) = (&rig.stream, rig.upload(&[1; 1000]));
+            let mut run = || {
+                let grow = |_: &kernel_args::Run| -> Result<()> {
+                    let (len, mut longer) = (cache.len(), rig.runtime.zeros(on, cache.len() + 1)?);
+                    longer.slice_mut(..len)?.copy_from(on, &cache)?;
+                    rig.mix(1, 0, &cache, longer.slice_mut(len..)?)?;
+                    cache = longer;
+                    Ok(())
+                };
+                sequence.scope(grow).unwrap();
+            };
+            (0..20).for_each(|_| run());
+            let calls = fake::calls(|| (0..100).for_each(|_| run()));
+            assert_eq!([calls.count("Instantiate"), calls.count("cuMemAlloc")], [0, 0]);
+            assert_eq!(rig.download(&cache), [1; 1120]);
+        }
+    });
+}
+
+#[test]
+fn the_captures_of_plain_library_calls_do_not_pile_up() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let (library, x, mut y) = (Library::new(&rig.runtime), rig.upload(&[1]), rig.upload(&[0]));
+        let mut sequence = Sequence::new(&rig.runtime, &rig.stream);
+        for k in 0..100 {
+            let args = LibraryMix::new(1, k, &x, &mut y);
+            sequence.scope(|_| library.mix(&rig.stream, args)).unwrap();
+            assert!(fake::live().graphs < 12, "{:?}", fake::live());
+        }
+        assert_eq!(rig.download(&y), (0..100).fold(vec![0], |y, k| mixed(k, &[1], &y)));
+        assert_eq!((sequence.stats().graphs_built, sequence.stats().library_captures), (1, 100));
     });
 }

@@ -27,9 +27,9 @@ fn a_warm_run_allocates_nothing_and_updates_only_the_nodes_that_changed() {
                 })
             });
             ks.iter().for_each(|&k| Mix::model(k, &[1], &mut expected));
-            (allocations, calls.work())
+            (allocations, calls.graph_work())
         };
-        let (update, graph) = ("cuGraphExecKernelNodeSetParams", "cuGraphLaunch");
+        let (update, graph) = ("cuGraphExecKernelNodeSetParams", "graph");
         run([1, 2, 3, 4, 5], 1);
         assert_eq!(run([1, 2, 3, 4, 5], 1), (0, vec![graph]));
         assert_eq!(run([1, 9, 3, 9, 5], 1), (0, vec![update, update, graph]));

@@ -4,6 +4,7 @@ use kernel_args::{Launch, Runtime};
 use support::kernels::SumTable;
 
 use crate::harness::*;
+use crate::scenarios::rig::pinned_address;
 
 const UPLOAD: &str = "cuMemcpyHtoD";
 const PIN: &str = "cuMemHostAlloc";
@@ -164,7 +165,10 @@ fn a_pinned_argument_is_copied_in_place_and_waits_for_its_copies() {
         let rig = driver.rig();
         let mut x = rig.runtime.host_allocator().copy_of(&[1, 2]).unwrap();
         let mut y = rig.runtime.pin(&mut vec![10, 20]).unwrap();
-        let places = (x.as_ptr().addr(), y.as_ptr().addr());
+        let places = (
+            pinned_address(&mut x, &rig.stream).addr(),
+            pinned_address(&mut y, &rig.stream).addr(),
+        );
         let mut on_device = rig.runtime.zeros(&rig.stream, 2).unwrap();
 
         fake::holding(&rig.stream, || rig.mix(2, 0, &x, &mut on_device).unwrap());
@@ -219,7 +223,8 @@ fn upload_and_download_move_a_pinned_buffer_in_place() {
             from[0] += 1;
             device.download(&rig.stream, &mut to).unwrap();
             let Traffic { last_source, last_destination, .. } = fake::traffic();
-            assert_eq!([last_source, last_destination], [&from, &to].map(|b| b.as_ptr().addr()));
+            let places = [&mut from, &mut to].map(|it| pinned_address(it, &rig.stream).addr());
+            assert_eq!([last_source, last_destination], places);
             assert!(*to == words(len, 1));
         }
         assert_eq!(rig.runtime.memory_stats().unwrap().staging_pinned, 0);

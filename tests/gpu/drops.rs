@@ -116,3 +116,18 @@ fn just_before_and_during_exit() {
         std::process::exit(0);
     });
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_device_can_be_reset_after_the_last_drop() {
+    in_own_process(|| {
+        for _ in 0..4 {
+            let (rig, mut y) = (Rig::on(Runtime::new(0).unwrap()), [0; 256]);
+            rig.copy(&rig.stream, 256, &rig.upload(&rig.stream, &[7; 256]).unwrap(), &mut y)
+                .unwrap();
+            assert_same(&y, &[7; 256]);
+            drop(rig);
+            unsafe { cudarc::driver::sys::cuDevicePrimaryCtxReset_v2(0) }.result().unwrap();
+        }
+    });
+}

@@ -7,9 +7,9 @@ use crate::*;
 const N: usize = 100_000;
 
 /// The flags that the driver has for this memory, if it is pinned.
-fn flags<T>(memory: &[T]) -> Option<u32> {
+fn flags<T>(memory: *const T) -> Option<u32> {
     let mut flags = 0;
-    unsafe { sys::cuMemHostGetFlags(&mut flags, memory.as_ptr().cast_mut().cast()) }
+    unsafe { sys::cuMemHostGetFlags(&mut flags, memory.cast_mut().cast()) }
         .result()
         .ok()
         .map(|()| flags)
@@ -23,8 +23,9 @@ fn the_driver_sees_memory_as_the_traits_say() {
         |traits: HostAllocatorBuilder| traits.build(&rig).unwrap().zeros::<u8>(5000).unwrap();
     let traits = HostAllocator::builder;
     let (portable, combined) = (sys::CU_MEMHOSTALLOC_PORTABLE, sys::CU_MEMHOSTALLOC_WRITECOMBINED);
-    let seen = |buffer: PinnedBuffer<u8>| {
-        (buffer.is_pinned(), flags(&buffer).map(|flags| flags & (portable | combined)))
+    let seen = |mut buffer: PinnedBuffer<u8>| {
+        let pinned = pinned_address(&mut buffer, &rig.stream);
+        (buffer.is_pinned(), flags(pinned).map(|flags| flags & (portable | combined)))
     };
     assert_eq!(seen(buffer(traits())), (true, Some(portable)));
     assert_eq!(seen(buffer(traits().write_combined(true))), (true, Some(portable | combined)));
@@ -107,17 +108,15 @@ fn cudarcs_copies_take_a_pinned_buffer_which_then_waits_on_any_thread() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn a_vector_is_pinned_in_place_and_given_back() {
+fn a_vector_is_moved_to_pinned_memory_and_given_back() {
     let rig = Rig::new();
     let mut vector = words(N, 2);
-    vector.reserve(10);
-    let (start, capacity) = (vector.as_ptr(), vector.capacity());
     let mut pinned = rig.pin(&mut vector).unwrap();
-    assert!(vector.is_empty() && pinned.as_ptr() == start && flags(&pinned).is_some());
+    assert!(vector.is_empty() && flags(pinned_address(&mut pinned, &rig.stream)).is_some());
     let x = rig.zeros(&rig.stream, N).unwrap();
     rig.mix(&rig.stream, N, 1, &x, &mut pinned).unwrap();
     let vector = pinned.into_vec();
-    assert_eq!((vector.as_ptr(), vector.capacity(), flags(&vector)), (start, capacity, None));
+    assert_eq!(flags(vector.as_ptr()), None);
     assert_same(&vector, &mixed(1, &vec![0; N], &words(N, 2)));
     assert_eq!(rig.stats().staging_pinned, 0);
 }
@@ -168,4 +167,28 @@ fn four_gib_pass_through_the_default_cap() {
         (0..n).step_by(4099).all(|i| y[i] == 3 * i as u32 + 1 && y[i + 1] == 1) && y[n - 1] == 1
     );
     assert!(rig.stats().staging_pinned <= 64 * MIB);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn to_cudarcs_copies_a_slice_of_a_pinned_buffer_is_ordinary_memory() {
+    let rig = Rig::new();
+    let (on, slow_mix) = (&rig.stream, rig.kernel::<SlowMix>("slow_mix"));
+    let slowly_mix = |y: &mut DeviceBuffer<u32>| {
+        let args = SlowMix { n: 256, k: 7, micros: 20_000, x: None, y: y.into() };
+        unsafe { slow_mix.launch(on, Launch::linear(256), args) }.unwrap();
+    };
+    for mut host in
+        [rig.host_allocator().zeros(256), rig.pin(&mut vec![0; 256])].map(Result::unwrap)
+    {
+        let mut y = rig.zeros(on, 256).unwrap();
+        slowly_mix(&mut y);
+        on.memcpy_dtoh(&y, &mut host[..]).unwrap();
+        assert_same(&host, &[7; 256]);
+
+        slowly_mix(&mut y);
+        on.memcpy_htod(&host[..], &mut y).unwrap();
+        host.fill(9);
+        assert_same(&y.to_vec(on).unwrap(), &[7; 256]);
+    }
 }

@@ -26,13 +26,27 @@ impl World {
     }
 }
 
+enum Theirs<'a> {
+    Plain(&'a mut CudaSlice<u32>),
+    Held(DeviceViewMut<'a, u32>),
+}
+
+impl Theirs<'_> {
+    fn argument(&mut self) -> InOut<'_, u32> {
+        match self {
+            Self::Plain(slice) => (&mut **slice).into(),
+            Self::Held(view) => view.into(),
+        }
+    }
+}
+
 /// The kernels follow from `shape`, and their arguments and geometry from `values`.
 fn random_launches(
     rig: &Rig,
     on: &Stream,
     [shape, values]: [u64; 2],
     [a, b]: &mut [DeviceBuffer<u32>; 2],
-    theirs: &mut cudarc::driver::CudaViewMut<'_, u32>,
+    theirs: &mut Theirs<'_>,
     host: &mut [u32],
 ) -> Result<()> {
     let [mut shape, mut values] = [shape, values].map(fastrand::Rng::with_seed);
@@ -41,8 +55,8 @@ fn random_launches(
         match shape.u32(..40) {
             0..8 => rig.mix(on, n, k, &*a, &mut *b),
             8..14 => rig.mix(on, n, k, &*b, a.slice_mut(N - n..)?),
-            14..19 => rig.mix(on, n, k, &*theirs, &mut *a),
-            19..24 => rig.mix(on, n, k, &*b, &mut *theirs),
+            14..19 => rig.mix(on, n, k, theirs.argument(), &mut *a),
+            19..24 => rig.mix(on, n, k, &*b, theirs.argument()),
             24..30 => rig.add(on, n, k, &mut *b),
             30..39 => rig.mix(on, n, k, &words(n, values.u32(..50)), &mut *a),
             _ => rig.mix(on, n, k, &*a, &mut *host),
@@ -61,11 +75,12 @@ fn random_sequences_agree_with_plain_launches() {
             // Mostly a few shapes, and now and then one that does not repeat.
             let seeds = [random.u64(..if round % 4 == 0 { 100 } else { 3 }), random.u64(..4)];
             let World { ours, theirs, host } = &mut plain;
-            random_launches(rig, &rig.stream, seeds, ours, &mut theirs.as_view_mut(), host)
+            random_launches(rig, &rig.stream, seeds, ours, &mut Theirs::Plain(theirs), host)
                 .unwrap();
             let (World { ours, theirs, host }, hold) = (&mut replayed, round % 7 != 0);
             let run = sequence.scope(|run| {
-                let mut theirs = if hold { run.hold_mut(theirs) } else { theirs.as_view_mut() };
+                let mut theirs =
+                    if hold { Theirs::Held(run.hold_mut(theirs)) } else { Theirs::Plain(theirs) };
                 random_launches(rig, other, seeds, ours, &mut theirs, host)
             });
             run.unwrap();
@@ -123,16 +138,15 @@ fn a_held_slice_is_ordered_against_cudarc_on_other_streams() {
     let rig = Rig::new();
     let (on, other) = (&rig.stream, rig.new_stream());
     let (x, mut y) = (on.clone_htod(&words(N, 1)).unwrap(), on.alloc_zeros(N).unwrap());
-    let (mut sequence, slow) = (Sequence::new(&rig, on), rig.kernel::<Flags>("gate"));
-    let gate = rig.gate(&[]);
+    let (mut sequence, slow) = (Sequence::new(&rig, on), rig.kernel::<SlowMix>("slow_mix"));
     let run = sequence.scope(|run| {
         run.hold(&x);
-        // Inside the graph, so that only an event behind the graph can cover the copy.
-        unsafe { slow.launch(&rig.stream, Launch::new([1], [1]), gate.flags()) }?;
-        rig.copy(&rig.stream, N, &x, run.hold_mut(&mut y))
+        // Slow inside the graph, so that only an event behind the graph can cover the copy.
+        let (x, y) = (Some((&x).into()), run.hold_mut(&mut y).into());
+        unsafe { slow.launch(on, Launch::linear(N), SlowMix { n: N, k: 0, micros: 30_000, x, y }) }
     });
     run.unwrap();
-    assert_same(&gate.open_during(|| other.clone_dtoh(&y).unwrap()), &words(N, 1));
+    assert_same(&other.clone_dtoh(&y).unwrap(), &words(N, 1));
     assert_eq!((sequence.stats().graphs_launched, sequence.stats().direct_launches), (1, 0));
 }
 
@@ -205,4 +219,29 @@ fn scratch_that_grows_a_lot_and_megabytes_of_inputs_stay_in_one_graph() {
     }
     assert_same(&y.to_vec(&rig.stream).unwrap(), &expected);
     assert_eq!((sequence.stats().graphs_launched, sequence.stats().direct_launches), (4, 0));
+}
+
+/// Driver 580 loses about one wait in fifty that is made beside a graph launch on the same stream.
+#[test]
+#[ignore = "needs a GPU"]
+fn a_running_sequence_costs_another_thread_none_of_cudarcs_waits() {
+    let rig = Rig::new();
+    let (on, other, slow_mix) = (&rig.stream, rig.new_stream(), rig.kernel::<SlowMix>("slow_mix"));
+    let (mut x, mut y) = (other.alloc_zeros::<u32>(1).unwrap(), rig.zeros(on, 1).unwrap());
+    std::thread::scope(|threads| {
+        let reader = threads.spawn(|| {
+            (0..if under_sanitizer() { 50 } else { 3000 }).fold(vec![0], |before, k| {
+                let args = SlowMix { n: 1, k, micros: 100, x: None, y: (&mut x).into() };
+                unsafe { slow_mix.launch(&other, Launch::linear(1), args) }.unwrap();
+                let seen = on.clone_dtoh(&x).unwrap();
+                assert_eq!(seen, mixed(k, &[0], &before));
+                seen
+            })
+        });
+        let mut sequence = Sequence::new(&rig, on);
+        while !reader.is_finished() {
+            sequence.scope(|_| (0..2).try_for_each(|_| rig.add(on, 1, 1, &mut y))).unwrap();
+            on.synchronize().unwrap();
+        }
+    });
 }

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use super::*;
 
 scenarios!(
-    a_call_joins_the_graph_and_is_captured_again_only_when_its_arguments_change,
+    a_cached_call_joins_the_graph_and_is_captured_again_only_when_its_arguments_change,
     a_call_on_a_plain_stream_is_ordered_like_a_launch,
     a_call_whose_work_changes_shape_with_its_arguments_still_runs_right,
     a_call_that_fails_or_panics_leaves_the_stream_and_the_sequence_usable,
@@ -47,9 +47,9 @@ impl<'a> Chain<'a> {
     }
 }
 
-fn a_call_joins_the_graph_and_is_captured_again_only_when_its_arguments_change(rig: &Rig) {
+fn a_cached_call_joins_the_graph_and_is_captured_again_only_when_its_arguments_change(rig: &Rig) {
     let (library, mut chain) = (Library::new(rig), Chain::new(rig));
-    let mut run = |k| chain.run(k, |args| library.mix(&rig.stream, args));
+    let mut run = |k| chain.run(k, |args| library.cached_mix(&rig.stream, args));
     let [.., warm, same, changed, again] = [5, 5, 5, 5, 6, 6].map(&mut run);
     assert_eq!(same.library_captures, warm.library_captures);
     assert_eq!(

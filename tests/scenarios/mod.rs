@@ -14,14 +14,18 @@ mod capture;
 mod captured_memory;
 mod chunks;
 mod contracts;
+mod growth;
 mod library_calls;
+mod library_hazards;
 mod listed_slices;
 mod model;
+mod outputs;
 mod polling;
 mod reach;
 mod scopes;
 mod stalls;
 mod streams;
+mod unseen;
 
 use kernel_args::*;
 use library::*;

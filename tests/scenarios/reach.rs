@@ -16,7 +16,8 @@ scenarios!(
     an_address_with_a_length_gets_its_edges,
     ptx_that_the_driver_rejects_shows_its_log,
 );
-scenarios!(with_pools: the_guard_leaves_lists_and_textures_in_place_and_moves_an_address_with_a_length, settings_show_in_the_attributes_and_allow_a_large_cluster);
+scenarios!(with_pools:
+    a_variable_is_ordered_against_launches_on_other_streams, the_guard_leaves_lists_and_textures_in_place_and_moves_an_address_with_a_length, settings_show_in_the_attributes_and_allow_a_large_cluster);
 
 const REACH: &[u8] = support::prebuilt!("reach.fatbin");
 const N: usize = 1024;
@@ -59,6 +60,28 @@ fn a_variable_is_written_and_read_in_stream_order(rig: &Rig) {
     }
     assert_same(&y.to_vec(on).unwrap(), &[4 * 321; N]);
     assert_eq!(twin.global::<u32>("_ZN6filter6offsetE").unwrap().get(on).unwrap(), 0);
+}
+
+fn a_variable_is_ordered_against_launches_on_other_streams(rig: &Rig) {
+    for image in [REACH, support::prebuilt!("reach.ptx")] {
+        let (module, [a, b, c]) = (rig.load(image).unwrap(), [(); 3].map(|()| rig.new_stream()));
+        let [offset, calls] = ["offset", "calls"].map(|name| module.global::<u32>(name).unwrap());
+        let [mut y, mut z] = [(); 2].map(|()| rig.zeros(&b, N).unwrap());
+        // A lazy load would wait for the gate.
+        module.kernel::<AddOffset>("add_offset").unwrap();
+        offset.set(&a, &1).unwrap();
+        let count = rig.gate(&[&a]).open_during(|| {
+            offset.set(&a, &7)?;
+            launch(&module, "add_offset", &b, AddOffset(N, (&mut y).into()))?;
+            offset.set(&c, &20)?;
+            // A step that is not queued yet comes first too.
+            Sequence::new(rig, &b).scope(|_| {
+                launch(&module, "add_offset", &b, AddOffset(N, (&mut z).into()))?;
+                offset.set(&c, &300).and_then(|()| calls.get(&a))
+            })
+        });
+        assert_eq!((count.unwrap(), [y, z].map(|it| it.to_vec(&b).unwrap()[0])), (2, [7, 20]));
+    }
 }
 
 fn a_captured_write_of_a_variable_keeps_its_value(rig: &Rig) {

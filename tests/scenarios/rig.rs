@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, mpsc};
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
-use cudarc::driver::{CudaContext, CudaGraph, CudaStream, DevicePtr, sys};
+use cudarc::driver::{CudaContext, CudaGraph, CudaStream, DevicePtr, HostSlice, sys};
 use kernel_args::*;
 use support::kernels::*;
 
@@ -139,7 +139,11 @@ impl Rig {
         // A free that is still due would wait for the gate.
         release_dropped();
         let mut flags = self.host_allocator().zeros::<u32>(2).unwrap();
-        let gate = Gate { start: flags.as_mut_ptr(), _flags: flags, runtime: self.runtime.clone() };
+        let gate = Gate {
+            start: pinned_address(&mut flags, &self.stream),
+            _flags: flags,
+            runtime: self.runtime.clone(),
+        };
         streams.iter().for_each(|stream| self.hold(stream, gate.flags()));
         gate
     }
@@ -203,6 +207,13 @@ pub fn in_both_modes(test: impl Fn(&Rig)) {
         assert_eq!(rig.allocation_mode(), mode);
         test(&rig);
     }
+}
+
+/// Where the GPU finds a pinned buffer.
+pub fn pinned_address<T: Element>(buffer: &mut PinnedBuffer<T>, any: &Stream) -> *mut T {
+    let (elements, unused_guard) = unsafe { buffer.stream_synced_mut_slice(any) };
+    std::mem::forget(unused_guard);
+    elements.as_mut_ptr()
 }
 
 pub struct Gate {

@@ -7,6 +7,7 @@ use cudarc::driver::CudaContext;
 use super::*;
 
 scenarios!(
+    a_second_reader_of_a_slice_does_not_erase_the_first_or_wait_for_it,
     readers_on_raw_streams_that_are_wrapped_anew_are_not_forgotten,
     a_slice_that_one_thread_wrote_on_its_per_thread_stream_is_read_on_another,
     streams_that_keep_reading_a_buffer_are_ordered_against_its_writes_and_its_drop,
@@ -97,5 +98,27 @@ fn streams_that_keep_reading_a_buffer_are_ordered_against_its_writes_and_its_dro
             rig.upload(on, &[99u32; 4]).and_then(|new| new.to_vec(on)).unwrap();
         });
         assert_eq!(y.to_vec(reader).unwrap(), [1, 1, 7, 7], "memory was reused under a read");
+    }
+}
+
+fn a_second_reader_of_a_slice_does_not_erase_the_first_or_wait_for_it(rig: &Rig) {
+    const N: usize = 1000;
+    let (a, b) = (&rig.stream, rig.new_stream());
+    for first_is_ours in [false, true] {
+        let mut x = a.alloc_zeros::<u32>(N).unwrap();
+        let [mut slow, mut quick] = [(); 2].map(|()| rig.upload(&b, &[1; N]).unwrap());
+        rig.context().synchronize().unwrap();
+        let gate = rig.gate(&[a]);
+        match first_is_ours {
+            true => rig.copy(a, N, &x, &mut slow).unwrap(),
+            false => a.memcpy_dtod(&x, &mut slow).unwrap(),
+        }
+        rig.copy(&b, N, &x, &mut quick).unwrap();
+        if first_is_ours {
+            assert_same(&quick.to_vec(&b).unwrap(), &[0; N]);
+        }
+        rig.add(&b, N, 9, &mut x).unwrap();
+        gate.open_during(|| b.synchronize()).unwrap();
+        assert_same(&slow.to_vec(a).unwrap(), &[0; N]);
     }
 }

@@ -1,69 +1,109 @@
 //! What is done to a buffer on a stream: making, zeroing and copying it.
 
+use std::panic::Location;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
 use super::args::{Direction, Source};
 use super::packed::{Call, Callee, Pointer};
-use super::{route, scope};
+use super::route;
+use super::scope::{self, Why};
 use crate::driver::Relaxed;
-use crate::memory::{DeviceAllocation, Memory, Region, Reuse, Way, bytes_of};
+use crate::memory::{DeviceAllocation, Elements, Memory, Region, Reuse, Way, bytes_of};
 use crate::{DeviceBuffer, DeviceView, DeviceViewMut, Element, Error, ErrorKind, Result};
 
-impl<T: Element> DeviceBuffer<T> {
+impl<T> DeviceBuffer<T> {
     /// # Safety
     ///
-    /// Every element is written before it is read.
+    /// As for [`new`](Self::new).
+    #[track_caller]
     pub(crate) unsafe fn uninit(
-        memory: &Arc<Memory>,
-        stream: &Arc<CudaStream>,
+        (memory, stream): (&Arc<Memory>, &Arc<CudaStream>),
         len: usize,
+        elements: &'static Elements,
     ) -> Result<Self> {
+        let why = Why::here("memory ran out");
         let (bytes, on) = (bytes_of::<T>(len)?, memory.context().enter_stream(stream)?);
         let reuse = scope::of(on, |scope| scope.reuse());
         let new = || DeviceAllocation::reusing(memory, on, bytes, reuse.unwrap_or(Reuse::Queued));
         let allocation = new().or_else(|error| match error.kind() {
             // Dropped memory cannot be freed before the steps that use it are queued.
-            ErrorKind::OutOfMemory if reuse.is_some() => scope::flush(on).and_then(|()| new()),
+            ErrorKind::OutOfMemory if reuse.is_some() => scope::flush(on, why).and_then(|()| new()),
             _ => Err(error),
         })?;
         // SAFETY: it needs what this function does.
-        Ok(unsafe { Self::new(allocation) })
+        Ok(unsafe { Self::new(allocation, elements) })
     }
 
-    /// A buffer of zeros, or with a copy of `fill`, in the order of `stream`.
-    pub(crate) fn filled(
-        memory: &Arc<Memory>,
+    /// Fills a new buffer with zeros, or with a copy of `from`, in the order of `stream`. What is
+    /// recorded may never run, so zeros come first unless any bytes are `T`s.
+    ///
+    /// # Safety
+    ///
+    /// Zero bytes are a `T`.
+    #[track_caller]
+    pub(crate) unsafe fn filled(
+        mut self,
         stream: &Arc<CudaStream>,
-        len: usize,
-        fill: Option<&[T]>,
+        from: Option<&[T]>,
     ) -> Result<Self> {
-        // SAFETY: the buffer is returned only if its filling was queued or recorded. What is
-        // recorded may never run, so then any bytes are `T`s, or zeros come first, which are.
-        let mut buffer = unsafe { Self::uninit(memory, stream, len) }?;
-        if !const { T::__TYPE.takes_any_bytes() } {
-            buffer.region().zero_for_certain(stream)?;
+        if !(self.elements().takes_any_bytes)() {
+            self.region().zero_for_certain(stream)?;
         }
-        match fill {
-            Some(elements) => buffer.upload(stream, elements),
-            None => buffer.zero(stream),
+        match from {
+            Some(elements) => self.upload(stream, elements),
+            None => self.region().zero(stream),
         }?;
-        Ok(buffer)
+        Ok(self)
+    }
+
+    /// A copy, made on the stream that this buffer was allocated on.
+    ///
+    /// # Errors
+    ///
+    /// If memory runs out, or the driver fails.
+    #[track_caller]
+    pub fn try_clone(&self) -> Result<Self> {
+        let (allocation, region) = (self.region().allocation, self.region());
+        let stream = &*allocation.home.cudarc;
+        // SAFETY: the elements are those of this buffer. A copy that is recorded may never run,
+        // which leaves any bytes, so it is recorded only if those are `T`s.
+        let copy =
+            unsafe { Self::uninit((&allocation.holder, stream), self.len(), self.elements()) }?;
+        copy.region().copy_from::<T>(stream, region)?;
+        if !(self.elements().takes_any_bytes)() {
+            let on = region.memory.context().enter_stream(stream)?;
+            on.refuse_capture("the clone of a buffer that holds a `bool` or an enum")?;
+            scope::flush(
+                on,
+                Why::here("the clone of a `bool` or an enum must not be left undone"),
+            )?;
+        }
+        Ok(copy)
+    }
+}
+
+/// Panics where [`try_clone`](DeviceBuffer::try_clone) fails.
+impl<T> Clone for DeviceBuffer<T> {
+    #[track_caller]
+    fn clone(&self) -> Self {
+        self.try_clone().expect("cannot clone a `DeviceBuffer`")
     }
 }
 
 macro_rules! readable {
     ($($ty:ty),*) => {$(
-        impl<T: Element> $ty {
+        impl<T> $ty {
             /// Copies the elements to the host in the order of `stream`, and waits for them.
             ///
             /// # Errors
             ///
             /// If the lengths differ, the stream is capturing, or the driver fails.
+            #[track_caller]
             pub fn download(&self, stream: &Arc<CudaStream>, to: &mut [T]) -> Result<()> {
                 // SAFETY: it is an exclusive slice.
-                unsafe { self.region().transfer(Way::Down, stream, &raw mut *to) }
+                unsafe { self.region().transfer(Way::Down, stream, &raw mut *to, false) }
             }
 
             /// [Downloads](Self::download) the elements into a new vector.
@@ -71,12 +111,13 @@ macro_rules! readable {
             /// # Errors
             ///
             /// If the stream is capturing, or the driver fails.
+            #[track_caller]
             pub fn to_vec(&self, stream: &Arc<CudaStream>) -> Result<Vec<T>> {
                 let mut elements = Vec::<T>::with_capacity(self.len());
                 let room = std::ptr::slice_from_raw_parts(elements.as_mut_ptr(), self.len());
                 // SAFETY: there is room for all elements, and a download that succeeds writes each.
                 unsafe {
-                    self.region().transfer(Way::Down, stream, room)?;
+                    self.region().transfer(Way::Down, stream, room, false)?;
                     elements.set_len(self.len());
                 }
                 Ok(elements)
@@ -89,7 +130,7 @@ readable!(DeviceBuffer<T>, DeviceView<'_, T>, DeviceViewMut<'_, T>);
 
 macro_rules! writable {
     ($($ty:ty),*) => {$(
-        impl<T: Element> $ty {
+        impl<T> $ty {
             /// Copies `from` to the device in the order of `stream`. The slice is free again when
             /// this returns.
             ///
@@ -97,9 +138,10 @@ macro_rules! writable {
             ///
             /// If the lengths differ, or the driver fails. Under a capture, if `from` is a
             /// [`PinnedBuffer`](crate::PinnedBuffer) or has more than 256 KiB.
+            #[track_caller]
             pub fn upload(&mut self, stream: &Arc<CudaStream>, from: &[T]) -> Result<()> {
                 // SAFETY: it is a slice.
-                unsafe { self.region().transfer(Way::Up, stream, from) }
+                unsafe { self.region().transfer(Way::Up, stream, from, self.elements().dense) }
             }
 
             /// Copies from device memory, in the order of `stream`. `from` is a [`DeviceView`], or a
@@ -108,11 +150,15 @@ macro_rules! writable {
             /// # Errors
             ///
             /// If the lengths differ, `from` is of another context, or the driver fails.
+            #[track_caller]
             pub fn copy_from<'f>(
                 &mut self,
                 stream: &Arc<CudaStream>,
                 from: impl Into<DeviceView<'f, T>>,
-            ) -> Result<()> {
+            ) -> Result<()>
+            where
+                T: 'f,
+            {
                 self.region().copy_from::<T>(stream, from.into().region())
             }
 
@@ -121,7 +167,11 @@ macro_rules! writable {
             /// # Errors
             ///
             /// If the driver fails.
-            pub fn zero(&mut self, stream: &Arc<CudaStream>) -> Result<()> {
+            #[track_caller]
+            pub fn zero(&mut self, stream: &Arc<CudaStream>) -> Result<()>
+            where
+                T: Element,
+            {
                 self.region().zero(stream)
             }
         }
@@ -134,6 +184,7 @@ impl Region<'_> {
     /// # Safety
     ///
     /// The sources are those that `callee` names, and as long as this region.
+    #[track_caller]
     unsafe fn send<const N: usize>(
         self,
         stream: &Arc<CudaStream>,
@@ -144,7 +195,8 @@ impl Region<'_> {
         let pointer = |at| Pointer { source: &sources[at], encoding: None, offset: 8 * at };
         let pointers: [_; N] = std::array::from_fn(pointer);
         // SAFETY: it touches only the sources.
-        let mut call = unsafe { Call::new(self.memory, callee, params, &pointers) };
+        let mut call =
+            unsafe { Call::new(self.memory, (callee, Location::caller()), params, &pointers) };
         if self.bytes == 0 { Ok(()) } else { route::choose(&mut call, on, on.is_capturing()?) }
     }
 
@@ -157,6 +209,7 @@ impl Region<'_> {
         Ok(())
     }
 
+    #[track_caller]
     fn zero(self, stream: &Arc<CudaStream>) -> Result<()> {
         // SAFETY: the source is this region.
         unsafe { self.send(stream, Callee::Zero, [Source::ours(self, Direction::Out)]) }
@@ -176,6 +229,7 @@ impl Region<'_> {
     }
 
     /// `self` is borrowed exclusively, so the two do not overlap.
+    #[track_caller]
     fn copy_from<T>(self, stream: &Arc<CudaStream>, from: Region<'_>) -> Result<()> {
         self.require_len::<T>("the source", from.bytes / size_of::<T>())?;
         self.memory.context().require(from.memory.context().cudarc(), "the source")?;
@@ -187,17 +241,23 @@ impl Region<'_> {
     /// # Safety
     ///
     /// `host` is valid for reading, or for a download is borrowed exclusively and valid for
-    /// writing.
-    pub(crate) unsafe fn transfer<T: Element>(
+    /// writing. `dense` elements have no padding.
+    #[track_caller]
+    pub(crate) unsafe fn transfer<T>(
         self,
         way: Way,
         stream: &Arc<CudaStream>,
         host: *const [T],
+        dense: bool,
     ) -> Result<()> {
         self.require_len::<T>("the host slice", host.len())?;
         let sources = match way {
-            Way::Up => [Source::ours(self, Direction::Out), Source::host(host, Direction::In)],
-            Way::Down => [Source::host(host, Direction::Out), Source::ours(self, Direction::In)],
+            Way::Up => {
+                [Source::ours(self, Direction::Out), Source::host_of(host, dense, Direction::In)]
+            }
+            Way::Down => {
+                [Source::host_of(host, dense, Direction::Out), Source::ours(self, Direction::In)]
+            }
         };
         // SAFETY: the lengths are equal, and the host range is valid.
         unsafe { self.send(stream, Callee::Copy, sources) }

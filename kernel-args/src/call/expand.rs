@@ -1,31 +1,45 @@
-//! Turns each pointer list of a call into plain pointer arguments.
+//! Gives a call a plain pointer for each member of its lists, and one for its kernel's variables.
 
-use super::args::{Encoding, Place};
-use super::packed::{Call, Pointer};
+use smallvec::SmallVec;
+
+use super::args::{Encoding, Place, Source};
+use super::packed::{Call, Callee, Pointer};
+use crate::driver::UserStream;
 use crate::{Error, ErrorKind, Result};
 
-impl<'c> Call<'c> {
-    /// Hands `consume` this call, with each list replaced by its table and its members.
+impl Call<'_> {
     #[inline(always)]
-    pub(crate) fn expanded<R>(
+    pub(super) fn may_use_variables(&self) -> bool {
+        matches!(self.callee, Callee::Kernel(kernel, _) if kernel.variables.is_some())
+    }
+
+    /// Hands `consume` this call, with those pointers.
+    #[inline(always)]
+    pub(super) fn expanded<R>(
         &mut self,
-        consume: impl FnOnce(&mut Call<'_>) -> Result<R>,
+        on: UserStream<'_>,
+        mut consume: impl FnMut(&mut Call<'_>) -> Result<R>,
     ) -> Result<R> {
-        if !self.pointers.iter().any(|pointer| matches!(pointer.source.place, Place::List(_))) {
-            return consume(self);
+        let is_list = |pointer: &Pointer<'_>| matches!(pointer.source.place, Place::List(_));
+        if self.may_use_variables() || self.pointers.iter().any(is_list) {
+            return self.expand(on, &mut consume);
         }
-        let pointers = self.expand()?;
-        consume(&mut Call {
-            memory: self.memory,
-            callee: self.callee,
-            pointers: &pointers,
-            params: self.params,
-        })
+        consume(self)
     }
 
     #[inline(never)]
-    fn expand(&self) -> Result<Vec<Pointer<'c>>> {
-        let mut pointers = Vec::new();
+    fn expand<R>(
+        &mut self,
+        on: UserStream<'_>,
+        consume: &mut dyn FnMut(&mut Call<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let variables = match self.callee {
+            Callee::Kernel(kernel, _) => kernel
+                .use_of_variables()
+                .map(|(all, direction)| Source::ours(all.region(&kernel.memory, on), direction)),
+            _ => None,
+        };
+        let (mut pointers, listed) = (SmallVec::<[_; 32]>::new(), Some(&Encoding::Listed));
         for pointer @ &Pointer { source, encoding, offset } in self.pointers {
             let Place::List([table, members @ ..]) = source.place else {
                 pointers.push(Pointer { source, encoding, offset });
@@ -39,9 +53,16 @@ impl<'c> Call<'c> {
                     );
                     return Err(self.blame(pointer, Error::new(ErrorKind::InvalidValue, message)));
                 }
-                pointers.push(Pointer { source, encoding: Some(&Encoding::Listed), offset });
+                pointers.push(Pointer { source, encoding: listed, offset });
             }
         }
-        Ok(pointers)
+        let offset = self.params.len();
+        pointers.extend(variables.iter().map(|source| Pointer {
+            source,
+            encoding: listed,
+            offset,
+        }));
+        let Self { memory, callee, caller, .. } = *self;
+        consume(&mut Call { memory, callee, caller, pointers: &pointers, params: self.params })
     }
 }

@@ -9,6 +9,7 @@
 pub(crate) mod args;
 mod buffers;
 mod expand;
+mod lend;
 mod needs;
 mod packed;
 pub(crate) mod resolve;
@@ -16,6 +17,7 @@ pub(crate) mod route;
 pub(crate) mod scope;
 mod slice_uses;
 mod submit;
+mod variables;
 
 pub use args::{
     AddressMode, In, InOut, Out, PointerList, Sampling, Scratch, TensorMap, Texture, tiled,
@@ -23,5 +25,6 @@ pub use args::{
 
 pub(crate) use needs::{InArena, Needs};
 pub(crate) use packed::{Call, Callee, LibraryCall, Pointer, Site};
-pub(crate) use slice_uses::SliceUses;
+pub(crate) use slice_uses::{Afterwards, SliceUses};
 pub(crate) use submit::Outputs;
+pub(crate) use variables::Variables;

@@ -1,6 +1,7 @@
 //! A call as plain data. Nothing here is generic over the argument struct.
 
 use std::any::{Any, TypeId};
+use std::cell::RefCell;
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -30,16 +31,21 @@ impl<'s> Pointer<'s> {
     }
 }
 
-/// The code of a library call: one closure, given at one place.
+/// The code of a library call, given at one place.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Site {
-    pub closure: TypeId,
+    /// The type of the closure, and the address of one that is a function.
+    pub code: (TypeId, usize),
     pub location: &'static Location<'static>,
 }
 
 pub(crate) struct LibraryCall<'c> {
     pub site: Site,
     pub layout: Layout,
+    /// The parameters decide all that it queues, so a capture of it can be used again.
+    pub is_cached: bool,
+    /// What the last call of `queue` has panicked with.
+    pub panic: &'c RefCell<Option<Box<dyn Any + Send>>>,
     /// Queues the work on the addresses in these parameters. It does not unwind.
     pub queue: &'c dyn Fn(&[u8]) -> Result<()>,
 }
@@ -58,6 +64,8 @@ pub(crate) enum Callee<'c> {
 pub(crate) struct Call<'c> {
     pub memory: &'c Memory,
     pub callee: Callee<'c>,
+    /// The place in the user's code that made it.
+    pub caller: &'static Location<'static>,
     pub pointers: &'c [Pointer<'c>],
     /// As the callee reads them.
     pub params: &'c mut [u8],
@@ -71,11 +79,11 @@ impl<'c> Call<'c> {
     #[inline(always)]
     pub unsafe fn new(
         memory: &'c Memory,
-        callee: Callee<'c>,
+        (callee, caller): (Callee<'c>, &'static Location<'static>),
         params: &'c mut [u8],
         pointers: &'c [Pointer<'c>],
     ) -> Self {
-        Self { memory, callee, pointers, params }
+        Self { memory, callee, caller, pointers, params }
     }
 
     /// Waits for the earlier uses of our buffers that conflict.
@@ -162,6 +170,7 @@ impl<'c> Call<'c> {
     #[cold]
     pub fn argument(&self, pointer: &Pointer<'_>) -> String {
         match self.callee {
+            _ if pointer.offset == self.params.len() => "the module's variables".into(),
             Callee::Kernel(kernel, _) => kernel.argument_at(pointer.offset),
             Callee::Library(LibraryCall { layout, .. }) => {
                 let param = layout.params().iter().rfind(|it| it.offset() <= pointer.offset);

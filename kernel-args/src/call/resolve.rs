@@ -7,13 +7,13 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::args::{Direction, Place, Source};
+use super::args::{Direction, Encoding, Place, Source};
 use super::needs::{LARGEST_CACHED, Needs, Route};
 use super::packed::{Call, Pointer};
 use super::slice_uses::SliceUses;
 use crate::Result;
 use crate::driver::{Capture, UserStream, seldom};
-use crate::memory::{Access, Arena, DEVICE_ALIGN, Region};
+use crate::memory::{Arena, DEVICE_ALIGN, Region};
 
 /// Fills in a pointer, or the tensor map around it.
 #[inline(always)]
@@ -45,7 +45,7 @@ pub(crate) fn in_place(
 ) -> Result<Option<Rest>> {
     let mut rest = Rest::default();
     for pointer @ &Pointer { source, encoding, .. } in call.pointers {
-        if encoding.is_some() {
+        if encoding.is_some_and(|it| !matches!(it, Encoding::Listed)) {
             seldom();
             return Ok(None);
         }
@@ -96,19 +96,12 @@ pub(crate) struct Argument<'a> {
     pub(super) route: Route,
 }
 
-impl Argument<'_> {
-    pub fn access(&self) -> Access {
-        let (start, end) = (self.address, self.address + self.source.bytes as u64);
-        Access { start, end, writes: self.source.direction.writes(), unsplit: false }
-    }
-}
-
 pub(crate) struct Resolved<'r, 'c> {
     pub call: &'r mut Call<'c>,
     /// One for each of the call's pointers.
     pub arguments: SmallVec<[Argument<'r>; 32]>,
-    /// Scratch space that must be zeroed before the kernel runs.
-    pub zeroed: Range<u64>,
+    /// What must be zeroed before the kernel runs: in the temporary memory, and in the arena.
+    pub zeroed: [Range<u64>; 2],
     pub(super) on: UserStream<'r>,
     pub slices: SliceUses<'r>,
 }
@@ -129,12 +122,13 @@ impl<'r, 'c> Resolved<'r, 'c> {
     ) -> Result<R> {
         let (pointers, zeroed) = (call.pointers, temporary..temporary + needs.zeroed_bytes as u64);
         let (mut next_zeroed, mut next_other) = (zeroed.start, zeroed.end);
+        let pool = &*call.memory.pool;
         let mut this = Self {
             call,
             arguments: SmallVec::new(),
-            zeroed,
+            zeroed: [zeroed, 0..0],
             on,
-            slices: SliceUses::new(on, capture),
+            slices: SliceUses::new(on, capture, pool),
         };
         for (&Pointer { source, .. }, &route) in pointers.iter().zip(&needs.routes) {
             let address = match &source.place {
@@ -151,7 +145,7 @@ impl<'r, 'c> Resolved<'r, 'c> {
             this.arguments.push(Argument { source, address, route });
         }
         if let Some(arena) = &mut arena {
-            put_in(arena, &mut this.arguments);
+            this.zeroed[1] = put_in(arena, &mut this.arguments);
         }
         for (pointer, argument) in pointers.iter().zip(&this.arguments) {
             set_address(this.call, pointer, argument.address)?;
@@ -160,14 +154,17 @@ impl<'r, 'c> Resolved<'r, 'c> {
     }
 }
 
-/// In this order of directions, what goes up is one range, and so is what comes back.
-fn put_in(arena: &mut Arena, arguments: &mut [Argument<'_>]) {
+/// In this order of directions, what goes up is one range, and so is what comes back. Returns
+/// the range of the outputs.
+fn put_in(arena: &mut Arena, arguments: &mut [Argument<'_>]) -> Range<u64> {
     let is_small = |argument: &Argument<'_>, direction| {
         argument.route == Route::Arena && argument.source.direction == direction
     };
     let copies_anyway = arguments.iter().any(|argument| is_small(argument, Direction::InOut));
     let largest_cached = if copies_anyway { LARGEST_CACHED / 16 } else { LARGEST_CACHED };
+    let mut start = 0;
     for direction in [Direction::In, Direction::InOut, Direction::Out] {
+        start = arena.reserve(0);
         for argument in arguments.iter_mut().filter(|argument| is_small(argument, direction)) {
             let Source { place: Place::Host { start, .. }, bytes, .. } = *argument.source else {
                 continue;
@@ -180,4 +177,5 @@ fn put_in(arena: &mut Arena, arguments: &mut [Argument<'_>]) {
             };
         }
     }
+    start..arena.reserve(0)
 }

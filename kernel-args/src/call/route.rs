@@ -5,11 +5,11 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 
 use super::packed::Call;
-use super::scope;
+use super::scope::{self, Otherwise, Why};
 use super::submit::{self, Outputs};
-use crate::Result;
 use crate::driver::{Event, UserStream, seldom};
 use crate::memory::Guard;
+use crate::{Error, ErrorKind, Result};
 
 /// Queues or records the call, and waits for its host outputs.
 pub(crate) fn send(call: &mut Call<'_>, stream: &Arc<CudaStream>) -> Result<()> {
@@ -21,7 +21,7 @@ pub(crate) fn send(call: &mut Call<'_>, stream: &Arc<CudaStream>) -> Result<()> 
 pub(crate) fn send_entered(call: &mut Call<'_>, on: UserStream<'_>) -> Result<()> {
     let is_capturing = on.is_capturing()?;
     let is_plain = !is_capturing && !scope::is_any_open() && call.memory.guard.is_none();
-    if is_plain && submit::at_once(call, on)? {
+    if is_plain && !call.may_use_variables() && submit::at_once(call, on)? {
         return Ok(());
     }
     seldom();
@@ -30,21 +30,27 @@ pub(crate) fn send_entered(call: &mut Call<'_>, on: UserStream<'_>) -> Result<()
 
 #[inline(never)]
 pub(super) fn choose(call: &mut Call<'_>, on: UserStream<'_>, is_capturing: bool) -> Result<()> {
-    let (guard, capture) = (guard_of(call), if is_capturing { on.capture()? } else { None });
-    call.expanded(|call| {
-        if let Some(capture) = capture {
-            return scope::within(on, None, || submit::to_capture(call, on, capture, guard));
-        }
-        if scope::of(on, |scope| scope.take(call, on, guard.is_some())).transpose()? == Some(true) {
+    let guard = guard_of(call);
+    let otherwise = match guard {
+        _ if is_capturing => Otherwise::Capture,
+        Some(_) => Otherwise::Guard,
+        None => Otherwise::Stream,
+    };
+    call.expanded(on, |call| {
+        if scope::of(on, |scope| scope.take(call, on, otherwise)).transpose()? == Some(true) {
             return Ok(());
         }
         // What a library's closure queues is the library's work, also where it comes through us.
-        scope::within(on, None, || {
-            let is_plain = guard.is_none() && call.is_launch();
-            if is_plain && submit::at_once(call, on)? {
-                return Ok(());
+        scope::within(on, None, || match otherwise {
+            Otherwise::Capture if call.memory.pool.timelines.is_in_our_capture(on.key()) => {
+                Err(beside_library_call())
             }
-            submit::to_stream(call, on, guard, true).map(drop)
+            Otherwise::Capture => match on.capture()? {
+                Some(capture) => submit::to_capture(call, on, capture, guard),
+                None => Err(beside_library_call()),
+            },
+            Otherwise::Stream if call.is_launch() && submit::at_once(call, on)? => Ok(()),
+            _ => submit::to_stream(call, on, guard, true).map(drop),
         })
     })
 }
@@ -56,11 +62,18 @@ pub(crate) fn send_async(
 ) -> Result<(Event, Option<Outputs>)> {
     let (on, guard) = (call.memory.context().enter_stream(stream)?, guard_of(call));
     on.refuse_capture("`launch_async`")?;
-    scope::flush(on)?;
-    let outputs = call.expanded(|call| submit::to_stream(call, on, guard, false))?;
+    scope::flush(on, Why(call.caller, "`launch_async` cannot wait for the graph"))?;
+    let outputs = call.expanded(on, |call| submit::to_stream(call, on, guard, false))?;
     Ok((on.record_event()?, outputs))
 }
 
 fn guard_of<'c>(call: &Call<'c>) -> Option<&'c Guard> {
     call.memory.guard.as_deref().filter(|_| call.is_launch())
+}
+
+#[cold]
+fn beside_library_call() -> Error {
+    let message = "another thread is capturing the stream, as a sequence does for a library call: \
+                   give each thread a stream of its own";
+    Error::new(ErrorKind::Capture, message)
 }

@@ -1,20 +1,45 @@
 //! How a call finds the sequence that is recording its stream on this thread.
 
 use std::cell::Cell;
+use std::panic::Location;
 use std::ptr;
+
+use cudarc::driver::CudaStream;
 
 use super::packed::Call;
 use crate::Result;
 use crate::driver::{ContextId, StreamKey, UserStream};
-use crate::memory::Reuse;
+use crate::memory::{Region, Reuse};
 
-/// What takes over the calls on one stream.
+/// Where a call goes unless a scope takes it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Otherwise {
+    Stream,
+    Guard,
+    Capture,
+}
+
+/// The place in the user's code that has a scope flushed, and the cause.
+#[derive(Clone, Copy)]
+pub(crate) struct Why(pub &'static Location<'static>, pub &'static str);
+
+impl Why {
+    #[track_caller]
+    pub fn here(reason: &'static str) -> Self {
+        Self(Location::caller(), reason)
+    }
+}
+
+/// What takes over the work on one stream.
 pub(crate) trait Scope {
     /// Records the call, or else flushes so that it can be queued now. Says whether it recorded it.
-    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, is_guarded: bool) -> Result<bool>;
+    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, otherwise: Otherwise) -> Result<bool>;
+
+    /// Hears that cudarc is about to use a range. Says whether the scope orders that by itself.
+    fn lend(&self, region: Region<'_>, writes: bool, why: Why) -> bool;
 
     /// Queues what is recorded so far.
-    fn flush(&self) -> Result<()>;
+    fn flush(&self, why: Why) -> Result<()>;
 
     fn reuse(&self) -> Reuse;
 }
@@ -55,16 +80,31 @@ pub(crate) fn within<R>(
     inside()
 }
 
-/// Calls `visit` with the stream's scope, if it has one.
+/// Calls `visit` with this thread's entries, innermost first, until it returns something.
 #[inline]
-pub(crate) fn of<R>(on: UserStream<'_>, visit: impl FnOnce(&dyn Scope) -> R) -> Option<R> {
+fn find<R>(visit: impl FnMut(&Entry<'_>) -> Option<R>) -> Option<R> {
     // SAFETY: each entry is in a call of `within` that this one is inside of.
     let entry = |at: *const Entry<'static>| unsafe { at.as_ref() };
-    let mut all = std::iter::successors(entry(INNERMOST.get()), |inner| entry(inner.outer));
-    all.find(|it| it.stream == (on.current.id(), on.key()))?.scope.map(visit)
+    std::iter::successors(entry(INNERMOST.get()), |inner| entry(inner.outer)).find_map(visit)
+}
+
+/// Calls `visit` with the stream's scope, if it has one.
+#[inline]
+pub(crate) fn of<R>(on: UserStream<'_>, mut visit: impl FnMut(&dyn Scope) -> R) -> Option<R> {
+    find(|it| (it.stream == (on.current.id(), on.key())).then(|| it.scope.map(&mut visit)))?
+}
+
+pub(super) fn of_cudarc<R>(on: &CudaStream, visit: impl Fn(&dyn Scope) -> R) -> Option<R> {
+    let stream = (ContextId::of(on.context()), StreamKey::of(on));
+    find(|it| (it.stream == stream).then(|| it.scope.map(&visit)))?
 }
 
 /// Queues what the stream's scope has recorded, if it has one.
-pub(crate) fn flush(on: UserStream<'_>) -> Result<()> {
-    of(on, |scope| scope.flush()).unwrap_or(Ok(()))
+pub(crate) fn flush(on: UserStream<'_>, why: Why) -> Result<()> {
+    of(on, |scope| scope.flush(why)).unwrap_or(Ok(()))
+}
+
+/// Queues what this thread's scopes have recorded, on any stream.
+pub(crate) fn flush_all(why: Why) -> Result<()> {
+    find(|it| it.scope?.flush(why).err()).map_or(Ok(()), Err)
 }

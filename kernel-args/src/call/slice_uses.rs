@@ -4,36 +4,77 @@
 use std::sync::Arc;
 
 use cudarc::driver::{CudaStream, SyncOnDrop};
-use smallvec::SmallVec;
+use smallvec::{Array, SmallVec};
 
 use super::args::CudarcSlice;
 use crate::driver::deferred::{Progress, RELEASES};
-use crate::driver::{Capture, Event, RawEvent, Relaxed, StreamKey, UserStream};
+use crate::driver::{Capture, Event, RawEvent, Relaxed, Stream, StreamKey, UserStream};
+use crate::memory::Pool;
 use crate::{Error, ErrorKind, Result};
 
-/// The slices that a kernel or a graph is about to use on one stream.
+/// The slices that a kernel is about to use on one stream.
 pub(crate) struct SliceUses<'a> {
     on: UserStream<'a>,
     capturing: bool,
-    /// cudarc waits as it makes a guard, and records as the guard drops.
-    guards: SmallVec<[SyncOnDrop<'a>; 32]>,
-    /// The own streams of the slices that need ordering by hand.
-    homes: SmallVec<[&'a Arc<CudaStream>; 32]>,
+    pool: &'a Pool,
     /// A slice whose own stream is the per-thread one may have been on any thread's. So each of our
     /// uses waits for one of the slice's events, and records it again.
     chained: SmallVec<[RawEvent; 32]>,
+    afterwards: Afterwards,
+}
+
+/// What lets the later uses of some slices wait for ours. The slices outlive it.
+#[derive(Clone, Default)]
+pub(crate) struct Afterwards {
+    /// The events that cudarc's guards would record.
+    reads: SmallVec<[RawEvent; 32]>,
+    writes: SmallVec<[RawEvent; 32]>,
+    /// The own streams of the slices that need ordering by hand.
+    pub homes: SmallVec<[Arc<CudaStream>; 4]>,
+}
+
+impl Afterwards {
+    /// Call this once the work is queued `on` a stream, which is or stands for `user`.
+    #[inline]
+    pub fn record(&mut self, on: Stream<'_>, user: StreamKey, pool: &Pool) -> Result<()> {
+        self.writes.drain(..).try_for_each(|event| event.record(on))?;
+        self.homes.drain(..).try_for_each(|home| on.current.stream(&home).wait_stream(on))?;
+        if self.reads.is_empty() {
+            return Ok(());
+        }
+        // cudarc has one event for a slice's readers, so ours must follow the earlier ones too.
+        let join = pool.join_stream(on.current, user)?;
+        join.map(|join| join.wait_stream(on)).transpose()?;
+        let join = join.unwrap_or(on);
+        self.reads
+            .drain(..)
+            .try_for_each(|event| join.wait_event(&event).and_then(|()| event.record(join)))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.reads.is_empty() && self.writes.is_empty() && self.homes.is_empty()
+    }
+
+    /// Takes over what `other` has to do.
+    pub fn merge(&mut self, other: Self) {
+        fn add<A: Array<Item: PartialEq>>(all: &mut SmallVec<A>, new: SmallVec<A>) {
+            for item in new {
+                if !all.contains(&item) {
+                    all.push(item);
+                }
+            }
+        }
+        add(&mut self.reads, other.reads);
+        add(&mut self.writes, other.writes);
+        add(&mut self.homes, other.homes);
+    }
 }
 
 impl<'a> SliceUses<'a> {
     #[inline(always)]
-    pub fn new(on: UserStream<'a>, capture: Option<Capture>) -> Self {
-        Self {
-            on,
-            capturing: capture.is_some(),
-            guards: SmallVec::new(),
-            homes: SmallVec::new(),
-            chained: SmallVec::new(),
-        }
+    pub fn new(on: UserStream<'a>, capture: Option<Capture>, pool: &'a Pool) -> Self {
+        let (chained, afterwards) = Default::default();
+        Self { on, capturing: capture.is_some(), pool, chained, afterwards }
     }
 
     /// Has cudarc order the stream after the slice's earlier uses, and returns its address.
@@ -41,7 +82,7 @@ impl<'a> SliceUses<'a> {
     pub fn add(&mut self, slice: &CudarcSlice<'a>, writes: bool) -> Result<u64> {
         if slice.needs_manual_order(self.on) {
             let home = StreamKey::of(slice.home());
-            self.homes.extend((home != self.on.key()).then(|| slice.home()));
+            self.afterwards.homes.extend((home != self.on.key()).then(|| slice.home().clone()));
             self.chained.extend(
                 home.is_per_thread().then(|| slice.idle_event()).flatten().map(RawEvent::of),
             );
@@ -55,8 +96,12 @@ impl<'a> SliceUses<'a> {
         if self.capturing {
             return self.wait_outside_capture(slice, writes);
         }
-        let (address, guard) = slice.device_ptr(self.on.cudarc, writes);
-        self.guards.push(guard);
+        let (address, mut guard) = slice.device_ptr(self.on.cudarc, writes);
+        if let SyncOnDrop::Record(parts) = &mut guard {
+            let Afterwards { reads, writes: written, .. } = &mut self.afterwards;
+            let events = if writes { written } else { reads };
+            events.extend(parts.take().map(|(event, _)| RawEvent::of(event)));
+        }
         Ok(address)
     }
 
@@ -80,35 +125,43 @@ impl<'a> SliceUses<'a> {
         ordered.map(|()| address)
     }
 
-    /// Calls `queue`, and orders what it queues between the slices' earlier and later uses.
+    /// Completes the waits for the slices' earlier uses.
     #[inline]
-    pub fn around(&mut self, queue: impl FnOnce() -> Result<()>) -> Result<()> {
-        let (UserStream { cudarc, .. }, on, tracked) = (self.on, *self.on, !self.guards.is_empty());
-        let parked_error = || if tracked { on.current.parked_error(cudarc) } else { Ok(()) };
+    fn wait(&mut self) -> Result<()> {
+        let (on, Afterwards { reads, writes, homes }) = (*self.on, &mut self.afterwards);
         // A capture cannot wait for outside work, so the host does.
         let wait = |event: &RawEvent| match self.capturing {
             true => event.synchronize(&Relaxed::enter()?),
             false => on.wait_event(event),
         };
-        for home in &self.homes {
+        for home in homes {
             let event = Event::new(on.current)?;
             let recorded = on.current.stream(home).record_unless_capturing(&event)?;
             if recorded { wait(&event) } else { Err(home_is_capturing()) }?;
         }
         self.chained.iter().try_for_each(wait)?;
-        parked_error()?;
-        queue()?;
-        self.guards.clear();
-        if !self.capturing {
-            self.homes.iter().try_for_each(|home| on.current.stream(home).wait_stream(on))?;
-            self.chained.iter().try_for_each(|event| event.record(on))?;
+        if !reads.is_empty() || !writes.is_empty() {
+            on.current.parked_error(self.on.cudarc)?;
         }
-        parked_error()
+        writes.append(&mut self.chained);
+        Ok(())
     }
 
-    /// Records nothing, for work that will be queued later.
-    pub fn forget(&mut self) {
-        self.guards.drain(..).for_each(std::mem::forget);
+    /// Calls `queue`, and orders what it queues between the slices' earlier and later uses.
+    #[inline]
+    pub fn around(&mut self, queue: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.wait()?;
+        // A library that fails may have queued some of its work.
+        let queued = queue();
+        if self.capturing {
+            return queued;
+        }
+        queued.and(self.afterwards.record(*self.on, self.on.key(), self.pool))
+    }
+
+    /// [`around`](Self::around) for work that will be queued later.
+    pub fn postpone(&mut self) -> Result<Afterwards> {
+        self.wait().map(|()| std::mem::take(&mut self.afterwards))
     }
 }
 

@@ -63,7 +63,8 @@ entry_points! {
         cuCtxSynchronize();
         cuThreadExchangeStreamCaptureMode(*mut c_int);
 
-        cuStreamCreate(*mut Handle, c_uint);
+        cuStreamCreateWithPriority(*mut Handle, c_uint, c_int);
+        cuStreamGetPriority(Handle, *mut c_int);
         cuStreamDestroy_v2(Handle);
         cuStreamSynchronize(Handle);
         cuStreamWaitEvent(Handle, Handle, c_uint);
@@ -75,6 +76,7 @@ entry_points! {
         cuEventRecord(Handle, Handle);
         cuEventQuery(Handle);
         cuEventSynchronize(Handle);
+        cuEventElapsedTime(*mut f32, Handle, Handle);
 
         cuMemAlloc_v2(*mut u64, usize);
         cuMemFree_v2(u64);
@@ -119,18 +121,19 @@ entry_points! {
             *mut Handle, Handle, *const Handle, usize, *const MemsetParams, Handle
         );
         cuGraphAddMemcpyNode(*mut Handle, Handle, *const Handle, usize, *const CopyParams, Handle);
-        cuGraphAddChildGraphNode(*mut Handle, Handle, *const Handle, usize, Handle);
         cuGraphGetNodes(Handle, *mut Handle, *mut usize);
+        cuGraphGetEdges(Handle, *mut Handle, *mut Handle, *mut usize);
         cuGraphNodeGetType(Handle, *mut c_int);
+        cuGraphKernelNodeGetParams(Handle, *mut KernelNodeParams);
+        cuGraphMemsetNodeGetParams(Handle, *mut MemsetParams);
+        cuGraphMemcpyNodeGetParams(Handle, *mut CopyParams);
+        cuGraphKernelNodeGetAttribute(Handle, c_int, *mut c_void);
         cuGraphKernelNodeSetAttribute(Handle, c_int, *const c_void);
         cuGraphExecKernelNodeSetParams(Handle, Handle, *const KernelNodeParams);
         cuGraphExecMemsetNodeSetParams(Handle, Handle, *const MemsetParams, Handle);
         cuGraphExecMemcpyNodeSetParams(Handle, Handle, *const CopyParams, Handle);
         cuGraphExecDestroy(Handle);
         cuGraphLaunch(Handle, Handle);
-    }
-    "11.1" {
-        cuGraphExecChildGraphNodeSetParams(Handle, Handle, Handle);
     }
     "11.2" {
         cuMemPoolCreate(*mut Handle, *const PoolProperties);
@@ -158,6 +161,9 @@ entry_points! {
         cuLaunchKernelEx(*const LaunchConfig, Handle, Pointers, Pointers);
     }
     "12.0" {
+        cuCtxGetId(Handle, *mut u64);
+        cuGraphKernelNodeGetParams_v2(Handle, *mut KernelNodeParamsV2);
+        cuKernelGetFunction(*mut Handle, Handle);
         cuTensorMapEncodeTiled(
             *mut c_void, c_int, u32, u64, *const u64, *const u64, *const u32, *const u32,
             c_int, c_int, c_int, c_int
@@ -165,6 +171,7 @@ entry_points! {
     }
     "12.3" {
         cuGraphAddDependencies_v2(Handle, *const Handle, *const Handle, *const EdgeData, usize);
+        cuGraphGetEdges_v2(Handle, *mut Handle, *mut Handle, *mut EdgeData, *mut usize);
         cuFuncGetName(*mut *const c_char, Handle);
     }
     "12.4" {

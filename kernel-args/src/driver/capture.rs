@@ -3,9 +3,11 @@
 use std::any::Any;
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
+use std::sync::Mutex;
 
 use super::api::call;
 use super::event::RawEvent;
+use super::lock::lock;
 use super::status;
 use super::stream::Stream;
 use super::sys::Handle;
@@ -89,7 +91,9 @@ impl Stream<'_> {
             drop(unsafe { Box::from_raw(value.cast::<Box<dyn Any + Send>>()) });
         }
         let value = Box::into_raw(Box::new(value)).cast();
-        let mut object = Handle::default();
+        // Calls on one graph must take turns, and several threads may be in one capture.
+        static TURN: Mutex<()> = Mutex::new(());
+        let (mut object, _turn) = (Handle::default(), lock(&TURN));
         // SAFETY: the box has one owner at a time: this function, then the object, whose one
         // reference moves to the graph or is released. The graph lives while the stream captures.
         unsafe {

@@ -23,6 +23,10 @@ pub(crate) struct Context {
     /// The status of the first fault seen, or 0.
     fault: AtomicU32,
     pub(super) spare_events: Mutex<Vec<Handle>>,
+    /// A bit for each attribute of a kernel node that the driver has refused to tell.
+    pub(super) refused_attributes: AtomicU32,
+    /// A reset of the device keeps the handle, and changes this. Known from CUDA 12.0.
+    serial: Option<u64>,
     pub limits: Limits,
 }
 
@@ -75,6 +79,8 @@ impl Context {
             cudarc: Deferred::new(id, cudarc.clone()),
             fault: AtomicU32::new(0),
             spare_events: Mutex::default(),
+            refused_attributes: AtomicU32::new(0),
+            serial: serial_of(api, id)?,
         }))
     }
 
@@ -121,6 +127,11 @@ impl Context {
         }
     }
 
+    /// Whether a reset of the device has taken all its handles with it.
+    pub(super) fn was_reset(&self) -> bool {
+        was_reset(self.api, self.id, self.serial)
+    }
+
     /// Makes another context current, for a call that cudarc is about to make in it.
     pub fn leave_for(&self, other: &CudaContext) -> Result<()> {
         self.api.bind(ContextId::of(other))
@@ -162,6 +173,19 @@ impl Context {
     }
 }
 
+fn serial_of(api: &Api, ContextId(context): ContextId) -> Result<Option<u64>> {
+    let mut serial = 0;
+    // SAFETY: whoever holds an id keeps the handle valid, also through a reset.
+    let ask = |_| unsafe { call!(api, cuCtxGetId(context, &mut serial)) }.map(|()| serial);
+    api.cuCtxGetId.function.map(ask).transpose()
+}
+
+fn was_reset(api: &Api, context: ContextId, serial: Option<u64>) -> bool {
+    const IS_DESTROYED: u32 = 709;
+    serial_of(api, context)
+        .map_or_else(|it| it.driver_code() == Some(IS_DESTROYED), |it| it != serial)
+}
+
 /// Makes a context current. cudarc's own call does nothing while an error is parked on it.
 pub(crate) fn make_current(context: &CudaContext) -> Result<()> {
     Api::get()?.bind(ContextId::of(context))
@@ -170,9 +194,10 @@ pub(crate) fn make_current(context: &CudaContext) -> Result<()> {
 impl Drop for Context {
     fn drop(&mut self) {
         let events = std::mem::take(&mut *lock(&self.spare_events));
-        let (api, cudarc) = (self.api, self.cudarc.clone());
+        let (api, id, serial, cudarc) = (self.api, self.id, self.serial, self.cudarc.clone());
         RELEASES.post(self.id, move |_, _| {
-            if api.bind(ContextId::of(&cudarc)).is_ok() {
+            let _alive = &cudarc;
+            if !was_reset(api, id, serial) && api.bind(id).is_ok() {
                 for &event in &events {
                     // SAFETY: the job runs once, and no `Event` is left: each holds its context.
                     _ = unsafe { call!(api, cuEventDestroy_v2(event)) };

@@ -8,13 +8,14 @@ use super::api::{Api, call};
 use super::context::{Context, Current};
 use super::lock::lock;
 use super::relaxed::Relaxed;
+use super::release::Release;
 use super::status;
 use super::stream::Stream;
-use super::stream_lock::StreamLock;
 use super::sys::Handle;
 use crate::Result;
 
 /// The handle of an event, whose owner keeps it alive.
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct RawEvent(Handle);
 
 impl RawEvent {
@@ -98,6 +99,32 @@ impl Drop for Event {
     }
 }
 
+/// The time at which a stream came to some point.
+pub(crate) struct Timestamp(RawEvent, Release);
+
+impl Timestamp {
+    pub fn record(on: Stream<'_>) -> Result<Self> {
+        let mut handle = Handle::default();
+        // SAFETY: the out-pointer is valid.
+        unsafe { call!(on, cuEventCreate(&mut handle, 0)) }?;
+        // SAFETY: only this value knew the handle.
+        let destroy = move |on: Current<'_>| unsafe { call!(on, cuEventDestroy_v2(handle)) };
+        let this = Self(RawEvent(handle), Release::new(on.current, destroy));
+        this.0.record(on).map(|()| this)
+    }
+
+    /// The milliseconds since an earlier point of its stream. `None` until it is reached.
+    pub fn since(&self, start: &Self, relaxed: &Relaxed) -> Result<Option<f32>> {
+        let mut time = 0.0;
+        if !self.0.is_done(relaxed)? {
+            return Ok(None);
+        }
+        // SAFETY: the events are alive, and the out-pointer is valid.
+        unsafe { call!(self.1.context, cuEventElapsedTime(&mut time, start.0.0, self.0.0)) }?;
+        Ok(Some(time))
+    }
+}
+
 impl Stream<'_> {
     /// An event that completes when the work queued so far has.
     pub fn record_event(self) -> Result<Event> {
@@ -108,7 +135,6 @@ impl Stream<'_> {
     /// Makes later work wait for `event`.
     pub fn wait_event(self, event: &RawEvent) -> Result<()> {
         self.drain_at_thread_exit();
-        let _turn = StreamLock::take(self.key());
         // SAFETY: the event and the stream are alive.
         unsafe { call!(self, cuStreamWaitEvent(self.handle, event.0, 0)) }
     }

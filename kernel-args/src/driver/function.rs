@@ -33,7 +33,7 @@ const LARGE_CLUSTERS: c_int = 14;
 pub(crate) struct Function {
     pub context: Arc<Context>,
     pub(super) handle: Handle,
-    _module: Arc<dyn Any + Send + Sync>,
+    pub module: Arc<dyn Any + Send + Sync>,
 }
 
 /// What a kernel demands of its launches.
@@ -105,7 +105,7 @@ impl Function {
             // SAFETY: the function is alive.
             unsafe { call!(current, cuFuncLoad(handle)) }?;
         }
-        Ok(Self { context: current.context().clone(), handle, _module: module })
+        Ok(Self { context: current.context().clone(), handle, module })
     }
 
     /// Equal for two handles of one kernel.

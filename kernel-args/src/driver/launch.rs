@@ -6,9 +6,10 @@ use std::ptr::{null, without_provenance};
 use smallvec::SmallVec;
 
 use super::api::call;
+use super::captured::CapturedKernel;
 use super::function::Function;
 use super::stream::Stream;
-use super::sys::{Attribute, Geometry, LaunchConfig, Pointers};
+use super::sys::{Attribute, Geometry, KernelNodeParams, LaunchConfig, Pointers};
 use crate::Result;
 
 // From `CUlaunchAttributeID`.
@@ -123,6 +124,28 @@ impl Function {
             launch(pointers.as_ptr(), null())
         } else {
             with_extra(params, |extra| launch(null(), extra))
+        }
+    }
+}
+
+impl CapturedKernel {
+    /// # Safety
+    ///
+    /// Running it is sound.
+    pub(super) unsafe fn launch(&self, on: Stream<'_>) -> Result<()> {
+        let KernelNodeParams { function, geometry, pointers, extra } = self.params;
+        let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory } = geometry;
+        let (stream, attributes, count) =
+            (on.handle, self.attributes.as_ptr(), self.attributes.len());
+        let config = LaunchConfig { geometry, stream, attributes, count: count as u32 };
+        // SAFETY: the parameters are in the captured graph, which outlives the kernel's description.
+        unsafe {
+            match count {
+                0 => call! { on, cuLaunchKernel(
+                    function, gx, gy, gz, bx, by, bz, shared_memory, stream, pointers, extra
+                ) },
+                _ => call!(on, cuLaunchKernelEx(&config, function, pointers, extra)),
+            }
         }
     }
 }

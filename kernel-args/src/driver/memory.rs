@@ -1,6 +1,7 @@
 //! Raw allocation: device memory with and without a pool, and pinned host memory.
 
 use std::ffi::c_int;
+use std::mem::ManuallyDrop;
 use std::ptr;
 
 use super::api::call;
@@ -154,40 +155,32 @@ impl PinnedMemory {
     }
 }
 
-/// The user's memory, pinned in place. Its owner drops it only when no copy is in flight.
+/// Memory of ours, pinned in place. Its owner drops it only when no copy is in flight.
 pub(crate) struct Registration {
-    start: HostPtr,
-    release: Release,
+    _release: Release,
 }
 
 impl Registration {
-    /// `free` runs once the driver has let go of the memory, and never if it does not.
+    /// `memory` is dropped once the driver has let go of it, and never if it does not.
     ///
     /// # Safety
     ///
-    /// The range stays allocated until `free` runs or [`undo`](Self::undo) succeeds.
+    /// The range stays allocated until then.
     pub unsafe fn new(
         current: Current<'_>,
         _: &Relaxed,
         start: HostPtr,
         bytes: usize,
-        free: impl FnOnce() + Send + Sync + 'static,
+        memory: impl Send + Sync + 'static,
     ) -> Result<Self> {
         // SAFETY: the caller keeps the range allocated.
         unsafe { call!(current, cuMemHostRegister_v2(start.get(), bytes, PORTABLE)) }?;
+        let memory = ManuallyDrop::new(memory);
         let undo = move |current: Current<'_>| {
             // SAFETY: this is the address that was registered.
-            unsafe { call!(current, cuMemHostUnregister(start.get())) }.map(|()| free())
+            let undone = unsafe { call!(current, cuMemHostUnregister(start.get())) };
+            undone.map(|()| drop(ManuallyDrop::into_inner(memory)))
         };
-        Ok(Self { start, release: Release::new(current, undo).through(&PINNED_RELEASES) })
-    }
-
-    /// Unpins the memory now, and leaves it to the caller.
-    pub fn undo(&mut self, _: &Relaxed) -> Result<()> {
-        let current = self.release.context.enter()?;
-        // SAFETY: this is the address that was registered.
-        unsafe { call!(current, cuMemHostUnregister(self.start.get())) }?;
-        self.release.cancel();
-        Ok(())
+        Ok(Self { _release: Release::new(current, undo).through(&PINNED_RELEASES) })
     }
 }

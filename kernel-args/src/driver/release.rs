@@ -9,7 +9,7 @@ use crate::Result;
 type Action = Box<dyn FnOnce(Current<'_>) -> Result<()> + Send + Sync>;
 
 /// The driver call that releases a handle, made by a deferred queue after this is dropped. After a
-/// fault it is left out.
+/// fault or a reset of the device it is left out.
 pub(super) struct Release {
     pub context: Arc<Context>,
     action: Option<Action>,
@@ -33,9 +33,9 @@ impl Release {
         self
     }
 
-    /// The handle was released some other way.
-    pub fn cancel(&mut self) {
-        self.action = None;
+    /// Makes the call at once.
+    pub fn now(mut self, current: Current<'_>) -> Result<()> {
+        self.action.take().map_or(Ok(()), |action| action(current))
     }
 }
 
@@ -45,6 +45,9 @@ impl Drop for Release {
             return;
         };
         self.queue.post(context.id(), move |_, _| {
+            if context.was_reset() {
+                return Progress::Done;
+            }
             Progress::of(context.enter().map(|current| {
                 if let Some(Err(error)) = action.take().map(|action| action(current)) {
                     log::warn!("a dropped CUDA resource could not be released: {error}");

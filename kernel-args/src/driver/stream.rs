@@ -73,7 +73,7 @@ impl Context {
 
 /// A number that no other thread has had. It is never 0.
 #[inline(never)]
-pub(crate) fn thread_id() -> usize {
+fn thread_id() -> usize {
     static NEXT: AtomicUsize = AtomicUsize::new(1);
     thread_local!(static ID: Cell<usize> = const { Cell::new(0) });
     if ID.get() == 0 {
@@ -218,10 +218,22 @@ pub(crate) struct OwnedStream {
 
 impl OwnedStream {
     pub fn new(current: Current<'_>) -> Result<Self> {
+        Self::with_priority(current, 0)
+    }
+
+    /// One with the priority of `other`.
+    pub fn like(other: Stream<'_>) -> Result<Self> {
+        let mut priority = 0;
+        // SAFETY: the stream is alive, and the out-pointer is valid.
+        unsafe { call!(other, cuStreamGetPriority(other.handle, &mut priority)) }?;
+        Self::with_priority(other.current, priority)
+    }
+
+    fn with_priority(current: Current<'_>, priority: i32) -> Result<Self> {
         const NON_BLOCKING: u32 = 1;
         let mut handle = Handle::default();
         // SAFETY: the out-pointer is valid.
-        unsafe { call!(current, cuStreamCreate(&mut handle, NON_BLOCKING)) }?;
+        unsafe { call!(current, cuStreamCreateWithPriority(&mut handle, NON_BLOCKING, priority)) }?;
         // SAFETY: every `Stream` made from the handle borrowed its owner.
         let destroy = move |on: Current<'_>| unsafe { call!(on, cuStreamDestroy_v2(handle)) };
         Ok(Self { handle, _release: Release::new(current, destroy) })

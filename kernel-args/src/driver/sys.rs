@@ -29,6 +29,7 @@ pub(super) struct LaunchConfig {
 }
 
 /// `CUlaunchAttribute`.
+#[derive(Clone, Copy)]
 #[repr(C, align(8))]
 pub(super) struct Attribute {
     pub id: c_int,
@@ -45,7 +46,16 @@ pub(super) struct KernelNodeParams {
     pub extra: Pointers,
 }
 
+/// `CUDA_KERNEL_NODE_PARAMS_v2`. The driver may name the function by `kernel` alone.
+#[repr(C)]
+pub(super) struct KernelNodeParamsV2 {
+    pub v1: KernelNodeParams,
+    pub kernel: Handle,
+    pub context: Handle,
+}
+
 /// `CUDA_MEMSET_NODE_PARAMS`.
+#[derive(Default)]
 #[repr(C)]
 pub(super) struct MemsetParams {
     pub address: u64,
@@ -57,12 +67,20 @@ pub(super) struct MemsetParams {
 }
 
 impl MemsetParams {
-    pub fn zero(address: u64, width: usize) -> Self {
-        Self { address, pitch: 0, value: 0, element_size: 1, width, height: 1 }
+    pub fn new(address: u64, value: u8, width: usize) -> Self {
+        Self { address, pitch: 0, value: value.into(), element_size: 1, width, height: 1 }
+    }
+
+    /// The address, the value and the count, if it sets a run of bytes to one value.
+    pub fn as_bytes(&self) -> Option<(u64, u8, usize)> {
+        let (size, value) = (self.element_size as usize, self.value.to_le_bytes());
+        let is_uniform = value.iter().take(size).all(|&byte| byte == value[0]);
+        (is_uniform && self.height == 1).then_some((self.address, value[0], self.width * size))
     }
 }
 
 /// `CUDA_MEMCPY3D`.
+#[derive(Default)]
 #[repr(C)]
 pub(super) struct CopyParams {
     from: CopySide,
@@ -80,15 +98,30 @@ struct CopySide {
     array_and_pitches: [usize; 4],
 }
 
+// From `CUmemorytype`.
+pub(super) const DEVICE: c_int = 2;
+const UNIFIED: c_int = 4;
+
 impl CopyParams {
+    /// The destination, the source and the count, if it copies one run of bytes between addresses
+    /// that may be the device's.
+    pub fn as_bytes(&self) -> Option<(u64, u64, usize)> {
+        let address = |side: &CopySide| match (side.memory_type, side.position) {
+            (DEVICE | UNIFIED, [x, 0, 0, 0]) => Some(side.device + x as u64),
+            _ => None,
+        };
+        let [bytes, 1, 1] = self.extent else { return None };
+        Some((address(&self.to)?, address(&self.from)?, bytes))
+    }
+
     pub fn on_device(to: u64, from: u64, bytes: usize) -> Self {
-        const DEVICE: c_int = 2;
         let side = |device| CopySide { memory_type: DEVICE, device, ..CopySide::default() };
         Self { from: side(from), to: side(to), extent: [bytes, 1, 1] }
     }
 }
 
 /// `CUgraphEdgeData`.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(C)]
 pub(super) struct EdgeData {
     from_port: u8,

@@ -44,13 +44,18 @@ impl Current<'_> {
 
     /// Whether the driver has memory of any kind at `address`.
     pub fn is_allocated(self, address: u64) -> Result<bool> {
+        Ok(self.memory_type(address)?.is_some())
+    }
+
+    /// The `CUmemorytype` of the memory at `address`.
+    pub(super) fn memory_type(self, address: u64) -> Result<Option<c_int>> {
         const MEMORY_TYPE: c_int = 2;
         let mut memory_type = 0;
         // SAFETY: the attribute is a `u32`, and the address is only looked up.
         match unsafe { call!(self, cuPointerGetAttribute(&mut memory_type, MEMORY_TYPE, address)) }
         {
-            Err(error) if error.driver_code() == Some(status::INVALID_VALUE) => Ok(false),
-            found => found.map(|()| true),
+            Err(error) if error.driver_code() == Some(status::INVALID_VALUE) => Ok(None),
+            found => found.map(|()| Some(memory_type as c_int)),
         }
     }
 }

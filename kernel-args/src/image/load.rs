@@ -171,7 +171,6 @@ impl<'a> Parameters<'a> {
     }
 
     /// See [`Image::ptx_for`].
-    #[allow(dead_code)]
     pub fn ptx(self) -> Option<ptx::Kernel> {
         self.image?.ptx_for(self.symbol?, self.target)
     }

@@ -236,6 +236,14 @@ impl Slot {
         self.known
     }
 
+    /// As much of its type as is known.
+    #[cfg(feature = "runtime")]
+    pub(crate) fn best_type(&self) -> Type {
+        let kind =
+            if let Known::Is(kind) = self.known { kind } else { crate::__private::Kind::Opaque };
+        self.ty.copied().unwrap_or(Type::new(self.size, 1, kind))
+    }
+
     pub(super) const fn end(&self) -> usize {
         self.offset + self.size
     }

@@ -48,29 +48,13 @@ impl<A> Kernel<A> {
         Self { loaded, _args: PhantomData }
     }
 
+    pub(super) fn loaded(&self) -> &LoadedKernel {
+        &self.loaded
+    }
+
     /// The kernel's name, demangled if the image was at hand.
     pub fn name(&self) -> &str {
         &self.loaded.name
-    }
-
-    /// The block size that fills the GPU best, given the bytes of dynamic shared memory per block.
-    ///
-    /// # Errors
-    ///
-    /// If that is more shared memory than the kernel can have, or the driver fails.
-    pub fn best_block_size(&self, shared_memory: usize) -> Result<usize> {
-        self.loaded.best_block_size(shared_memory).map_err(|error| self.loaded.blame(error))
-    }
-
-    /// How many blocks of this size can run at once, which is the limit of a cooperative launch.
-    ///
-    /// # Errors
-    ///
-    /// If the block or its dynamic shared memory is too large for the kernel, or the driver fails.
-    pub fn resident_blocks(&self, block_size: usize, shared_memory: usize) -> Result<usize> {
-        self.loaded
-            .resident_blocks(block_size, shared_memory)
-            .map_err(|error| self.loaded.blame(error))
     }
 
     /// Queues the kernel on a stream, or records it if a [sequence](crate::Sequence) is running
@@ -97,7 +81,7 @@ impl<A> Kernel<A> {
     ///   was bound unchecked;
     /// - stay within each buffer, not write through an [`In`](crate::In), and keep no address for
     ///   later;
-    /// - write every element of an [`Out`](crate::Out) on the host, and only valid values anywhere;
+    /// - write only valid values;
     /// - load and store with no more alignment than each argument has: a view is aligned only like
     ///   its element, so vector loads need a start that suits them;
     /// - find each [`DeviceAddr`](crate::DeviceAddr) valid, and free of conflicting uses;
@@ -106,13 +90,14 @@ impl<A> Kernel<A> {
     /// - allow for the overlap of the halves of an [`InOut::alias`](crate::InOut::alias);
     /// - keep the rule of [`Launch::programmatic_dependency`], if that is set.
     ///
-    /// cudarc's slices are only as safe as its event tracking: it remembers one reader, and nothing
-    /// at all if it is turned off. A slice's allocation must be ordered before the launch, and what
+    /// cudarc's slices are only as safe as its event tracking: a read by cudarc itself makes it
+    /// forget the earlier ones, and it remembers nothing if it is turned off. A slice's allocation must be ordered before the launch, and what
     /// [`trust`](Self::trust) says of captures and graphs on other threads holds here too.
     ///
     /// Under a stream capture, this must hold at each replay, and the replay must be ordered
     /// against other uses of its buffers. cudarc's slices must then outlive the replays.
     #[inline(always)]
+    #[track_caller]
     pub unsafe fn launch<B>(
         &self,
         stream: &Arc<CudaStream>,
@@ -138,6 +123,7 @@ impl<A> Kernel<A> {
     /// # Safety
     ///
     /// As for `launch`. Dropping or forgetting the result is safe.
+    #[track_caller]
     pub unsafe fn launch_async<'a, B>(
         &self,
         stream: &Arc<CudaStream>,

@@ -1,9 +1,10 @@
 //! A call into a library such as cuBLAS, made like a launch.
 
-use std::any::TypeId;
+use std::arch::asm;
 use std::cell::RefCell;
 use std::fmt::Display;
-use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
@@ -15,13 +16,15 @@ use crate::check::contract::{self, Launched, Setting};
 use crate::memory::Memory;
 use crate::{Error, ErrorKind, KernelArgs, Result};
 
+/// A call with the bytes of a `handle` is cached.
+///
 /// # Safety
 ///
-/// As for `Runtime::library_call`.
+/// As for `Runtime::library_call`, or with a handle as for `Runtime::cached_library_call`.
 pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
     memory: &Arc<Memory>,
     stream: &Arc<CudaStream>,
-    (closure, location): (TypeId, &'static Location<'static>),
+    (site, handle): (Site, Option<&[MaybeUninit<u8>]>),
     mut args: A,
     mut queue: impl FnMut(&mut A) -> Result<(), E>,
 ) -> Result<()> {
@@ -31,11 +34,20 @@ pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
     contract::check(&mut args, setting, Launched::default).map_err(blame)?;
     // A library can ask for the lengths, so they follow the struct, and tell calls apart too.
     let size = const { A::LAYOUT.size() + A::LAYOUT.pointers() * size_of::<usize>() };
+    let (is_cached, handle) = (handle.is_some(), handle.unwrap_or_default());
+    let size = size + handle.len();
     let (mut few, mut many) = ([0; 256], Vec::new());
     let params = few.get_mut(..size).unwrap_or_else(|| {
         many.resize(size, 0);
         &mut many
     });
+    let key = params[size - handle.len()..].as_mut_ptr();
+    // SAFETY: there is room for it. The copy may bring uninitialised padding, but the compiler must
+    // assume that the assembly has written every byte, so all are plain after it.
+    unsafe {
+        key.copy_from_nonoverlapping(handle.as_ptr().cast(), handle.len());
+        asm!("/* {} */", in(reg) key, options(nostack, preserves_flags));
+    }
     let (fields, lengths) = params.split_at_mut(A::LAYOUT.size());
     args.__write(fields);
     // The closure needs the struct, so the call gets copies of its sources.
@@ -57,7 +69,7 @@ pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
         pointers.push(Pointer::new(*offset, source));
     }
 
-    let mut panic = None;
+    let panic = RefCell::new(None);
     let mut run = |params: &[u8]| {
         args.__pointers(&mut |offset, value| {
             if let (Some(source), Some(bytes)) =
@@ -71,22 +83,24 @@ pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
         });
         let queue = || queue(&mut args).map_err(|error| error.to_string());
         // A panic waits until the capture has ended and the buffers know of the work.
-        let queued = match panic {
-            None => catch_unwind(AssertUnwindSafe(queue)).map_err(|it| panic = Some(it)).ok(),
-            Some(_) => None,
-        };
-        let message = queued.unwrap_or_else(|| Err("it panicked".into()));
+        panic.take();
+        let message = catch_unwind(AssertUnwindSafe(queue)).unwrap_or_else(|payload| {
+            panic.replace(Some(payload));
+            Err("it panicked".into())
+        });
         memory.context().enter().and(message.map_err(|it| Error::new(ErrorKind::Library, it)))
     };
     let run = RefCell::new(&mut run);
-    let (site, queue) = (Site { closure, location }, &|params: &[u8]| run.borrow_mut()(params));
-    let library = LibraryCall { site, layout: A::LAYOUT, queue };
+    let queue = &|params: &[u8]| run.borrow_mut()(params);
+    let library = LibraryCall { site, layout: A::LAYOUT, is_cached, panic: &panic, queue };
     // SAFETY: the library touches only what the pointers say, in the order of the stream.
     let queued = route::send_entered(
-        &mut unsafe { Call::new(memory, Callee::Library(&library), params, &pointers) },
+        &mut unsafe {
+            Call::new(memory, (Callee::Library(&library), site.location), params, &pointers)
+        },
         on,
     );
-    if let Some(panic) = panic {
+    if let Some(panic) = panic.take() {
         resume_unwind(panic);
     }
     queued.map_err(blame)

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::launch::Launch;
+use super::reach::{Reach, Typed};
+use crate::call::Variables;
+use crate::call::args::Direction;
 use crate::check::limits::{LaunchLimits, MOST_CLUSTER_BLOCKS, PORTABLE_CLUSTER_BLOCKS};
 use crate::driver::{Config, Context, Function, Relaxed};
 use crate::image::{Parameters, Slot, Target};
 use crate::memory::Memory;
+use crate::ptx::{self, Effects};
 use crate::{Error, ErrorKind, Image, Layout, MemorySpace, Param, Result};
 
 /// All that a launch needs to know of a kernel, looked up once.
 pub(crate) struct LoadedKernel {
-    pub memory: Arc<Memory>,
     pub function: Function,
     /// Where the kernel reads each parameter.
     pub offsets: Vec<usize>,
@@ -27,6 +30,11 @@ pub(crate) struct LoadedKernel {
     pub(crate) limits: LaunchLimits,
     /// The dynamic shared memory that needs no further opt-in.
     allowed_shared_memory: AtomicUsize,
+    /// Its module's, if that has any.
+    pub variables: Option<Arc<Variables>>,
+    pub ptx: Option<ptx::Kernel>,
+    pub reach: Reach,
+    pub memory: Arc<Memory>,
 }
 
 pub(crate) fn target(context: &Context) -> Target {
@@ -36,7 +44,7 @@ pub(crate) fn target(context: &Context) -> Target {
 impl LoadedKernel {
     pub fn bind(
         memory: &Arc<Memory>,
-        function: Function,
+        function: (Function, Option<&Arc<Variables>>),
         layout: Layout,
         symbol: Option<&str>,
         image: Option<&Image>,
@@ -44,7 +52,7 @@ impl LoadedKernel {
     ) -> Result<Self> {
         let kernel = Parameters { symbol, image, target: target(memory.context()) };
         let (params, may_assume) = (layout.params(), !must_verify && !layout.is_over_aligned());
-        let from_driver = function.params(kernel.count())?;
+        let from_driver = function.0.params(kernel.count())?;
         let offsets = match kernel.place((&layout).into(), from_driver.as_deref()) {
             Err(error) if error.kind() == ErrorKind::Unverifiable && may_assume => {
                 params.iter().map(Param::offset).collect()
@@ -54,6 +62,7 @@ impl LoadedKernel {
         Ok(Self {
             fields: params.iter().map(Param::name).collect(),
             size: offsets.last().zip(params.last()).map_or(0, |(at, last)| at + last.size()),
+            reach: Reach::new(image.is_some(), params.iter().zip(&offsets).map(Typed::field)),
             offsets,
             ..Self::new(memory, function, kernel, layout.name())?
         })
@@ -62,14 +71,15 @@ impl LoadedKernel {
     /// A kernel for a builder, and its parameters.
     pub fn unbound(
         memory: &Arc<Memory>,
-        function: Function,
+        function: (Function, Option<&Arc<Variables>>),
         symbol: Option<&str>,
         image: Option<&Image>,
     ) -> Result<(Self, Vec<Slot>)> {
         let kernel = Parameters { symbol, image, target: target(memory.context()) };
-        let slots = kernel.slots([][..].into(), function.params(kernel.count())?.as_deref())?;
+        let slots = kernel.slots([][..].into(), function.0.params(kernel.count())?.as_deref())?;
         let loaded = Self {
             size: slots.iter().map(|slot| slot.offset() + slot.size()).max().unwrap_or(0),
+            reach: Reach::new(image.is_some(), slots.iter().map(Typed::slot)),
             offsets: slots.iter().map(Slot::offset).collect(),
             ..Self::new(memory, function, kernel, "(unnamed)")?
         };
@@ -79,7 +89,7 @@ impl LoadedKernel {
     /// All but the parameters.
     fn new(
         memory: &Arc<Memory>,
-        function: Function,
+        (function, variables): (Function, Option<&Arc<Variables>>),
         kernel: Parameters<'_>,
         unnamed: &str,
     ) -> Result<Self> {
@@ -97,6 +107,9 @@ impl LoadedKernel {
             may_have_variables: image.is_none_or(|image| {
                 image.variables().iter().any(|it| it.space() != MemorySpace::Constant)
             }),
+            variables: variables.cloned(),
+            ptx: kernel.ptx(),
+            reach: Reach::default(),
             memory: memory.clone(),
             fields: Vec::new(),
             size: 0,
@@ -105,6 +118,20 @@ impl LoadedKernel {
             offsets: Vec::new(),
             limits,
         })
+    }
+
+    /// What its PTX says that it may do. The first call reads that.
+    pub fn effects(&self) -> Option<&Effects> {
+        self.ptx.as_ref()?.effects()
+    }
+
+    /// Its module's variables, if it may use them, and how.
+    pub fn use_of_variables(&self) -> Option<(&Variables, Direction)> {
+        let variables = self.variables.as_deref()?;
+        let access = self.effects().map(|effects| effects.variables);
+        let writes = self.may_have_variables && access.is_none_or(|it| it.written);
+        let direction = if writes { Direction::InOut } else { Direction::In };
+        access.is_none_or(|it| it.any()).then_some((variables, direction))
     }
 
     /// Checks a launch, and readies the kernel for it. `None` if there is nothing to launch.

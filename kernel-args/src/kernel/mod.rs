@@ -11,6 +11,7 @@ mod library;
 pub(crate) mod loaded;
 mod pack;
 mod pending;
+pub(crate) mod reach;
 mod safe_kernel;
 mod safe_slices;
 
@@ -21,6 +22,6 @@ pub use launch::Launch;
 pub use pending::Pending;
 pub use safe_kernel::SafeKernel;
 
-pub(crate) use builder::MismatchLog;
+pub(crate) use builder::{MismatchLog, by_name};
 pub(crate) use library::library_call;
 pub(crate) use loaded::{LoadedKernel, target};

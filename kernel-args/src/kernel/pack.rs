@@ -1,6 +1,7 @@
 //! Turns an argument struct into a [`Call`], on the stack. It is the only generic step of a launch.
 
 use std::mem::MaybeUninit;
+use std::panic::Location;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
@@ -25,6 +26,7 @@ const fn most_bytes(layout: &Layout) -> usize {
 /// `kernel` was bound to `A`, and if the launch passes the checks, it keeps to the safety section
 /// of `Kernel::launch`.
 #[cfg_attr(not(debug_assertions), inline(always))]
+#[track_caller]
 pub(super) unsafe fn pack<A: KernelArgs, R>(
     kernel: &Arc<LoadedKernel>,
     to: (&Arc<CudaStream>, bool),
@@ -32,6 +34,7 @@ pub(super) unsafe fn pack<A: KernelArgs, R>(
     args: &mut A,
     submit: impl FnOnce(&mut Call<'_>) -> Result<R>,
 ) -> Result<Option<R>> {
+    let to = (to.0, to.1, Location::caller());
     // The buffers are on the stack. Those for most lists stay within a page, which spares a stack
     // probe. Those for the largest list get a frame of their own, so that no caller pays for them.
     // SAFETY: it needs what this function does.
@@ -56,7 +59,7 @@ fn in_own_frame<R>(run: impl FnOnce() -> R) -> R {
 #[inline(always)]
 unsafe fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
     kernel: &Arc<LoadedKernel>,
-    (stream, is_safe): (&Arc<CudaStream>, bool),
+    (stream, is_safe, caller): (&Arc<CudaStream>, bool, &'static Location<'static>),
     launch: Launch,
     args: &mut A,
     submit: impl FnOnce(&mut Call<'_>) -> Result<R>,
@@ -81,7 +84,7 @@ unsafe fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
     }
     // SAFETY: binding has checked the layout, and the launch is sound.
     submit(&mut unsafe {
-        Call::new(&kernel.memory, Callee::Kernel(kernel, config), params, &pointers)
+        Call::new(&kernel.memory, (Callee::Kernel(kernel, config), caller), params, &pointers)
     })
     .map(Some)
 }

@@ -49,11 +49,11 @@ pub struct Pending<'a> {
 }
 
 struct InFlight {
-    kernel: Arc<LoadedKernel>,
     end: Arc<End>,
     outputs: Option<Outputs>,
     launched: Instant,
     watched: bool,
+    kernel: Arc<LoadedKernel>,
 }
 
 struct End {

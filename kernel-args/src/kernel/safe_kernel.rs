@@ -62,8 +62,7 @@ impl<A> Kernel<A> {
     ///   was bound unchecked;
     /// - touch only the first `len` elements of each buffer, the stated dynamic shared memory, and
     ///   memory of its own; not write through an [`In`](crate::In); and keep no address for later;
-    /// - write the first `len` elements of each [`Out`](crate::Out), and only valid values
-    ///   anywhere;
+    /// - write only valid values;
     /// - load and store with no more alignment than `align` states, or else than the element has.
     ///
     /// What the contract does not rule out can happen, so this must also hold:
@@ -117,6 +116,7 @@ impl<A> SafeKernel<A> {
     ///   [`InOut::alias`](crate::InOut::alias) do;
     /// - for one of cudarc's slices under a capture, or from a per-thread stream.
     #[inline(always)]
+    #[track_caller]
     pub fn launch<B>(&self, stream: &Arc<CudaStream>, mut args: B) -> Result<()>
     where
         B: KernelArgs<Static = A>,
@@ -129,6 +129,7 @@ impl<A> SafeKernel<A> {
     /// # Errors
     ///
     /// As for [`launch`](Self::launch), or if the stream is capturing.
+    #[track_caller]
     pub fn launch_async<'a, B>(&self, stream: &Arc<CudaStream>, mut args: B) -> Result<Pending<'a>>
     where
         B: KernelArgs<Static = A> + 'a,
@@ -140,6 +141,7 @@ impl<A> SafeKernel<A> {
 
     /// `submit` queues the call on `stream`, in program order.
     #[inline(always)]
+    #[track_caller]
     fn submit<B: KernelArgs<Static = A>, R>(
         &self,
         stream: &Arc<CudaStream>,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 
 use crate::call::args::{CudarcSlice, Place};
-use crate::call::{Call, Pointer, scope};
+use crate::call::scope::{self, Why};
+use crate::call::{Call, Pointer};
 use crate::driver::StreamKey;
 use crate::{Error, ErrorKind, Result};
 
@@ -60,7 +61,10 @@ pub(super) fn hold_back_frees(call: &Call<'_>, stream: &Arc<CudaStream>) -> Resu
         return Ok(());
     }
     let on = call.memory.context().enter_stream(stream)?;
-    scope::flush(on)?;
+    scope::flush(
+        on,
+        Why(call.caller, "a safe launch has one of cudarc's slices from another stream"),
+    )?;
     let ordered = on
         .record_event()
         .and_then(|end| homes.try_for_each(|home| on.current.stream(home).wait_event(&end)));

@@ -52,3 +52,9 @@ pub enum Constness {
     /// No promise: `DeviceAddr` and `Scratch`.
     Either,
 }
+
+impl Kind {
+    /// A pointer, to who knows what.
+    pub(crate) const ANY_POINTER: Self =
+        Self::Pointer { constness: Constness::Either, pointee: &Self::Opaque };
+}

@@ -74,6 +74,23 @@ impl Type {
         }
     }
 
+    /// Whether 8 bytes of it may be an address: in a pointer, an integer, or bytes of unknown type.
+    #[cfg(feature = "runtime")]
+    pub(crate) const fn may_hold_address(&self) -> bool {
+        match (self.kind, self.parts) {
+            (_, Parts::Members(_, mut members)) => {
+                while let [member, rest @ ..] = members
+                    && !member.ty.may_hold_address()
+                {
+                    members = rest;
+                }
+                !members.is_empty()
+            }
+            (_, Parts::Items(item)) => item.may_hold_address(),
+            (kind, _) => self.size >= 8 && !matches!(kind, Kind::Float { .. }),
+        }
+    }
+
     /// An `In` that may stand for a `T*` as well as for a `const T*`.
     pub const fn read_only(self) -> Self {
         let Kind::Pointer { constness: Constness::Const, pointee } = self.kind else {
@@ -173,6 +190,13 @@ impl Param {
     #[doc(hidden)]
     pub const fn __unnamed(type_name: &'static str, ty: Type) -> Self {
         Self { name: "", type_name, offset: 0, ty }
+    }
+
+    /// [`__unnamed`](Self::__unnamed), with the module path dropped from the front of the name.
+    #[cfg(feature = "runtime")]
+    pub(crate) fn of_type(name: &'static str, ty: Type) -> Self {
+        let head = name.split(['<', '[', '(']).next().unwrap_or(name);
+        Self::__unnamed(&name[head.rfind("::").map_or(0, |at| at + 2)..], ty)
     }
 
     /// A member of a C struct.

@@ -7,7 +7,7 @@ use super::fenced::Guard;
 use super::host::Copies;
 use super::transfer::{Arenas, SMALL_BYTES, Span, Transfers, Way, copy_directly};
 use crate::Result;
-use crate::driver::{Context, Relaxed, UserStream};
+use crate::driver::{Context, LastDrop, Relaxed, UserStream};
 
 pub(crate) struct Memory {
     pub pool: Arc<Pool>,
@@ -15,6 +15,7 @@ pub(crate) struct Memory {
     pub arenas: Arenas,
     /// Only in guard mode.
     pub guard: Option<Box<Guard>>,
+    pub _last_drop: Arc<LastDrop>,
 }
 
 impl HasPool for Arc<Memory> {
@@ -53,10 +54,12 @@ impl Memory {
         // host must wait for that before it writes again.
         unsafe {
             match Copies::around(span) {
-                Some(_) if way == Way::Down => {
+                Some((_, span)) if way == Way::Down => {
                     return copy_directly(way, *on, &Relaxed::enter()?, &[span]);
                 }
-                Some(pinned) if pinned.can_outlast_slice() => return pinned.queue(way, on, span),
+                Some((pinned, span)) if pinned.can_outlast_slice() => {
+                    return pinned.queue(way, on, span);
+                }
                 _ => {}
             }
             if span.bytes <= SMALL_BYTES

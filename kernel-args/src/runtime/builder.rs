@@ -7,7 +7,7 @@ use cudarc::driver::CudaContext;
 
 use super::handle::Runtime;
 use crate::driver::deferred::PINNED_RELEASES;
-use crate::driver::{Context, Relaxed};
+use crate::driver::{Context, LastDrop, Relaxed};
 use crate::memory::{Arenas, DEVICE_ALIGN, Guard, Memory, Pool, Staging, Transfers};
 use crate::{AllocationMode, Error, ErrorKind, HostAllocator, HostAllocatorBuilder, Result};
 
@@ -175,6 +175,7 @@ impl RuntimeBuilder {
             arenas: Arenas::new(&pool, &staging),
             transfers: Transfers { staging, threads },
             pool,
+            _last_drop: LastDrop::of(context.id()),
         };
         Ok(Runtime {
             memory: Arc::new(memory),

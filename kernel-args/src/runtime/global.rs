@@ -4,14 +4,15 @@ use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::ptr::slice_from_raw_parts;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
 use super::module::Module;
-use crate::call::scope;
-use crate::driver::{HostPtr, LoadedModule, NOT_FOUND, Relaxed};
-use crate::memory::{DeviceAllocation, Memory, Span, Way, assert_fits_device, require_any_bytes};
+use crate::call::Variables;
+use crate::driver::{NOT_FOUND, Relaxed};
+use crate::memory::{Memory, Region, Way, assert_fits_device, require_any_bytes};
 use crate::{DeviceAddr, Element, Error, ErrorKind, Result};
 
 /// A `__constant__`, `__device__` or `__managed__` variable, from [`Module::global`].
@@ -25,15 +26,14 @@ use crate::{DeviceAddr, Element, Error, ErrorKind, Result};
 /// # }
 /// ```
 ///
-/// Reads and writes are in the order of the stream that they are given, and of no other: nothing
-/// knows which kernels use a variable. Each load of an image has variables of its own. The handle
-/// keeps its module loaded.
+/// Reads and writes are ordered against the module's launches on every stream, as a buffer's are.
+/// Each load of an image has variables of its own. The handle keeps its module loaded.
 pub struct Global<T> {
-    memory: Arc<Memory>,
-    module: Arc<LoadedModule>,
+    variables: Arc<Variables>,
     name: Arc<str>,
     address: u64,
     _value: PhantomData<fn(T) -> T>,
+    memory: Arc<Memory>,
 }
 
 impl Module {
@@ -47,35 +47,36 @@ impl Module {
         let found = self.image().find_variable(name).map(|entries| entries[0].symbol());
         // The driver may find it in a part of the image that we cannot read.
         let symbol = *found.as_ref().unwrap_or(&name);
-        let (address, bytes) = match (self.loaded.variable(&Relaxed::enter()?, symbol), found) {
-            (Ok(variable), _) => variable,
-            (Err(error), _) if error.kind() == ErrorKind::Fault => return Err(error),
-            (Err(_), Err(unknown)) => return Err(unknown),
-            (Err(error), Ok(_)) if error.driver_code() == Some(NOT_FOUND) => {
-                let message = format!("the code for this GPU has no variable `{name}`");
-                return Err(Error::new(ErrorKind::UnknownVariable, message));
-            }
-            (Err(error), Ok(_)) => return Err(error.about(format_args!("variable `{name}`"))),
-        };
+        let (address, bytes) =
+            match (self.variables.module.variable(&Relaxed::enter()?, symbol), found) {
+                (Ok(variable), _) => variable,
+                (Err(error), _) if error.kind() == ErrorKind::Fault => return Err(error),
+                (Err(_), Err(unknown)) => return Err(unknown),
+                (Err(error), Ok(_)) if error.driver_code() == Some(NOT_FOUND) => {
+                    let message = format!("the code for this GPU has no variable `{name}`");
+                    return Err(Error::new(ErrorKind::UnknownVariable, message));
+                }
+                (Err(error), Ok(_)) => return Err(error.about(format_args!("variable `{name}`"))),
+            };
         if bytes != size_of::<T>() {
             let (ty, size) = (type_name::<T>(), size_of::<T>());
             let message = format!("`{ty}` has {size} bytes, but variable `{name}` has {bytes}");
             return Err(Error::new(ErrorKind::Mismatch, message));
         }
-        let (memory, module) = (self.memory.clone(), self.loaded.clone());
-        Ok(Global { memory, module, name: name.into(), address, _value: PhantomData })
+        let (memory, variables) = (self.memory.clone(), self.variables.clone());
+        Ok(Global { memory, variables, name: name.into(), address, _value: PhantomData })
     }
 }
 
 impl<T: Element> Global<T> {
     /// Writes the variable in the order of `stream`. `value` is free again when this returns.
     ///
-    /// In the [scope](crate::Sequence::scope) of a sequence, this first flushes what is recorded.
     /// Under a capture, each replay writes the value that `value` has now.
     ///
     /// # Errors
     ///
     /// If the stream is of another context, or the driver fails.
+    #[track_caller]
     pub fn set(&self, stream: &Arc<CudaStream>, value: &T) -> Result<()> {
         // SAFETY: it is a reference.
         unsafe { self.copy(Way::Up, stream, value) }.map_err(|error| self.blame(error))
@@ -87,6 +88,7 @@ impl<T: Element> Global<T> {
     ///
     /// If `T` holds a `bool` or an enum, which not all bytes are values of; if the stream is
     /// capturing or of another context; or if the driver fails.
+    #[track_caller]
     pub fn get(&self, stream: &Arc<CudaStream>) -> Result<T> {
         require_any_bytes::<T>().map_err(|error| self.blame(error))?;
         let mut value = MaybeUninit::<T>::uninit();
@@ -97,8 +99,10 @@ impl<T: Element> Global<T> {
         }
     }
 
-    /// The bare address. Nothing orders its uses or keeps the module loaded for them.
+    /// The bare address. Nothing orders its uses or keeps the module loaded for them. From now on,
+    /// no launch that may use the module's variables joins the graph of a sequence.
     pub fn addr(&self) -> DeviceAddr<T> {
+        self.variables.expose();
         DeviceAddr::new(self.address)
     }
 
@@ -106,27 +110,12 @@ impl<T: Element> Global<T> {
     ///
     /// `host` is valid for reading, or for a download is borrowed exclusively and valid for
     /// writing.
+    #[track_caller]
     unsafe fn copy(&self, way: Way, stream: &Arc<CudaStream>, host: *const T) -> Result<()> {
-        let on = self.memory.context().enter_stream(stream)?;
-        let span = Span { host: HostPtr::new(host), device: self.address, bytes: size_of::<T>() };
-        let Some(capture) = on.capture()? else {
-            // Any recorded kernel may use the variable.
-            scope::flush(on)?;
-            // SAFETY: the span is the value and the variable, which has its size. The driver waits
-            // for queued work before it unloads a module.
-            return unsafe { self.memory.copy(way, on, span) };
-        };
-        if way == Way::Down {
-            on.refuse_capture("a read")?;
-        }
-        let snapshot = DeviceAllocation::new(&self.memory.pool, on, span.bytes)?;
-        let from = snapshot.address;
-        // SAFETY: the snapshot is new and as large as the value. The graph keeps it and the module.
-        unsafe {
-            self.memory.upload_beside_capture(on, &[Span { device: from, ..span }])?;
-            on.keep_for(capture, Box::new((snapshot, self.module.clone())))?;
-            on.copy(self.address, from, span.bytes)
-        }
+        let all = self.variables.region(&self.memory, self.memory.context().enter_stream(stream)?);
+        let region = Region { address: self.address, bytes: size_of::<T>(), ..all };
+        // SAFETY: the region is the variable, and the value is valid.
+        unsafe { region.transfer(way, stream, slice_from_raw_parts(host, 1), T::__TYPE.dense) }
     }
 
     fn blame(&self, error: Error) -> Error {
@@ -136,8 +125,9 @@ impl<T: Element> Global<T> {
 
 impl<T> Clone for Global<T> {
     fn clone(&self) -> Self {
-        let (memory, module, name) = (self.memory.clone(), self.module.clone(), self.name.clone());
-        Self { memory, module, name, ..*self }
+        let (memory, variables, name) =
+            (self.memory.clone(), self.variables.clone(), self.name.clone());
+        Self { memory, variables, name, ..*self }
     }
 }
 

@@ -1,16 +1,16 @@
 //! The entry point: a context with its memory.
 
 use std::fmt;
-use std::panic::Location;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaFunction, CudaStream};
+use cudarc::driver::{CudaContext, CudaFunction, CudaStream, DeviceRepr, ValidAsZeroBits};
 
 use super::module::Module;
+use crate::call::scope::{self, Why};
 use crate::driver::deferred::{self, RELEASES};
 use crate::driver::{self, Relaxed};
-use crate::kernel::{LoadedKernel, MismatchLog, library_call};
-use crate::memory::Memory;
+use crate::kernel::{LoadedKernel, MismatchLog, by_name};
+use crate::memory::{Elements, Memory};
 use crate::{
     AllocationMode, DeviceBuffer, Element, Function, HostAllocator, HostAllocatorBuilder, Kernel,
     KernelArgs, PinnedBuffer, Result,
@@ -38,10 +38,10 @@ use crate::{
 /// [`from_context`](Self::from_context).
 #[derive(Clone)]
 pub struct Runtime {
-    pub(crate) memory: Arc<Memory>,
     pub(super) host_allocator: HostAllocator,
     /// Present if builders go on after a mismatch.
     pub(super) mismatch_log: Option<Arc<MismatchLog>>,
+    pub(crate) memory: Arc<Memory>,
 }
 
 /// How many bytes a [`Runtime`] holds.
@@ -105,8 +105,15 @@ impl Runtime {
         let relaxed = Relaxed::enter()?;
         let function = driver::Function::adopt(self.memory.context(), &relaxed, function)?;
         let symbol = function.symbol()?;
-        LoadedKernel::bind(&self.memory, function, A::LAYOUT, symbol.as_deref(), None, must_verify)
-            .map(|loaded| Kernel::new(Arc::new(loaded)))
+        LoadedKernel::bind(
+            &self.memory,
+            (function, None),
+            A::LAYOUT,
+            symbol.as_deref(),
+            None,
+            must_verify,
+        )
+        .map(|loaded| Kernel::new(Arc::new(loaded)))
     }
 
     /// Gives a function that was loaded with cudarc, in this context, a checked builder.
@@ -122,7 +129,13 @@ impl Runtime {
         let relaxed = Relaxed::enter()?;
         let function = driver::Function::adopt(self.memory.context(), &relaxed, function)?;
         let symbol = function.symbol()?;
-        Function::new(&self.memory, function, symbol.as_deref(), None, self.mismatch_log.clone())
+        Function::new(
+            &self.memory,
+            (function, None),
+            symbol.as_deref(),
+            None,
+            self.mismatch_log.clone(),
+        )
     }
 
     /// A device buffer of `len` elements whose bytes are zero, in the order of `stream`.
@@ -130,12 +143,14 @@ impl Runtime {
     /// # Errors
     ///
     /// If the size overflows, memory runs out, or the stream is of another context.
+    #[track_caller]
     pub fn zeros<T: Element>(
         &self,
         stream: &Arc<CudaStream>,
         len: usize,
     ) -> Result<DeviceBuffer<T>> {
-        DeviceBuffer::filled(&self.memory, stream, len, None)
+        // SAFETY: it is filled before it is returned, and zero bytes are an `Element`.
+        unsafe { self.uninit(stream, len)?.filled(stream, None) }
     }
 
     /// A device buffer with a copy of `elements`, in the order of `stream`.
@@ -143,12 +158,14 @@ impl Runtime {
     /// # Errors
     ///
     /// As for [`zeros`](Self::zeros) and [`DeviceBuffer::upload`].
+    #[track_caller]
     pub fn upload<T: Element>(
         &self,
         stream: &Arc<CudaStream>,
         elements: &[T],
     ) -> Result<DeviceBuffer<T>> {
-        DeviceBuffer::filled(&self.memory, stream, elements.len(), Some(elements))
+        // SAFETY: as in `zeros`.
+        unsafe { self.uninit(stream, elements.len())?.filled(stream, Some(elements)) }
     }
 
     /// A device buffer of `len` elements that hold whatever the memory held before.
@@ -160,73 +177,63 @@ impl Runtime {
     /// # Safety
     ///
     /// No element is copied to the host before it has been written.
+    #[track_caller]
     pub unsafe fn uninit<T: Element>(
         &self,
         stream: &Arc<CudaStream>,
         len: usize,
     ) -> Result<DeviceBuffer<T>> {
         // SAFETY: the elements are written before the host reads them.
-        unsafe { DeviceBuffer::uninit(&self.memory, stream, len) }
+        unsafe {
+            DeviceBuffer::uninit((&self.memory, stream), len, Elements::of::<DeviceBuffer<T>, T>())
+        }
     }
 
-    /// Calls a library such as cuBLAS on `stream`, in a way that a [`Sequence`](crate::Sequence)
-    /// can replay. The pointer arguments are ordered and kept alive as for a launch, and inside
-    /// `queue` cudarc's libraries accept them.
-    ///
-    /// In a [scope](crate::Sequence::scope), `queue` is captured into a child graph, and is called
-    /// again only when `args` differ from those of recent runs. If the capture cannot be a child
-    /// graph, `queue` is called once more and runs in order by itself. Anywhere else it is simply
-    /// called. During that short capture, CUDA refuses other threads' waits for the whole context,
-    /// and, if `stream` is a blocking one, their work on the legacy stream.
-    ///
-    /// ```no_run
-    /// use kernel_args::cudarc::driver::CudaStream;
-    /// use kernel_args::{DeviceBuffer, In, KernelArgs, Out, Result, Runtime};
-    /// # use std::sync::Arc;
-    ///
-    /// #[derive(KernelArgs)]
-    /// struct Duplicate<'a> { from: In<'a, f32>, to: Out<'a, f32> }
-    ///
-    /// # fn step(runtime: &Runtime, stream: &Arc<CudaStream>, x: &DeviceBuffer<f32>, y: &mut DeviceBuffer<f32>) -> Result<()> {
-    /// let args = Duplicate { from: x.into(), to: y.into() };
-    /// // SAFETY: the copy is on `stream`, and depends only on the arguments.
-    /// unsafe { runtime.library_call(stream, args, |it| stream.memcpy_dtod(&it.from, &mut it.to)) }
-    /// # }
-    /// ```
+    /// [`uninit`](Self::uninit) with the bound of cudarc's `alloc`, for generic code that has no
+    /// other. A builder then compares elements that are structs by their size alone.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Library`](crate::ErrorKind::Library) with the closure's error, or as for
-    /// [`Kernel::launch`].
+    /// As for [`zeros`](Self::zeros).
     ///
     /// # Safety
     ///
-    /// The work keeps to the safety section of [`Kernel::launch`], and:
-    ///
-    /// - all of it is queued on `stream`, and no other thread queues work there during this call;
-    /// - it depends only on the closure's code and on `args`: their values, and their pointers'
-    ///   addresses and lengths. A value that the closure captures, such as `alpha`, or a skipped
-    ///   field, must be the same whenever those are, as must the library's handle and settings;
-    /// - one type `F` at one call site is always the same code, which rules out a function pointer
-    ///   or a `dyn` closure that varies;
-    /// - it touches no memory but that of `args` and the library's own, such as its workspace,
-    ///   which outlives the sequence's runs;
-    /// - the closure does not keep a pointer argument, or a clone of one.
+    /// As for `uninit`.
     #[track_caller]
-    pub unsafe fn library_call<A, E, F>(
+    pub unsafe fn alloc<T: DeviceRepr>(
         &self,
         stream: &Arc<CudaStream>,
-        args: A,
-        queue: F,
-    ) -> Result<()>
+        len: usize,
+    ) -> Result<DeviceBuffer<T>> {
+        // SAFETY: a `DeviceRepr` is plain bytes, and they are written before the host reads them.
+        unsafe {
+            DeviceBuffer::uninit((&self.memory, stream), len, by_name::<DeviceBuffer<T>, T>())
+        }
+    }
+
+    /// [`zeros`](Self::zeros) with the bounds of cudarc's `alloc_zeros`.
+    ///
+    /// # Errors
+    ///
+    /// As for `zeros`.
+    #[track_caller]
+    pub fn alloc_zeros<T>(&self, stream: &Arc<CudaStream>, len: usize) -> Result<DeviceBuffer<T>>
     where
-        A: KernelArgs,
-        E: fmt::Display,
-        F: FnMut(&mut A) -> Result<(), E>,
+        T: DeviceRepr + ValidAsZeroBits,
     {
-        let site = (typeid::of::<F>(), Location::caller());
-        // SAFETY: it needs what this function does.
-        unsafe { library_call(&self.memory, stream, site, args, queue) }
+        // SAFETY: it is filled before it is returned, and zero bytes are a `T`.
+        unsafe { self.alloc(stream, len)?.filled(stream, None) }
+    }
+
+    /// Queues the steps that this thread's [sequence](crate::Sequence) has recorded for `stream`, if
+    /// one is running there. It is [`Run::flush`](crate::Run::flush) for code that has no `Run`.
+    ///
+    /// # Errors
+    ///
+    /// If the stream is of another context, a kernel has faulted, or the driver fails.
+    #[track_caller]
+    pub fn flush(&self, stream: &Arc<CudaStream>) -> Result<()> {
+        scope::flush(self.memory.context().enter_stream(stream)?, Why::here("`flush` was called"))
     }
 
     /// The default host allocator. It pins, unless the environment variable
@@ -235,14 +242,14 @@ impl Runtime {
         &self.host_allocator
     }
 
-    /// Pins a vector's elements where they are, and takes them out of `vector`.
+    /// Moves a vector's elements to pinned memory, and leaves `vector` empty.
     /// [`PinnedBuffer::into_vec`] gives them back.
     ///
     /// # Errors
     ///
     /// If the driver cannot pin them. The vector is then as it was.
     pub fn pin<T: Element>(&self, vector: &mut Vec<T>) -> Result<PinnedBuffer<T>> {
-        PinnedBuffer::adopt(&self.host_allocator, vector)
+        PinnedBuffer::pinned_copy(&self.host_allocator, vector).inspect(|_| *vector = Vec::new())
     }
 
     /// How device memory is allocated.

@@ -4,6 +4,7 @@ mod builder;
 mod by_name;
 mod global;
 mod handle;
+mod library;
 mod module;
 
 pub use builder::RuntimeBuilder;

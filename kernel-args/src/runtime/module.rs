@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::by_name::ByName;
+use crate::call::Variables;
 use crate::driver::{self, LoadedModule, Relaxed};
 use crate::image::prepare;
 use crate::kernel::{LoadedKernel, MismatchLog, target};
@@ -30,12 +31,15 @@ use crate::{ConstSignature, ErrorKind, Function, Image, Kernel, KernelArgs, Layo
 /// It stays loaded while it or any of its kernels lives.
 #[derive(Clone)]
 pub struct Module {
-    pub(super) memory: Arc<Memory>,
-    pub(super) loaded: Arc<LoadedModule>,
+    pub(super) variables: Arc<Variables>,
     image: Arc<Image>,
     found: Arc<Found>,
     mismatch_log: Option<Arc<MismatchLog>>,
+    pub(super) memory: Arc<Memory>,
 }
+
+/// A function, and the variables that it may use.
+type Loaded<'a> = (driver::Function, Option<&'a Arc<Variables>>);
 
 /// The results of earlier look-ups, which hold for one `image`.
 #[derive(Default)]
@@ -58,7 +62,7 @@ impl Module {
         let loaded = unsafe { LoadedModule::new(current, &relaxed, copy) }?;
         Ok(Self {
             memory: memory.clone(),
-            loaded,
+            variables: Variables::new(loaded),
             image: Arc::new(image),
             found: Arc::default(),
             mismatch_log: mismatch_log.clone(),
@@ -137,14 +141,17 @@ impl Module {
     }
 
     /// The symbol for a name, and its function.
-    fn find<'s>(&'s self, relaxed: &Relaxed, name: &'s str) -> Result<(&'s str, driver::Function)> {
+    fn find<'s>(&'s self, relaxed: &Relaxed, name: &'s str) -> Result<(&'s str, Loaded<'s>)> {
         let symbol = match self.image.symbol(name) {
             // The driver may find it in a part of the image that we cannot read.
             Err(error) if error.kind() == ErrorKind::Unverifiable => name,
             found => found?,
         };
-        let function = self.loaded.function(relaxed, symbol);
-        Ok((symbol, function.map_err(|error| error.about(format_args!("kernel `{name}`")))?))
+        let function = self.variables.module.function(relaxed, symbol);
+        let function = function.map_err(|error| error.about(format_args!("kernel `{name}`")))?;
+        // A part of the image that we cannot read may have variables.
+        let may_have_any = !self.image.variables().is_empty() || !self.image.unread().is_empty();
+        Ok((symbol, (function, may_have_any.then_some(&self.variables))))
     }
 }
 

@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
-use super::graph::order::Order;
+use super::graph::Trial;
 use super::record::Recorder;
 use super::run::Run;
-use super::stats::SequenceStats;
-use crate::call::scope;
-use crate::driver::lock;
+use super::stats::{Cut, SequenceStats};
+use crate::call::scope::{self, Why};
 use crate::{Error, Runtime};
 
 /// Speeds up a loop that makes many short launches. Wrap the loop's body in [`scope`](Self::scope),
@@ -55,16 +54,17 @@ impl Sequence {
     }
 
     /// Lets steps overlap unless one writes a range of memory that the other uses. Library calls
-    /// stay in order among themselves.
+    /// stay in order among themselves. Now and then the sequence times a few runs without overlap,
+    /// and does without it for as long as that is faster.
     ///
     /// # Safety
     ///
-    /// In every run, the steps depend on each other only through their pointer arguments: not
-    /// through a [`DeviceAddr`](crate::DeviceAddr), a `__device__` variable or an address that is
-    /// stored in a buffer, unless they [flush](Run::flush) in between.
+    /// In every run, no kernel without PTX follows an address that it loads from a buffer whose
+    /// elements are narrower than an address, such as untyped bytes. The sequence sees every other
+    /// way in which steps can depend on each other.
     #[must_use]
     pub unsafe fn parallel(self) -> Self {
-        lock(&self.recorder.state).order = Some(Order::default());
+        self.recorder.state().trial = Some(Trial::new());
         self
     }
 
@@ -76,32 +76,36 @@ impl Sequence {
     /// that conflicts with a recorded step queues the steps first, whether it comes from cuBLAS,
     /// cudarc, another stream or another thread.
     ///
-    /// # What a scope cannot see
-    ///
-    /// Call [`Run::flush`] before anything that must follow the steps and does not go through one
-    /// of our buffers: recording an event, waiting for the stream, or a use of a bare address or of
-    /// a [held](Run::hold_mut) slice that comes from outside this crate or goes to another stream.
+    /// A call that may reach memory in any other way, as through a bare address, queues the steps
+    /// too, and then goes to the stream by itself. An event or a timer of your own comes before the
+    /// steps that are not queued yet, unless you call [`Run::flush`] first.
     ///
     /// # Errors
     ///
     /// The closure's error, or that the stream is capturing or of another context, or the driver's.
     /// After an error or a panic of the closure, the steps so far are queued, and the sequence can
     /// be run again.
+    #[track_caller]
     pub fn scope<'env, R, E: From<Error>>(
         &mut self,
         work: impl FnOnce(&Run<'_, 'env>) -> Result<R, E>,
     ) -> Result<R, E> {
-        let (run, on) = (Run::begin(&self.recorder)?, self.recorder.enter()?);
-        // The steps of a scope around this one come first.
-        scope::flush(on)?;
+        let on = self.recorder.enter()?;
+        let run = Run::begin(&self.recorder, on)?;
+        scope::flush(on, Why::here("another sequence began a run on the stream"))?;
         let value = scope::within(on, Some(&*self.recorder), || work(&run))?;
-        self.recorder.flush()?;
+        run.end()?;
         Ok(value)
     }
 
     /// Counts that show whether the runs are as cheap as they can be.
     pub fn stats(&self) -> SequenceStats {
-        lock(&self.recorder.state).stats
+        self.recorder.state().stats
+    }
+
+    /// The places that have cut runs into several graphs, and why.
+    pub fn cuts(&self) -> Vec<Cut> {
+        self.recorder.state().cuts.clone()
     }
 }
 

@@ -1,13 +1,12 @@
 //! Ordinary launches, replayed as CUDA graphs.
 //!
-//! A *run* is one call of the user's closure. Each launch, library call, copy or memset in it is
-//! recorded as a *step*. The steps since the last flush are a *part*, which becomes one graph. Its
-//! *shape* is all that a graph cannot change once it is built: the kinds of its nodes, their
-//! kernels and their edges. A part whose shape is cached only updates the nodes that differ.
+//! A *run* is one call of the user's closure. In it, [`record`] turns each launch, copy and memset
+//! into a *step*, and [`capture`] does so for each node of a library call. The steps since the last
+//! flush are a *part*, of which [`graph`] makes one graph.
 //!
-//! The invariant of a scope: a step has waited for the earlier uses of its buffers when it is
-//! recorded, and it leaves a mark on them, by which any conflicting use flushes the part first. So
-//! no one can tell that the step was queued late.
+//! The invariant: a call becomes a step only if every way to its memory leads through us. The step
+//! has waited for the earlier uses of its buffers, and it leaves a mark on them, by which any
+//! conflicting use flushes the part first. So no one can tell that the step was queued late.
 
 mod capture;
 mod graph;
@@ -18,4 +17,4 @@ mod stats;
 
 pub use handle::Sequence;
 pub use run::Run;
-pub use stats::SequenceStats;
+pub use stats::{Cut, SequenceStats};

@@ -1,18 +1,27 @@
 //! What the closure of a sequence is given.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::fmt;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::rc::Rc;
+use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, CudaViewMut};
+use cudarc::driver::{CudaSlice, DeviceRepr};
 
 use super::record::Recorder;
-use crate::Result;
-use crate::call::args::{CudarcSlice, Direction, Source, duplicate};
-use crate::call::scope;
+use crate::call::args::CudarcSlice;
+use crate::call::scope::{self, Why};
+use crate::call::{Afterwards, SliceUses};
+use crate::driver::{StreamKey, UserStream};
+use crate::kernel::by_name;
+use crate::memory::{DeviceAllocation, Flush, Memory, Owner, Region, Waiter, assert_fits_device};
+use crate::{DeviceViewMut, Error, Result};
+
+type Written = (DeviceAllocation<Arc<Memory>>, Afterwards);
 
 /// What the closure of a [`Sequence`](crate::Sequence) is given. Most closures ignore it. It lets
-/// cudarc's slices join the graph, and queues the steps so far before work that a scope cannot see.
+/// cudarc's slices join the graph, and queues the steps so far before an event or a timer.
 ///
 /// ```no_run
 /// # use kernel_args::*;
@@ -31,78 +40,115 @@ use crate::call::scope;
 /// # Ok(())
 /// # }
 /// ```
-///
-/// A launch joins the graph if its pointers are our device buffers, [held](Self::hold) cudarc
-/// slices, scratch space, or host inputs of up to 256 KiB in all, and it is not cooperative and has
-/// no priority. Any other launch [flushes](Self::flush) and then goes to the stream by itself, with
-/// the same result.
 pub struct Run<'run, 'env> {
     recorder: &'run Recorder,
-    /// Invariant, so that what is borrowed for `'env` comes from outside the closure. The steps
-    /// come from one thread.
-    _held: PhantomData<(&'env mut &'env (), Cell<()>)>,
+    on: UserStream<'run>,
+    /// The slices that views of ours stand for. The views borrow from these, which do not move.
+    written: RefCell<Vec<Rc<Written>>>,
+    /// Invariant, so that what is borrowed for `'env` comes from outside the closure.
+    _held: PhantomData<&'env mut &'env ()>,
 }
 
 impl<'run, 'env> Run<'run, 'env> {
-    pub(super) fn begin(recorder: &'run Recorder) -> Result<Self> {
-        let on = recorder.enter()?;
-        on.refuse_capture("the run of a `Sequence`")?;
-        recorder.begin_run(on);
-        Ok(Self { recorder, _held: PhantomData })
+    #[track_caller]
+    pub(super) fn begin(recorder: &'run Recorder, on: UserStream<'run>) -> Result<Self> {
+        recorder.begin_run(on, std::panic::Location::caller())?;
+        Ok(Self { recorder, on, written: RefCell::default(), _held: PhantomData })
     }
 
-    /// Queues the steps so far as one graph. A scope needs this only before work that it
-    /// cannot see, as [`Sequence::scope`](crate::Sequence::scope) lists it.
+    /// Queues the steps so far as one graph. No data depends on this: it only lets an event, a timer
+    /// or a wait that does not go through this crate come after them.
     ///
     /// # Errors
     ///
     /// If a kernel has faulted, or the driver fails. The steps so far are then dropped.
+    #[track_caller]
     pub fn flush(&self) -> Result<()> {
-        self.recorder.flush()?;
+        let why = Why::here("`flush` was called");
+        self.recorder.flush_for(why)?;
         // A scope inside this one, on the same stream, has taken the launches since it began.
-        scope::flush(self.recorder.enter()?)
+        scope::flush(self.on, why)
     }
 
     /// Borrows one of cudarc's slices until the run ends, so that launches which read it can join
     /// the graph. Without the borrow it might be freed before the graph is queued.
     pub fn hold<T>(&self, slice: &'env CudaSlice<T>) {
-        self.keep(CudarcSlice::shared(&slice.as_view()), Direction::In);
+        self.recorder.state().hold(CudarcSlice::shared(&slice.as_view()).identity());
     }
 
-    /// [`hold`](Self::hold) for a slice that launches write. Use the view in its place, and
-    /// [flush](Self::flush) before it is used by cudarc itself or on another stream.
+    /// [`hold`](Self::hold) for a slice that launches write. Use the view in its place. It is
+    /// ordered like any buffer of ours, also in cudarc's copies and on other streams.
+    ///
+    /// If the slice is of another context, or cannot be waited for, each use of the view fails.
     #[must_use = "launches take this view in place of the slice"]
-    pub fn hold_mut<T>(&self, slice: &'env mut CudaSlice<T>) -> CudaViewMut<'env, T> {
-        let view = slice.as_view_mut();
-        // SAFETY: the twin is used only to order the stream, not to reach the elements.
-        let twin = unsafe { duplicate(&view) };
-        self.keep(CudarcSlice::exclusive(twin), Direction::InOut);
-        view
+    pub fn hold_mut<T: DeviceRepr>(&self, slice: &'env mut CudaSlice<T>) -> DeviceViewMut<'_, T> {
+        assert_fits_device::<T>();
+        let (slice, on) = (CudarcSlice::exclusive(slice.as_view_mut()), self.on);
+        let (address, afterwards, failure) = match self.take_over(&slice) {
+            Ok((address, afterwards)) => (address, afterwards, None),
+            Err(error) => (0, Afterwards::default(), Some(error)),
+        };
+        let range = (address, slice.bytes());
+        let allocation = DeviceAllocation::foreign(&self.recorder.memory, on, range, Owner::Slice);
+        if let Some(error) = failure {
+            // Every use meets this mark, which no flush takes back.
+            let refuse: Flush = Arc::new(move || Err(Error::clone(&error)));
+            allocation.tracker.mark(&refuse, on.key(), allocation.tracker.all, 0);
+        }
+        let mut written = self.written.borrow_mut();
+        written.push(Rc::new((allocation, afterwards)));
+        let allocation = &raw const written[written.len() - 1].0;
+        // SAFETY: the allocation stays until the run ends, which this borrow of it cannot outlast. The
+        // slice is borrowed exclusively for longer, and the view is the only way to its `T`s.
+        unsafe {
+            DeviceViewMut::new(Region::whole(&*allocation), by_name::<DeviceViewMut<'_, T>, T>())
+        }
     }
 
-    fn keep(&self, slice: CudarcSlice<'env>, direction: Direction) {
-        // A slice of another context is refused by the launch that uses it, which can name the
-        // field.
-        let stream = &self.recorder.stream;
-        if slice.context().cu_ctx() == stream.context().cu_ctx()
-            && let Ok(mut state) = self.recorder.state()
-        {
-            let (identity, (start, unused_guard)) =
-                (slice.identity(), slice.device_ptr(stream, false));
-            std::mem::forget(unused_guard);
-            // SAFETY: `'env` outlasts the run, whose drop makes the sequence forget the slice.
-            state.memory.hold(identity, unsafe { Source::cudarc(slice, direction).erase() }, start);
+    /// Orders the stream after the slice's earlier uses, and returns its address.
+    fn take_over(&self, slice: &CudarcSlice<'_>) -> Result<(u64, Afterwards)> {
+        let (memory, on) = (&self.recorder.memory, self.recorder.enter()?);
+        memory.context().require(slice.context(), "the buffer")?;
+        on.refuse_capture("`hold_mut`")?;
+        let mut uses = SliceUses::new(on, None, &memory.pool);
+        let (address, mut afterwards) = (uses.add(slice, true)?, uses.postpone()?);
+        // Its own stream frees it, and cudarc waits for no event once the streams it counts are gone.
+        if slice.context().is_event_tracking() && StreamKey::of(slice.home()) != on.key() {
+            afterwards.homes.push(slice.home().clone());
         }
+        Ok((address, afterwards))
+    }
+
+    pub(super) fn end(self) -> Result<()> {
+        ManuallyDrop::new(self).finish()
+    }
+
+    /// Queues the last steps, and gives the slices back to cudarc behind all their uses.
+    fn finish(&mut self) -> Result<()> {
+        let mut finished = self.recorder.end_run();
+        let written = std::mem::take(self.written.get_mut());
+        for (allocation, mut afterwards) in written.into_iter().filter_map(Rc::into_inner) {
+            let returned = self.recorder.enter().and_then(|on| {
+                allocation.tracker.close();
+                allocation.tracker.wait(Waiter::Stream(*on), allocation.tracker.all)?;
+                afterwards.record(*on, on.key(), &self.recorder.memory.pool)
+            });
+            if returned.is_err() && allocation.address != 0 {
+                // The slice may be freed next.
+                _ = self.recorder.stream.context().synchronize();
+            }
+            finished = finished.and(returned);
+        }
+        finished
     }
 }
 
 impl Drop for Run<'_, '_> {
     fn drop(&mut self) {
         // Calls made one by one would have been queued before the error or the panic.
-        if let Err(error) = self.recorder.flush() {
+        if let Err(error) = self.finish() {
             log::warn!("the last steps of a scope that ended early were not queued: {error}");
         }
-        self.recorder.end_run();
     }
 }
 

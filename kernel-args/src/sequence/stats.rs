@@ -1,9 +1,12 @@
 //! The counts of a sequence.
 
+use std::fmt;
+use std::panic::Location;
+
 /// What a [`Sequence`](crate::Sequence) has done since it was made.
 ///
 /// Look here if a loop has not become faster. One that replays well builds few graphs, and makes no
-/// direct launches.
+/// direct launches. [`Sequence::cuts`](crate::Sequence::cuts) names the places that make them.
 ///
 /// ```no_run
 /// # fn f(sequence: &kernel_args::Sequence) {
@@ -21,15 +24,44 @@ pub struct SequenceStats {
     pub graphs_launched: u64,
     /// Nodes whose arguments or geometry were updated.
     pub nodes_updated: u64,
-    /// Launches that could not join a graph. [`Run`](crate::Run) says which those are.
+    /// Launches that could not join a graph.
     pub direct_launches: u64,
     /// Steps that could have joined a graph, and were queued one by one because their list had not
     /// repeated yet.
     pub plain_launches: u64,
-    /// Library calls that were captured, since their arguments were new.
+    /// Library calls that were captured: each plain one, and a cached one with new arguments.
     pub library_captures: u64,
     /// Library calls that could not join a graph, and ran in order by themselves.
     pub direct_library_calls: u64,
     /// Why the last of those could not. A warning in the log says it too, once for each call site.
     pub direct_library_reason: Option<&'static str>,
+}
+
+/// A place in the program that has cut runs into several graphs, from
+/// [`Sequence::cuts`](crate::Sequence::cuts).
+///
+/// ```no_run
+/// # fn f(sequence: &kernel_args::Sequence) {
+/// for cut in sequence.cuts() {
+///     println!("{cut}"); // src/model.rs:80:17, 128 times: it has a host output
+/// }
+/// # }
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Cut {
+    /// The call that could not wait for the graph. For a use of a buffer on another stream or
+    /// thread, it is the call of [`scope`](crate::Sequence::scope).
+    pub location: &'static Location<'static>,
+    /// Why it could not.
+    pub reason: &'static str,
+    /// How often that has happened.
+    pub count: u64,
+}
+
+impl fmt::Display for Cut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { location, reason, count } = self;
+        write!(f, "{location}, {count} time{}: {reason}", if *count == 1 { "" } else { "s" })
+    }
 }

@@ -42,6 +42,21 @@ impl Calls {
         let idle = ["cuCtxGetCurrent", "cuStreamIsCapturing", "cuThreadExchangeStreamCaptureMode"];
         self.0.iter().copied().filter(|name| !idle.contains(name)).collect()
     }
+
+    /// [`work`](Self::work), less the events that put each graph launch on the private stream.
+    pub fn graph_work(&self) -> Vec<&'static str> {
+        const JOIN: [&str; 2] = ["cuEventRecord", "cuStreamWaitEvent"];
+        let mut work = self.work();
+        for at in (0..work.len()).rev() {
+            if work.get(at) == Some(&"cuGraphLaunch")
+                && work[..at].ends_with(&JOIN)
+                && work[at + 1..].starts_with(&JOIN)
+            {
+                work.splice(at - 2..at + 3, ["graph"]);
+            }
+        }
+        work
+    }
 }
 
 /// The calls that this thread makes during `action`.
@@ -100,11 +115,6 @@ pub fn as_callback(action: impl FnOnce()) {
     control!(fake_callback(true => bool));
     action();
     control!(fake_callback(false => bool));
-}
-
-/// Calls `hook` inside this thread's next graph launch.
-pub fn in_graph_launch(hook: extern "C" fn()) {
-    control!(fake_in_graph_launch(hook => extern "C" fn()));
 }
 
 /// From now on, a driver call on any thread aborts the process.

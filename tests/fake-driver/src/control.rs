@@ -61,11 +61,6 @@ extern "C" fn fake_callback(inside: bool) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn fake_in_graph_launch(hook: extern "C" fn()) {
-    driver().thread().in_graph_launch = Some(hook);
-}
-
-#[unsafe(no_mangle)]
 extern "C" fn fake_shut_down() {
     driver().shut_down = true;
 }

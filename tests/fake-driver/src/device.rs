@@ -83,6 +83,16 @@ entry_points!(
         }
     }
 
+    // Every handle goes, and a later use of one panics.
+    fn cuDevicePrimaryCtxReset_v2(driver: _, device: i32) {
+        let Context { references, resets, .. } = driver.contexts[device as usize];
+        assert!(driver.advance_all(device as usize), "a reset with work held in flight");
+        driver.contexts[device as usize].faulted = true;
+        driver.end_context(device as usize);
+        driver.contexts[device as usize] =
+            Context { references, resets: resets + 1, faulted: false };
+    }
+
     fn cuCtxGetCurrent(driver: _, context: &mut Handle) {
         *context = driver.thread().device.map_or(0, |device| FIRST_CONTEXT + device);
     }
@@ -127,3 +137,10 @@ extern "C" fn cuGetErrorString(_status: u32, text: &mut *const c_char) -> u32 {
     *text = c"the fake driver says so".as_ptr();
     0
 }
+
+#[cfg(feature = "current")]
+entry_points!(
+    fn cuCtxGetId(driver: _, context: Handle, id: &mut u64) {
+        *id = driver.contexts[context - FIRST_CONTEXT].resets;
+    }
+);

@@ -43,8 +43,6 @@ pub struct Thread {
     /// Names end with a NUL.
     pub calls: VecDeque<&'static str>,
     pub plan: Plan,
-    /// Called inside this thread's next graph launch, while other threads can make calls.
-    pub in_graph_launch: Option<extern "C" fn()>,
     /// What the current call still has to wait for, once it has let go of the driver's lock.
     pub awaited: Vec<Ticket>,
 }
@@ -103,9 +101,7 @@ pub fn enter(name: &'static str, body: impl FnOnce(&mut Driver) -> Status) -> u3
     let mut guard = driver();
     let mut status = guard.admit(name).and_then(|()| body(&mut guard));
     let awaited = std::mem::take(&mut guard.thread().awaited);
-    let hook = guard.thread().in_graph_launch.take_if(|_| name == "cuGraphLaunch\0");
     drop(guard);
-    hook.into_iter().for_each(|hook| hook());
     for ticket in awaited {
         // Other threads go on while this one waits for a kernel that the host must let go.
         status = loop {

@@ -3,6 +3,7 @@
 use std::collections::BinaryHeap;
 
 use crate::graph::{Graph, Task, index_in};
+use crate::kernels::Run;
 use crate::launch::Call;
 use crate::node_params::{Memcpy, Memset};
 use crate::report::{CAPTURE_UNSUPPORTED, GraphShape, NOT_SUPPORTED};
@@ -50,7 +51,7 @@ impl Graph {
         GraphShape {
             nodes: self.nodes.len(),
             depth: depths.into_iter().max().unwrap_or(0),
-            programmatic_edges: self.programmatic_edges,
+            programmatic_edges: self.programmatic_edges.len(),
         }
     }
 }
@@ -73,6 +74,9 @@ impl Task {
                     old.task.update(new.task)?;
                 }
                 old.nodes = updated;
+            }
+            (Self::Work(Work::Kernel(old)), Self::Work(Work::Kernel(new))) => {
+                *old = Run { cluster: old.cluster, ..new }
             }
             (old, new) => *old = new,
         }

@@ -16,7 +16,7 @@ pub struct Graph {
     pub objects: Vec<Arc<UserObject>>,
     /// An executable graph is a copy of this one.
     pub source: Option<Handle>,
-    pub programmatic_edges: usize,
+    pub programmatic_edges: Vec<(usize, usize)>,
 }
 
 #[derive(Clone)]
@@ -24,6 +24,8 @@ pub struct Node {
     pub task: Task,
     /// The indices of the nodes that it depends on.
     pub after: Vec<usize>,
+    /// The pointers to its parameters, once they were read back.
+    pub pointers: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -89,7 +91,7 @@ impl Driver {
         if graph.allocates() { Err(NOT_SUPPORTED) } else { Ok(graph.clone()) }
     }
 
-    fn node(&mut self, device: usize, node: Handle) -> &mut Node {
+    pub fn node(&mut self, device: usize, node: Handle) -> &mut Node {
         let graph = node >> INDEX_BITS;
         &mut self.graph(device, graph).nodes[index_in(graph, node)]
     }
@@ -107,7 +109,7 @@ impl Driver {
             return Err(INVALID_VALUE);
         }
         let nodes = &mut self.graph(device, graph).nodes;
-        nodes.push(Node { task, after });
+        nodes.push(Node { task, after, pointers: Vec::new() });
         Ok(node_handle(graph, nodes.len() - 1))
     }
 }
@@ -182,9 +184,18 @@ in_context!(
         *node = driver.add_node(device, graph, list(after, count), Task::Child(child))?;
     }
 
-    fn cuGraphKernelNodeSetAttribute(driver: _, device: _, node: Handle, _id: i32, _value: &u32) {
-        if driver.node(device, node).task.kind() != KERNEL {
+    fn cuGraphKernelNodeSetAttribute(
+        driver: _,
+        device: _,
+        node: Handle,
+        id: i32,
+        value: &[u32; 3],
+    ) {
+        let Task::Work(Work::Kernel(run)) = &mut driver.node(device, node).task else {
             return Err(INVALID_VALUE);
+        };
+        if id == 4 {
+            run.cluster = *value;
         }
     }
 
@@ -226,7 +237,9 @@ in_context!(
             }
             match if data.is_null() { [0; 8] } else { list(data, count)[edge] } {
                 [0, 0, 0, 0, 0, 0, 0, 0] => {}
-                [1 | 2, 0, 1, 0, 0, 0, 0, 0] if kernels => graph.programmatic_edges += 1,
+                [1 | 2, 0, 1, 0, 0, 0, 0, 0] if kernels => {
+                    graph.programmatic_edges.push((from, to))
+                }
                 _ => return Err(INVALID_VALUE),
             }
             graph.nodes[to].after.push(from);

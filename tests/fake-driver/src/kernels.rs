@@ -101,6 +101,9 @@ pub struct Run {
     pub kernel: &'static Kernel,
     pub threads: usize,
     pub params: Vec<u8>,
+    pub geometry: crate::report::Geometry,
+    /// No update of a node changes it.
+    pub cluster: [u32; 3],
 }
 
 impl Run {

@@ -12,9 +12,9 @@ use crate::work::{Direction, Work};
 #[repr(C)]
 pub struct Call {
     pub function: Handle,
-    geometry: Geometry,
-    pointers: *const *const u8,
-    extra: *const usize,
+    pub geometry: Geometry,
+    pub pointers: *const *const u8,
+    pub extra: *const usize,
 }
 
 impl Call {
@@ -55,7 +55,7 @@ impl Driver {
         let params = call.params(function.kernel.params);
         let (by_pointers, size) = (!call.pointers.is_null(), params.len());
         let (function, kernel, launched) = (call.function, function.kernel, Instant::now());
-        let run = Run { function, launched, kernel, threads, params };
+        let run = Run { function, launched, kernel, threads, params, geometry, cluster: [0; 3] };
         if let Some([to, from, bytes]) = run.as_copy() {
             return Ok(Work::Copy { to, from, bytes, direction: Direction::Down });
         }
@@ -108,11 +108,14 @@ in_context!(
         extra: *const usize,
     ) {
         let call = Call { function, geometry: config.geometry, pointers, extra };
-        let work = driver.prepare(device, &call)?;
+        let mut work = driver.prepare(device, &call)?;
         // SAFETY: the caller passes that many attributes.
         for attribute in unsafe { slice::from_raw_parts(config.attributes, config.count as usize) }
         {
             driver.last_launch.attributes[attribute[0] as usize] = attribute[2];
+            if let (Work::Kernel(run), [4, _, x, y, z, ..]) = (&mut work, *attribute) {
+                run.cluster = [x, y, z];
+            }
         }
         driver.push(device, config.stream, work)?;
     }

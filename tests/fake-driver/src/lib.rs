@@ -27,6 +27,7 @@ mod node_params;
 #[cfg(feature = "current")]
 mod pool;
 mod reach;
+mod read_back;
 mod report;
 mod state;
 mod strays;

@@ -15,6 +15,10 @@ pub struct Memset {
 }
 
 impl Memset {
+    pub fn new(address: usize, value: u8, width: usize) -> Self {
+        Self { address, pitch: 0, value: value.into(), element_size: 1, width, height: 1 }
+    }
+
     pub fn work(&self, driver: &Driver) -> Status<Work> {
         assert_eq!((self.element_size, self.height), (1, 1), "not one row of bytes");
         if self.width == 0 {
@@ -36,6 +40,7 @@ pub struct Memcpy {
     depth: usize,
 }
 
+#[derive(Default)]
 #[repr(C)]
 struct Side {
     x: usize,
@@ -60,6 +65,16 @@ impl Side {
 }
 
 impl Memcpy {
+    pub fn new(to: usize, from: usize, width: usize, direction: Direction) -> Self {
+        let side = |address, is_host| match is_host {
+            true => Side { memory_type: HOST, host: address, ..Side::default() },
+            false => Side { memory_type: DEVICE, device: address, ..Side::default() },
+        };
+        let (from, to) =
+            (side(from, direction == Direction::Up), side(to, direction == Direction::Down));
+        Self { from, to, width, height: 1, depth: 1 }
+    }
+
     pub fn work(&self, driver: &Driver) -> Status<Work> {
         assert_eq!((self.height, self.depth), (1, 1), "not one row of bytes");
         let direction = match (self.width, self.from.memory_type, self.to.memory_type) {

@@ -26,6 +26,7 @@ pub const NOT_FOUND: u32 = 500;
 pub struct Context {
     pub references: usize,
     pub faulted: bool,
+    pub resets: u64,
 }
 
 #[derive(Default)]

@@ -44,6 +44,28 @@ in_context!(
         *stream = driver.streams.add(device, queue);
     }
 
+    fn cuStreamCreateWithPriority(
+        driver: _,
+        device: _,
+        stream: &mut Handle,
+        flags: u32,
+        _priority: i32,
+    ) {
+        let queue = driver.new_queue(device, flags == 0);
+        *stream = driver.streams.add(device, queue);
+    }
+
+    fn cuStreamGetPriority(driver: _, device: _, stream: Handle, priority: &mut i32) {
+        driver.queue_of(device, stream);
+        *priority = 0;
+    }
+
+    // No time passes here.
+    fn cuEventElapsedTime(driver: _, device: _, time: &mut f32, start: Handle, end: Handle) {
+        [start, end].into_iter().for_each(|event| _ = driver.events.get(device, event));
+        *time = 0.0;
+    }
+
     fn cuStreamDestroy_v2(driver: _, device: _, stream: Handle) {
         let queue = *driver.streams.get(device, stream);
         assert!(driver.capture_of(queue).is_none(), "a stream is destroyed while it captures");

@@ -34,7 +34,7 @@ impl<'a> Actor<'a> {
 
     pub fn step(&mut self) -> Outcome {
         // Most steps in a scope are of the kinds that join its graph.
-        let kinds = if self.scope.is_some() && self.plan.u8(..4) > 0 { 21 } else { 28 };
+        let kinds = if self.scope.is_some() && self.plan.u8(..4) > 0 { 21 } else { 32 };
         match self.plan.u8(..kinds) {
             0..=6 => self.launch(),
             7 | 8 => self.halves(),
@@ -46,6 +46,8 @@ impl<'a> Actor<'a> {
             21 => return self.host_arguments(),
             22..=24 => return self.pinned(),
             25 => self.cudarc_copy(),
+            26 | 27 => self.bare_addresses(),
+            28 | 29 => self.variable(),
             _ => {
                 let (on, range, [x, _]) = (self.stream(), self.range(), self.pair());
                 return self.world.device[x].read().unwrap().check(&on, range);
@@ -80,7 +82,7 @@ impl<'a> Actor<'a> {
         if self.plan.bool() { 0..len } else { start..self.plan.usize(start + 1..=len) }
     }
 
-    fn data(&mut self, len: usize) -> Vec<u32> {
+    pub fn data(&mut self, len: usize) -> Vec<u32> {
         words(len, self.values.u32(..))
     }
 
@@ -99,7 +101,7 @@ impl<'a> Actor<'a> {
         k
     }
 
-    fn delay(&mut self) -> u32 {
+    pub fn delay(&mut self) -> u32 {
         if self.values.u8(..4) == 0 { self.values.u32(100..1000) } else { 0 }
     }
 
@@ -210,7 +212,7 @@ impl<'a> Actor<'a> {
         let (x, mut y) = self.world.lock(self.pair());
         let mut slot = self.world.pinned[self.plan.usize(..2)].lock().unwrap();
         let Slot { buffer: pinned, expected } = &mut *slot;
-        match self.plan.u8(..9) {
+        match self.plan.u8(..11) {
             0 => Mix::model(self.mix(&on, len, &*pinned, &mut y.buffer), expected, &mut y.expected),
             1 => {
                 let (k, micros) = (self.values.u32(..), self.delay());
@@ -240,6 +242,15 @@ impl<'a> Actor<'a> {
                 *expected = self.data(len);
                 *pinned = self.world.rig.host_allocator().copy_of(expected).unwrap();
             }
+            // The fake driver, unlike a real one, is not done with ordinary memory on return.
+            8 => {
+                on.memcpy_htod(&pinned[..], &mut y.buffer).and_then(|()| finish(&on)).unwrap();
+                y.expected.clone_from(expected);
+            }
+            9 => {
+                on.memcpy_dtoh(&x.buffer, &mut pinned[..]).and_then(|()| finish(&on)).unwrap();
+                expected.clone_from(&x.expected);
+            }
             _ => return compare("a pinned buffer", pinned, expected),
         }
         Ok(())
@@ -255,10 +266,23 @@ impl<'a> Actor<'a> {
         let (k, library) = (self.values.u32(..2), &self.world.library);
         let to = y.buffer.slice_mut(range.clone()).unwrap();
         let args = LibraryMix::new(range.len(), k, &x.buffer, to);
-        let allocates = self.plan.u8(..8) == 0 && self.world.rig.allocation_mode() == MODES[0];
-        if allocates { library.mix_with_allocation(&on, args) } else { library.mix(&on, args) }
-            .unwrap();
-        Mix::model(k, &x.expected, &mut y.expected[range]);
+        let pools = self.world.rig.allocation_mode() == MODES[0];
+        // The values choose it, so one place in a program has other kernels from run to run.
+        let (kind, form) = (self.plan.u8(..8), self.values.u8(..3));
+        match kind {
+            0 if pools => library.mix_with_allocation(&on, args),
+            1 | 2 => library.cached_mix(&on, args),
+            3..6 => library.mix_or_copy(&on, form, args),
+            _ => library.mix(&on, args),
+        }
+        .unwrap();
+        let expected = &mut y.expected[range];
+        if matches!((kind, form), (3..6, 1 | 2)) {
+            expected.copy_from_slice(&x.expected[..expected.len()]);
+        }
+        if !matches!((kind, form), (3..6, 1)) {
+            Mix::model(k, &x.expected, expected);
+        }
     }
 
     fn cudarc_copy(&mut self) {
@@ -268,4 +292,8 @@ impl<'a> Actor<'a> {
         on.memcpy_dtod(&from, &mut y.buffer.slice_mut(range.clone()).unwrap()).unwrap();
         y.expected[range.clone()].copy_from_slice(&x.expected[range]);
     }
+}
+
+fn finish(on: &Stream) -> std::result::Result<(), cudarc::driver::DriverError> {
+    if env!("CARGO_CRATE_NAME") == "gpu" { Ok(()) } else { on.synchronize() }
 }

@@ -4,6 +4,7 @@
 //! any way, and the model still sees the calls on one buffer in the order that they were made.
 
 mod actor;
+mod indirect;
 mod sequences;
 mod world;
 

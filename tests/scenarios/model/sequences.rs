@@ -53,8 +53,11 @@ impl Loop {
         let steps = if long { 140 } else { actor.plan.usize(1..12) };
         let (end, panics) = (outer.plan.usize(..6 * steps), outer.plan.bool());
         let mut outcome = Ok(());
+        let mut slice = world.slice.try_lock().ok();
+        let slice = slice.as_deref_mut();
         let body = || {
-            self.sequence.scope(|_| {
+            self.sequence.scope(|run| {
+                let mut held = slice.map(|it| (run.hold_mut(&mut it.buffer), &mut it.expected));
                 for step in 0..steps {
                     match step == end {
                         true if panics => resume_unwind(Box::new(Planned)),
@@ -65,7 +68,13 @@ impl Loop {
                                 .map(drop);
                         }
                         false if long && step % 8 > 0 => actor.launch(),
-                        false => outcome = outcome.clone().and(actor.step()),
+                        false => {
+                            let stepped = match held.as_mut().filter(|_| step % 4 == 3) {
+                                Some((view, expected)) => actor.held(view, expected),
+                                None => actor.step(),
+                            };
+                            outcome = outcome.clone().and(stepped);
+                        }
                     }
                 }
                 Ok(())

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use cudarc::driver::CudaSlice;
+
 use crate::scenarios::*;
 
 /// A wrong result is an error. Any other failure panics.
@@ -36,10 +38,18 @@ pub struct World<'a> {
     pub device: Vec<RwLock<DeviceSlot>>,
     /// Their locks are taken after those of the device buffers.
     pub pinned: Vec<Mutex<Slot<PinnedBuffer<u32>>>>,
+    /// A run that gets its lock at once holds it.
+    pub slice: Mutex<Slot<CudaSlice<u32>>>,
+    /// The variable that `add_offset` adds, with its value.
+    pub offset: Mutex<(Global<u32>, u32)>,
+    pub add_offset: Kernel<AddOffset<'static>>,
     pub created: [Stream; 2],
     /// These are used only through wrappers that borrow them.
     pub raw: [Stream; 2],
 }
+
+#[derive(KernelArgs)]
+pub struct AddOffset<'a>(pub usize, pub InOut<'a, u32>);
 
 /// The parameters of `slow_mix`.
 #[derive(KernelArgs)]
@@ -68,7 +78,12 @@ impl<'a> World<'a> {
         });
         let pinned = [rig.host_allocator().zeros(len), rig.pin(&mut vec![0; len])]
             .map(|buffer| Mutex::new(Slot { buffer: buffer.unwrap(), expected: vec![0; len] }));
+        let module = rig.load(support::prebuilt!("reach.fatbin")).unwrap();
+        let slice = Slot { buffer: rig.stream.alloc_zeros(len).unwrap(), expected: vec![0; len] };
         let world = Self {
+            slice: Mutex::new(slice),
+            offset: Mutex::new((module.global("offset").unwrap(), 0)),
+            add_offset: module.kernel::<AddOffset>("add_offset").unwrap(),
             rig,
             len,
             tracking,
@@ -101,6 +116,8 @@ impl<'a> World<'a> {
         for slot in &self.device {
             slot.read().unwrap().check(&self.rig.stream, 0..self.len)?;
         }
+        let slice = self.slice.lock().unwrap();
+        compare("the slice", &read_slice(&self.rig.stream, &slice.buffer), &slice.expected)?;
         self.pinned.iter().try_for_each(|slot| {
             let slot = slot.lock().unwrap();
             compare("a pinned buffer", &slot.buffer, &slot.expected)

@@ -8,7 +8,7 @@ use cudarc::driver::{
 };
 
 use super::view_layout::ViewLayout;
-use crate::driver::{StreamKey, StreamLock, UserStream};
+use crate::driver::{StreamKey, UserStream};
 
 /// One of cudarc's views, in bytes.
 pub(crate) enum CudarcSlice<'a> {
@@ -107,7 +107,6 @@ impl<'a> CudarcSlice<'a> {
         }
         // Without the layout there is only cudarc's way, which makes the slice's own stream wait
         // for its last write.
-        let _turn = StreamLock::take(StreamKey::of(self.home()));
         self.untracked_address()
     }
 
@@ -124,13 +123,11 @@ impl<'a> CudarcSlice<'a> {
     }
 
     /// Has cudarc order `stream` after the slice's earlier uses. The guard records the new one.
-    /// This takes the [`StreamLock`] for cudarc's waits.
     #[inline]
     pub fn device_ptr<'s>(&self, stream: &'s CudaStream, writes: bool) -> (u64, SyncOnDrop<'s>)
     where
         'a: 's,
     {
-        let _turn = self.is_tracked().then(|| StreamLock::take(StreamKey::of(stream)));
         match self.clone() {
             Self::Shared(view) => view.view_ptr(stream),
             Self::Exclusive(view) if writes => view.view_ptr_mut(stream),
@@ -145,7 +142,7 @@ impl<'a> CudarcSlice<'a> {
 ///
 /// The two alias device memory, so the work that is queued through them must not conflict.
 #[inline]
-pub(crate) unsafe fn duplicate<'a, T>(view: &CudaViewMut<'a, T>) -> CudaViewMut<'a, T> {
+unsafe fn duplicate<'a, T>(view: &CudaViewMut<'a, T>) -> CudaViewMut<'a, T> {
     const { assert!(!mem::needs_drop::<CudaViewMut<'a, T>>()) };
     // SAFETY: a view is a device address and shared references to its slice's events and stream.
     unsafe { std::ptr::read(view) }

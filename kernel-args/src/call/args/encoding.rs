@@ -13,11 +13,20 @@ pub(crate) enum Encoding {
     Raw([u8; 128]),
     /// The handle of a texture object.
     Texture(u64),
-    /// Nothing: the address is in the table of a list.
+    /// Nothing: the address is in the table of a list, or in the code of the kernel.
     Listed,
 }
 
 impl Encoding {
+    /// How many bytes of the parameters it writes.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Tiled { .. } | Self::Raw(_) => 128,
+            Self::Texture(_) => 8,
+            Self::Listed => 0,
+        }
+    }
+
     #[inline(never)]
     pub fn write(&self, context: &Context, address: u64, out: &mut [u8]) -> Result<()> {
         let mut put = |bytes: &[u8]| out[..bytes.len()].copy_from_slice(bytes);

@@ -3,7 +3,6 @@
 
 mod cudarc_slice;
 mod encoding;
-mod for_cudarc;
 mod list;
 mod pointer;
 mod source;
@@ -18,7 +17,7 @@ pub use pointer::{In, InOut, Out, Scratch};
 pub use tensor_map::TensorMap;
 pub use texture::{AddressMode, Sampling, Texture};
 
-pub(crate) use cudarc_slice::{CudarcSlice, duplicate};
+pub(crate) use cudarc_slice::CudarcSlice;
 pub(crate) use encoding::Encoding;
 pub(crate) use source::{Direction, Place, Source};
 pub(crate) use tensor_map::MapSource;

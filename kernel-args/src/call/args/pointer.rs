@@ -35,7 +35,7 @@ pub struct In<'a, T>(pub(crate) Source<'static>, pub(super) PhantomData<&'a [T]>
 /// A `T*` parameter: memory that the kernel writes, and does not read first.
 ///
 /// Make one as you would an [`In`], from a mutable reference or view. Host data is not copied to
-/// the device, only back, so the kernel must write every element.
+/// the device, only back: the kernel finds zeros, and what it does not write comes back as zero.
 ///
 /// ```
 /// use kernel_args::{KernelArgs, Out};
@@ -97,16 +97,7 @@ impl<T: Element> Scratch<T> {
         assert_fits_device::<T>();
         // The launch refuses a size that saturated, and names the field.
         let bytes = len.saturating_mul(size_of::<T>());
-        Self(
-            Source {
-                place: Place::Scratch { zeroed },
-                bytes,
-                direction: Direction::Out,
-                element: size_of::<T>() as u32,
-                align_log2: align_of::<T>().ilog2() as u8,
-            },
-            PhantomData,
-        )
+        Self(Source::new(Place::Scratch { zeroed }, bytes, Direction::Out).of::<T>(), PhantomData)
     }
 }
 

@@ -64,6 +64,8 @@ pub(crate) struct Source<'a> {
     pub element: u32,
     /// The alignment that its type or its contract promises the kernel.
     pub align_log2: u8,
+    /// Its elements may be addresses, for all that their type tells.
+    pub may_hold_addresses: bool,
 }
 
 impl<'a> Source<'a> {
@@ -79,42 +81,41 @@ impl<'a> Source<'a> {
     }
 
     #[inline]
+    pub fn new(place: Place<'a>, bytes: usize, direction: Direction) -> Self {
+        Self { place, bytes, direction, element: 1, align_log2: 0, may_hold_addresses: false }
+    }
+
+    #[inline]
     pub fn ours(region: Region<'a>, direction: Direction) -> Self {
-        Self {
-            place: Place::Ours(region),
-            bytes: region.bytes,
-            direction,
-            element: 1,
-            align_log2: 0,
-        }
+        Self::new(Place::Ours(region), region.bytes, direction)
     }
 
     #[inline]
     pub fn cudarc(view: CudarcSlice<'a>, direction: Direction) -> Self {
-        Self {
-            bytes: view.bytes(),
-            place: Place::Cudarc(view),
-            direction,
-            element: 1,
-            align_log2: 0,
-        }
+        let bytes = view.bytes();
+        Self::new(Place::Cudarc(view), bytes, direction)
     }
 
     /// For a direction that writes, `elements` comes from an exclusive borrow.
     #[inline]
     pub fn host<T: Element>(elements: *const [T], direction: Direction) -> Self {
+        Self::host_of(elements, T::__TYPE.dense, direction)
+    }
+
+    /// [`host`](Self::host) for any type of plain bytes, which is `dense` if it has no padding.
+    #[inline]
+    pub fn host_of<T>(elements: *const [T], dense: bool, direction: Direction) -> Self {
         assert_fits_device::<T>();
-        let place =
-            Place::Host { start: HostPtr::new(elements.cast::<T>()), dense: T::__TYPE.dense };
-        Self { place, bytes: elements.len() * size_of::<T>(), direction, element: 1, align_log2: 0 }
+        let place = Place::Host { start: HostPtr::new(elements.cast::<T>()), dense };
+        Self::new(place, elements.len() * size_of::<T>(), direction)
     }
 
     /// For a direction that writes, `buffer` comes from an exclusive borrow.
     pub fn pinned<T: Element>(buffer: &'a PinnedBuffer<T>, direction: Direction) -> Self {
-        let mut source = Self::host(buffer.elements(), direction);
+        let mut source = Self::host(buffer.for_driver(), direction);
         if let Some(copies) = buffer.in_place(direction.writes()) {
             source.place =
-                Place::Pinned { start: HostPtr::new(buffer.elements().cast::<T>()), copies };
+                Place::Pinned { start: HostPtr::new(buffer.for_driver().cast::<T>()), copies };
         }
         source
     }
@@ -148,16 +149,26 @@ impl<'a> Source<'a> {
 
     /// Notes that the elements are `T`s.
     #[inline]
-    pub fn of<T>(self) -> Self {
-        Self { element: size_of::<T>() as u32, align_log2: align_of::<T>().ilog2() as u8, ..self }
+    pub fn of<T: Element>(self) -> Self {
+        self.of_any::<T>(const { T::__TYPE.may_hold_address() })
+    }
+
+    /// [`of`](Self::of) for a type that does not describe itself.
+    #[inline]
+    pub fn of_any<T>(self, may_hold_addresses: bool) -> Self {
+        let may_hold_addresses = may_hold_addresses && typeid::of::<T>() != typeid::of::<f64>();
+        let (element, align_log2) = (size_of::<T>() as u32, align_of::<T>().ilog2() as u8);
+        Self { element, align_log2, may_hold_addresses, ..self }
     }
 
     pub fn element_size(&self) -> usize {
         self.element.max(1) as usize
     }
 
+    /// Whether it starts as zeros. A host output would else return another buffer's bytes.
     pub fn is_zeroed(&self) -> bool {
         matches!(self.place, Place::Scratch { zeroed: true })
+            || (self.is_on_host() && self.direction == Direction::Out)
     }
 
     pub fn is_on_host(&self) -> bool {

@@ -37,7 +37,7 @@ macro_rules! constructors {
             /// The elements are aligned, and kernels in the context of `stream` can reach them.
             /// They stay allocated until all work that takes this argument has run. Nothing here
             /// orders that work against their other uses: the caller does, as by keeping them all
-            /// on `stream`, and by flushing a sequence that has recorded one.
+            /// on `stream`.
             pub unsafe fn from_raw_parts(
                 stream: &'a Arc<CudaStream>,
                 start: DeviceAddr<T>,
@@ -46,7 +46,7 @@ macro_rules! constructors {
                 assert_fits_device::<T>();
                 let place = Place::Address { address: start.get(), stream };
                 let (bytes, direction) = (len * size_of::<T>(), Direction::$name);
-                let source = Source { place, bytes, direction, element: 1, align_log2: 0 }.of::<T>();
+                let source = Source::new(place, bytes, direction).of::<T>();
                 // SAFETY: the type holds the borrow of the stream for `'a`.
                 Self(unsafe { source.erase() }, PhantomData)
             }

@@ -5,7 +5,7 @@ use crate::call::resolve::Resolved;
 use crate::call::{Call, Callee, InArena, Needs};
 use crate::check::guard;
 use crate::driver::{Capture, UserStream};
-use crate::memory::{Copies, DeviceAllocation, Guard, SMALL_BYTES, Way};
+use crate::memory::{Copies, DeviceAllocation, Guard, Owner, SMALL_BYTES, Way};
 use crate::{Error, ErrorKind, Result};
 
 /// The graph keeps the kernel and all memory of ours, and gets no allocation node.
@@ -16,8 +16,15 @@ pub(crate) fn to_capture(
     capture: Capture,
     guard: Option<&Guard>,
 ) -> Result<()> {
+    let owners = || call.regions().filter_map(|(region, _)| region.allocation.owner.as_ref());
+    if owners().any(|owner| matches!(owner, Owner::Slice)) {
+        on.refuse_capture("a use of the view from `hold_mut`, which a replay could outlive,")?;
+    }
+    // A variable may have any size.
+    let most =
+        if !call.is_launch() && owners().next().is_some() { usize::MAX } else { SMALL_BYTES };
     if let Some((way, span)) = call.transfer()
-        && (way == Way::Down || span.bytes > SMALL_BYTES || Copies::around(span).is_some())
+        && (way == Way::Down || span.bytes > most || Copies::around(span).is_some())
     {
         on.refuse_capture("a download, or an upload of a `PinnedBuffer` or of more than 256 KiB,")?;
     }
@@ -26,7 +33,7 @@ pub(crate) fn to_capture(
         input_bytes += pointer.source.bytes;
         let is_input = matches!(pointer.source.place, Place::Host { .. })
             && pointer.source.direction == Direction::In;
-        if !is_input || input_bytes > SMALL_BYTES {
+        if !is_input || input_bytes > most {
             let message = "of host memory, a captured launch takes only slices of up to 256 KiB \
                            that it reads: use a device buffer, or a `Sequence`";
             return Err(call.blame(pointer, Error::new(ErrorKind::Capture, message)));

@@ -47,7 +47,7 @@ fn stamp_and_record(call: &Call<'_>, on: UserStream<'_>, queued: Result<bool>) -
 
 #[inline(never)]
 fn with_slices(call: &mut Call<'_>, on: UserStream<'_>) -> Result<()> {
-    let mut slices = SliceUses::new(on, None);
+    let mut slices = SliceUses::new(on, None, &call.memory.pool);
     resolve::slices(call, &mut slices)?;
     // SAFETY: as above, and the slices are ordered around it.
     slices.around(|| unsafe { call.launch(*on) })

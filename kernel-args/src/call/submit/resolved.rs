@@ -1,7 +1,5 @@
 //! Queues a call whose pointers all have addresses, between the other uses of its buffers.
 
-use std::ops::Range;
-
 use crate::Result;
 use crate::call::resolve::Resolved;
 use crate::check::guard;
@@ -19,11 +17,13 @@ impl Resolved<'_, '_> {
         capture: Option<Capture>,
         guard: Option<&Guard>,
     ) -> Result<()> {
-        let (call, on, Range { start, end }) = (&mut *self.call, self.on, self.zeroed.clone());
+        let (call, on) = (&mut *self.call, self.on);
         call.wait(Waiter::on(*on, capture))?;
-        // SAFETY: the zeroed range is in the temporary memory, and all else is ordered.
+        // SAFETY: the zeroed ranges are the call's own, and all else is ordered.
         let queued = self.slices.around(|| unsafe {
-            on.zero(start, (end - start) as usize)?;
+            self.zeroed
+                .iter()
+                .try_for_each(|it| on.zero(it.start, (it.end - it.start) as usize))?;
             let Some(guard) = guard else { return call.launch(*on) };
             guard::launch(guard, call, &mut self.arguments.iter().map(|it| it.address), *on)
         });

@@ -44,10 +44,8 @@ fn tracked_address(slice: &CudarcSlice<'_>, setting: Setting<'_>) -> Result<u64>
     let context = setting.memory.context();
     context.require(slice.context(), "the buffer")?;
     let on = context.enter_stream(setting.stream)?;
-    let mut uses = SliceUses::new(on, on.capture()?);
-    let address = uses.add(slice, false);
-    uses.forget();
-    address
+    let mut uses = SliceUses::new(on, on.capture()?, &setting.memory.pool);
+    uses.add(slice, false)
 }
 
 /// Refuses two arguments that overlap, if one is written. For a launch that is not safe, one of

@@ -67,9 +67,10 @@ pub(super) fn own_fault(call: &Call<'_>, error: Error) -> Error {
     let (ErrorKind::Fault, Some(code)) = (error.kind(), error.driver_code()) else { return error };
     let (callee, cause) = (callee(call), call.memory.context().describe(code));
     let mut message = format!("{callee} faulted, and the CUDA context is lost: {cause}");
-    if !call.pointers.is_empty() {
+    let arguments = call.pointers.iter().filter(|it| it.offset < call.params.len()).count();
+    if arguments > 0 {
         message += "\nIt may have gone outside one of its arguments:";
-        message.extend((0..call.pointers.len()).map(|it| format!("\n  {}", argument(call, it))));
+        message.extend((0..arguments).map(|it| format!("\n  {}", argument(call, it))));
     }
     Error::new(ErrorKind::Fault, message).with_driver_code(Some(code))
 }

@@ -113,13 +113,7 @@ impl Guarded<'_, '_> {
     fn plain_words(&self) -> Vec<u64> {
         let mut params = self.call.params.to_vec();
         for pointer in self.call.pointers {
-            let is_map =
-                matches!(pointer.encoding, Some(Encoding::Tiled { .. } | Encoding::Raw(_)));
-            params
-                .iter_mut()
-                .skip(pointer.offset)
-                .take(if is_map { 128 } else { 8 })
-                .for_each(|it| *it = 0);
+            params[pointer.offset..][..pointer.encoding.map_or(8, Encoding::bytes)].fill(0);
         }
         params.as_chunks().0.iter().copied().map(u64::from_ne_bytes).filter(|&it| it != 0).collect()
     }
@@ -194,7 +188,11 @@ impl Guarded<'_, '_> {
             if !findings.is_empty() {
                 return Err(report::findings(&findings));
             }
-            if !suspects.is_empty() && self.can_run_again()? {
+            if !outputs.is_empty() && self.can_run_again()? {
+                // The result that counts starts from zeros, as it does without the guard.
+                if suspects.is_empty() {
+                    outputs.clear();
+                }
                 continue;
             }
             for index in suspects {

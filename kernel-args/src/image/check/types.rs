@@ -18,8 +18,7 @@ pub enum Known {
 
 impl Known {
     /// A pointer, to who knows what.
-    pub const POINTER: Self =
-        Self::Is(Kind::Pointer { constness: Constness::Either, pointee: &Kind::Opaque });
+    pub const POINTER: Self = Self::Is(Kind::ANY_POINTER);
 
     /// The more telling of the two.
     pub const fn or(self, other: Self) -> Self {

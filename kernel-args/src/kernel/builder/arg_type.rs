@@ -6,6 +6,7 @@
 use std::any::type_name;
 
 use crate::__private::{Constness, Kind, Parts, Type};
+use crate::memory::Elements;
 use crate::types::*;
 use crate::{DeviceAddr, KernelParam, Param};
 
@@ -14,12 +15,7 @@ pub(super) type ArgType = fn() -> Param;
 
 /// One of our pointer arguments, which describes itself.
 pub(super) fn declared<P: KernelParam>() -> Param {
-    param(type_name::<P>(), P::__DEEP)
-}
-
-/// One of our buffers `B`, whose elements describe themselves.
-pub(super) fn ours<B, T: KernelParam>() -> Param {
-    param(type_name::<B>(), DeviceAddr::<T>::__DEEP)
+    Param::of_type(type_name::<P>(), P::__DEEP)
 }
 
 /// A `T` that is passed by value.
@@ -29,7 +25,7 @@ pub(super) fn value<T>() -> Param {
         Some(pointee) => pointer(known(pointee)),
         None => *known(name).unwrap_or(&Type::plain::<T>(Kind::Opaque)),
     };
-    param(name, ty)
+    Param::of_type(name, ty)
 }
 
 /// One of cudarc's slices `B` of `T`s.
@@ -40,13 +36,19 @@ pub(super) fn buffer<B, T>() -> Param {
         Some((item, _)) if name.starts_with('[') => known(item),
         _ => known(name).or(Some(&const { Type::plain::<T>(Kind::Opaque) })),
     };
-    param(type_name::<B>(), pointer(pointee))
+    Param::of_type(type_name::<B>(), pointer(pointee))
 }
 
-/// Drops the module path from the front of the name.
-fn param(name: &'static str, ty: Type) -> Param {
-    let head = name.split(['<', '[', '(']).next().unwrap_or(name);
-    Param::__unnamed(&name[head.rfind("::").map_or(0, |at| at + 2)..], ty)
+/// The elements of a buffer `B` of `T`s, which do not describe themselves.
+pub(crate) const fn by_name<B, T>() -> &'static Elements {
+    &const {
+        Elements {
+            param: buffer::<B, T>,
+            dense: false,
+            may_hold_addresses: size_of::<T>() >= 8,
+            takes_any_bytes: || known(type_name::<T>()).is_some_and(Type::takes_any_bytes),
+        }
+    }
 }
 
 /// The type argument in `name`, if that is the same generic type as `example`.

@@ -8,7 +8,8 @@ use foldhash::HashSet;
 use super::arg_type::ArgType;
 use super::list::Contents;
 use super::mismatch_log::MismatchLog;
-use crate::call::args::ViewLayout;
+use crate::call::Variables;
+use crate::call::args::{Direction, ViewLayout};
 use crate::driver::{self, lock};
 use crate::image::{Parameters, Slot};
 use crate::kernel::loaded::{LoadedKernel, target};
@@ -16,9 +17,10 @@ use crate::memory::Memory;
 use crate::{Image, Result};
 
 pub(super) struct CheckedKernel {
-    pub loaded: Arc<LoadedKernel>,
     /// One for each parameter, where the kernel has it on this GPU.
     pub slots: Vec<Slot>,
+    /// What the kernel may do through each, if that is a pointer.
+    pub directions: Vec<Direction>,
     /// `None` if it is not recognised.
     pub view_layout: Option<ViewLayout>,
     symbol: Option<String>,
@@ -27,19 +29,25 @@ pub(super) struct CheckedKernel {
     usual: OnceLock<Vec<ArgType>>,
     passed: Mutex<HashSet<Vec<ArgType>>>,
     log: Option<Arc<MismatchLog>>,
+    pub loaded: Arc<LoadedKernel>,
 }
 
 impl CheckedKernel {
     pub fn new(
         memory: &Arc<Memory>,
-        function: driver::Function,
+        function: (driver::Function, Option<&Arc<Variables>>),
         symbol: Option<&str>,
         image: Option<&Arc<Image>>,
         log: Option<Arc<MismatchLog>>,
     ) -> Result<Self> {
         let (loaded, slots) =
             LoadedKernel::unbound(memory, function, symbol, image.map(Arc::as_ref))?;
+        let direction = |(index, slot): (usize, &Slot)| {
+            let only_reads = loaded.effects().is_some_and(|it| !it.word(index, 0).access.written);
+            if slot.points_to_const() || only_reads { Direction::In } else { Direction::InOut }
+        };
         Ok(Self {
+            directions: slots.iter().enumerate().map(direction).collect(),
             loaded: Arc::new(loaded),
             slots,
             view_layout: ViewLayout::get(memory.context().cudarc())?,

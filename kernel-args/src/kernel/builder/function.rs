@@ -8,6 +8,8 @@ use cudarc::driver::CudaStream;
 use super::checked::CheckedKernel;
 use super::launch_builder::LaunchBuilder;
 use super::mismatch_log::MismatchLog;
+use crate::call::Variables;
+use crate::kernel::loaded::LoadedKernel;
 use crate::memory::Memory;
 use crate::{Image, Result, driver};
 
@@ -38,7 +40,7 @@ pub struct Function(Arc<CheckedKernel>);
 impl Function {
     pub(crate) fn new(
         memory: &Arc<Memory>,
-        function: driver::Function,
+        function: (driver::Function, Option<&Arc<Variables>>),
         symbol: Option<&str>,
         image: Option<&Arc<Image>>,
         log: Option<Arc<MismatchLog>>,
@@ -49,6 +51,10 @@ impl Function {
     /// The kernel's name, demangled if the image was at hand.
     pub fn name(&self) -> &str {
         &self.0.loaded.name
+    }
+
+    pub(in crate::kernel) fn loaded(&self) -> &LoadedKernel {
+        &self.0.loaded
     }
 
     /// Starts a launch. It stands for cudarc's

@@ -13,6 +13,7 @@ use super::arg_type::{self, ArgType};
 use super::checked::CheckedKernel;
 use super::list::{Contents, List};
 use crate::call::args::{Direction, MapSource, Source, ViewLayout};
+use crate::call::scope::{self, Why};
 use crate::call::{Call, Callee, Pointer, route};
 use crate::{Launch, Result};
 
@@ -37,12 +38,14 @@ pub struct LaunchBuilder<'a> {
     stream: &'a Arc<CudaStream>,
     /// Its sources are borrowed for `'a`.
     list: List,
+    /// A scope on any stream may hold such a slice, and have steps that read it.
+    pub(super) writes_shared_slice: bool,
 }
 
 impl<'a> LaunchBuilder<'a> {
     #[inline]
     pub(super) fn new(kernel: &'a CheckedKernel, stream: &'a Arc<CudaStream>) -> Self {
-        Self { kernel, stream, list: List::new(kernel.loaded.size) }
+        Self { kernel, stream, list: List::new(kernel.loaded.size), writes_shared_slice: false }
     }
 
     /// Checks the arguments, and queues the kernel as [`Kernel::launch`](crate::Kernel::launch)
@@ -88,10 +91,14 @@ impl<'a> LaunchBuilder<'a> {
     /// # Safety
     ///
     /// The list has passed the check, and the launch keeps to the safety section of `launch`.
+    #[track_caller]
     unsafe fn submit(&mut self, launch: &Launch) -> Result<()> {
         let kernel = &self.kernel.loaded;
         let mut slot = MaybeUninit::uninit();
         let Some(config) = kernel.configure(launch, &mut slot)? else { return Ok(()) };
+        if self.writes_shared_slice && scope::is_any_open() {
+            scope::flush_all(Why::here("it may write one of cudarc's slices through a `&`"))?;
+        }
         // An argument past the last parameter has no offset, and is left out.
         let Contents { params, sources, maps, .. } = &mut self.list.0;
         let mut pointers = SmallVec::<[Pointer<'_>; 32]>::new();
@@ -102,8 +109,14 @@ impl<'a> LaunchBuilder<'a> {
             pointers.extend(kernel.offsets.get(*index).map(|&at| Pointer::new(at, map)));
         }
         // SAFETY: each value was packed at its parameter's offset, and the launch is sound.
-        let mut call =
-            unsafe { Call::new(&kernel.memory, Callee::Kernel(kernel, config), params, &pointers) };
+        let mut call = unsafe {
+            Call::new(
+                &kernel.memory,
+                (Callee::Kernel(kernel, config), Location::caller()),
+                params,
+                &pointers,
+            )
+        };
         route::send(&mut call, self.stream)
     }
 
@@ -158,10 +171,7 @@ impl<'a> LaunchBuilder<'a> {
     /// pass their outputs that way too.
     #[inline]
     pub(super) fn direction_of_next(&self) -> Direction {
-        match self.kernel.slots.get(self.list.0.types.len()) {
-            Some(slot) if slot.points_to_const() => Direction::In,
-            _ => Direction::InOut,
-        }
+        self.kernel.directions.get(self.list.0.types.len()).copied().unwrap_or(Direction::InOut)
     }
 }
 

@@ -15,4 +15,5 @@ mod push;
 pub use function::Function;
 pub use launch_builder::LaunchBuilder;
 
+pub(crate) use arg_type::by_name;
 pub(crate) use mismatch_log::MismatchLog;

@@ -2,10 +2,10 @@
 
 use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DeviceRepr, PushKernelArg};
 
-use super::arg_type::{ArgType, buffer, declared, ours};
+use super::arg_type::{ArgType, buffer, declared};
 use super::launch_builder::LaunchBuilder;
 use crate::call::args::{CudarcSlice, Direction, Source};
-use crate::memory::Region;
+use crate::memory::{Elements, Region};
 use crate::{DeviceBuffer, DeviceView, DeviceViewMut, Element, In, InOut, Out, Scratch, TensorMap};
 
 /// What [`LaunchBuilder::arg`] takes.
@@ -58,7 +58,7 @@ impl<'a> LaunchBuilder<'a> {
     /// |---|---|
     /// | `&value` of any `DeviceRepr` type | that value; a 64-bit integer may also be a pointer |
     /// | `&mut` of a `CudaSlice`, a [`DeviceBuffer`](crate::DeviceBuffer) or a view | a pointer that is read and written |
-    /// | `&` of the same | a pointer, which counts as written unless it is known to be `const` |
+    /// | `&` of the same | a pointer, which counts as written unless it is `const`, or the kernel's PTX only reads it |
     /// | [`In`](crate::In), [`Out`](crate::Out), [`InOut`](crate::InOut), [`Scratch`](crate::Scratch), an `Option` of one or a reference to one, [`TensorMap`](crate::TensorMap) | as in a struct |
     ///
     /// This is cudarc's [`PushKernelArg`](cudarc::driver::PushKernelArg), which you can implement
@@ -74,6 +74,7 @@ impl<'a> LaunchBuilder<'a> {
         let direction = self.direction_of_next();
         let slice = match slice {
             CudarcSlice::Shared(view) if direction.writes() => {
+                self.writes_shared_slice = true;
                 match self.view_layout() {
                     Some(layout) => CudarcSlice::Exclusive(layout.for_writing(view)),
                     // The launch fails if it has to order this as a write.
@@ -82,28 +83,31 @@ impl<'a> LaunchBuilder<'a> {
             }
             other => other,
         };
-        self.push_source(ty, Source::cudarc(slice, direction).of::<T>())
+        self.push_source(ty, Source::cudarc(slice, direction).of_any::<T>(size_of::<T>() >= 8))
     }
 
     #[inline]
     fn push_exclusive_slice<T>(&mut self, ty: ArgType, view: CudaViewMut<'a, T>) -> &mut Self {
         self.push_source(
             ty,
-            Source::cudarc(CudarcSlice::exclusive(view), Direction::InOut).of::<T>(),
+            Source::cudarc(CudarcSlice::exclusive(view), Direction::InOut)
+                .of_any::<T>(size_of::<T>() >= 8),
         )
     }
 
     #[inline]
-    fn push_shared_region<T>(&mut self, ty: ArgType, region: Region<'a>) -> &mut Self {
+    fn push_shared_region<T>(&mut self, of: &Elements, region: Region<'a>) -> &mut Self {
         let direction = self.direction_of_next();
         // Another argument may borrow the same memory.
         let unsplit = region.unsplit && !direction.writes();
-        self.push_source(ty, Source::ours(Region { unsplit, ..region }, direction).of::<T>())
+        let source = Source::ours(Region { unsplit, ..region }, direction);
+        self.push_source(of.param, source.of_any::<T>(of.may_hold_addresses))
     }
 
     #[inline]
-    fn push_exclusive_region<T>(&mut self, ty: ArgType, region: Region<'a>) -> &mut Self {
-        self.push_source(ty, Source::ours(region, Direction::InOut).of::<T>())
+    fn push_exclusive_region<T>(&mut self, of: &Elements, region: Region<'a>) -> &mut Self {
+        let source = Source::ours(region, Direction::InOut);
+        self.push_source(of.param, source.of_any::<T>(of.may_hold_addresses))
     }
 }
 
@@ -132,17 +136,17 @@ push! {
 
 macro_rules! buffers {
     ($($ty:ty),*) => {$(push! {
-        [T: Element] |to, memory: &'s $ty| to.push_shared_region::<T>(ours::<$ty, T>, memory.region());
+        [T] |to, memory: &'s $ty| to.push_shared_region::<T>(memory.elements(), memory.region());
     })*};
 }
 
 buffers!(DeviceBuffer<T>, DeviceView<'_, T>, DeviceViewMut<'_, T>);
 
 push! {
-    [T: Element] |to, memory: &'s mut DeviceBuffer<T>|
-        to.push_exclusive_region::<T>(ours::<DeviceBuffer<T>, T>, memory.region());
-    [T: Element] |to, memory: &'s mut DeviceViewMut<'_, T>|
-        to.push_exclusive_region::<T>(ours::<DeviceViewMut<'_, T>, T>, memory.region());
+    [T] |to, memory: &'s mut DeviceBuffer<T>|
+        to.push_exclusive_region::<T>(memory.elements(), memory.region());
+    [T] |to, memory: &'s mut DeviceViewMut<'_, T>|
+        to.push_exclusive_region::<T>(memory.elements(), memory.region());
 }
 
 macro_rules! pointers {

@@ -18,6 +18,9 @@ impl Terms {
     /// Any other.
     pub const OTHER: Self = Self(8);
 
+    /// No term, but a field with a value that the kernel does not take.
+    pub const SKIPPED: Self = Self(0x80);
+
     /// The terms of both.
     pub const fn and(self, other: Self) -> Self {
         Self(self.0 | other.0)
@@ -30,7 +33,7 @@ impl Terms {
 
     /// Whether there is nothing to check.
     pub const fn is_empty(self) -> bool {
-        self.0 == 0
+        self.0 & !Self::SKIPPED.0 == 0
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::block::Block;
+use super::block::{Block, Owner};
 use super::pool::{Pool, Reuse};
 use crate::Result;
 use crate::driver::{Relaxed, UserStream};
@@ -23,9 +23,11 @@ impl HasPool for Arc<Pool> {
 
 /// The block counts its holders, so that a warm allocation takes nothing from the heap.
 pub(crate) struct DeviceAllocation<O: HasPool = Arc<Pool>> {
-    pub owner: O,
     /// `None` only on the way back to the pool.
     block: Option<Arc<Block>>,
+    /// The bytes that were asked for. The block may have more.
+    pub len: usize,
+    pub holder: O,
 }
 
 impl DeviceAllocation {
@@ -38,8 +40,16 @@ impl DeviceAllocation {
 
 impl<O: HasPool + Clone> DeviceAllocation<O> {
     #[inline(always)]
-    pub fn reusing(owner: &O, on: UserStream<'_>, bytes: usize, reuse: Reuse) -> Result<Self> {
-        Ok(Self { block: Some(owner.pool().take(on, bytes, reuse)?), owner: owner.clone() })
+    pub fn reusing(holder: &O, on: UserStream<'_>, bytes: usize, reuse: Reuse) -> Result<Self> {
+        let block = Some(holder.pool().take(on, bytes, reuse)?);
+        Ok(Self { block, len: bytes, holder: holder.clone() })
+    }
+
+    /// Tracks memory that is not the pool's, and whose uses so far are ordered before `on`.
+    pub fn foreign(holder: &O, on: UserStream<'_>, range: (u64, usize), owner: Owner) -> Self {
+        let timelines = &holder.pool().timelines;
+        let block = Block { owner: Some(owner), ..Block::new(timelines, timelines.of(on), range) };
+        Self { block: Some(Arc::new(block)), len: range.1, holder: holder.clone() }
     }
 }
 
@@ -52,7 +62,11 @@ impl<O: HasPool> DeviceAllocation<O> {
     /// Another holder of the block.
     pub fn share(&self) -> DeviceAllocation {
         self.holders.fetch_add(1, Ordering::Relaxed);
-        DeviceAllocation { owner: self.owner.pool().clone(), block: self.block.clone() }
+        DeviceAllocation {
+            block: self.block.clone(),
+            len: self.len,
+            holder: self.holder.pool().clone(),
+        }
     }
 
     /// Lets go of the block, and returns it if it can go to the cache now.
@@ -69,15 +83,15 @@ impl<O: HasPool> DeviceAllocation<O> {
         if block.textures.is_empty() {
             return Some(block);
         }
-        self.owner.pool().put_after_textures(block);
+        self.holder.pool().put_after_textures(block);
         None
     }
 
     /// Drops it in a call that is working on `on`, and so can free by itself what is too much.
     pub fn release(mut self, on: UserStream<'_>) -> Result<()> {
-        let (block, pool) = (self.finish(), self.owner.pool());
+        let (block, pool) = (self.finish(), self.holder.pool());
         if block.is_some_and(|block| pool.put(block) > pool.cache_limit()) {
-            pool.free_excess(on, &Relaxed::enter()?)
+            pool.free_excess(on, &Relaxed::enter()?, 0)
         } else {
             Ok(())
         }
@@ -96,7 +110,7 @@ impl<O: HasPool> Deref for DeviceAllocation<O> {
 impl<O: HasPool> Drop for DeviceAllocation<O> {
     #[inline]
     fn drop(&mut self) {
-        let (Some(block), pool) = (self.finish(), self.owner.pool()) else { return };
+        let (Some(block), pool) = (self.finish(), self.holder.pool()) else { return };
         let can_go = block.bytes >= pool.slack() && !block.tracker.is_in_sequence();
         // With so much in the cache, the program's next allocation elsewhere may need it.
         if pool.put(block) > pool.cache_limit().max(pool.context.limits.memory / 16) && can_go {

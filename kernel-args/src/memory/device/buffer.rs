@@ -5,13 +5,13 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
+use cudarc::driver::{CudaStream, DeviceSlice};
 
 use super::allocation::DeviceAllocation;
-use super::block::Block;
+use super::elements::Elements;
 use super::region::Region;
 use crate::memory::resources::Memory;
-use crate::{DeviceAddr, Element, Error, ErrorKind, Result};
+use crate::{DeviceAddr, Error, ErrorKind, Result};
 
 /// An array in the GPU's memory, for data that stays there between launches. Make one with
 /// [`Runtime::zeros`](crate::Runtime::zeros) or [`Runtime::upload`](crate::Runtime::upload), and
@@ -39,6 +39,7 @@ use crate::{DeviceAddr, Element, Error, ErrorKind, Result};
 /// it would have to wait for is capturing, or the driver fails.
 pub struct DeviceBuffer<T> {
     allocation: DeviceAllocation<Arc<Memory>>,
+    elements: &'static Elements,
     _elements: PhantomData<T>,
 }
 
@@ -53,8 +54,15 @@ pub struct DeviceBuffer<T> {
 /// # Ok(())
 /// # }
 /// ```
-#[derive(Clone, Copy)]
-pub struct DeviceView<'a, T>(pub(super) Region<'a>, pub(super) PhantomData<&'a [T]>);
+pub struct DeviceView<'a, T>(Region<'a>, &'static Elements, PhantomData<&'a [T]>);
+
+impl<T> Clone for DeviceView<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for DeviceView<'_, T> {}
 
 /// A range of a [`DeviceBuffer`] for writing, as `&mut [T]` is of a vector. A kernel takes it as an
 /// [`Out`](crate::Out) or an [`InOut`](crate::InOut).
@@ -70,40 +78,77 @@ pub struct DeviceView<'a, T>(pub(super) Region<'a>, pub(super) PhantomData<&'a [
 /// # Ok(())
 /// # }
 /// ```
-pub struct DeviceViewMut<'a, T>(pub(super) Region<'a>, pub(super) PhantomData<&'a mut [T]>);
+pub struct DeviceViewMut<'a, T>(Region<'a>, &'static Elements, PhantomData<&'a mut [T]>);
 
-impl<T: Element> DeviceBuffer<T> {
+impl<T> DeviceBuffer<T> {
     /// # Safety
     ///
-    /// Every element is written before it is read.
-    pub(crate) unsafe fn new(allocation: DeviceAllocation<Arc<Memory>>) -> Self {
-        Self { allocation, _elements: PhantomData }
+    /// `elements` describes `T`, whose values are plain bytes. Every element is written before it is read.
+    pub(crate) unsafe fn new(
+        allocation: DeviceAllocation<Arc<Memory>>,
+        elements: &'static Elements,
+    ) -> Self {
+        Self { allocation, elements, _elements: PhantomData }
     }
 
     #[inline]
     pub(crate) fn region(&self) -> Region<'_> {
-        let Block { address, bytes, .. } = *self.allocation;
-        Region {
-            memory: &self.allocation.owner,
-            allocation: &self.allocation,
-            address,
-            bytes,
-            unsplit: true,
+        Region::whole(&self.allocation)
+    }
+
+    #[inline]
+    pub(crate) fn elements(&self) -> &'static Elements {
+        self.elements
+    }
+}
+
+macro_rules! views {
+    ($($name:ident),*) => {$(
+        impl<'a, T> $name<'a, T> {
+            /// # Safety
+            ///
+            /// The region is borrowed as this kind of view demands, and holds `T`s as a buffer with
+            /// these `elements` does.
+            pub(crate) unsafe fn new(region: Region<'a>, elements: &'static Elements) -> Self {
+                Self(region, elements, PhantomData)
+            }
+
+            #[inline]
+            pub(crate) fn region(&self) -> Region<'a> {
+                self.0
+            }
+
+            #[inline]
+            pub(crate) fn elements(&self) -> &'static Elements {
+                self.1
+            }
         }
+    )*};
+}
+
+views!(DeviceView, DeviceViewMut);
+
+impl<T> DeviceView<'_, T> {
+    /// Views of the elements before `mid`, and of the rest.
+    ///
+    /// # Errors
+    ///
+    /// If `mid` is past the end.
+    pub fn split_at(self, mid: usize) -> Result<(Self, Self)> {
+        Ok((self.slice(..mid)?, self.slice(mid..)?))
     }
 }
 
-impl<'a, T> DeviceView<'a, T> {
-    #[inline]
-    pub(crate) fn region(&self) -> Region<'a> {
-        self.0
-    }
-}
-
-impl<'a, T> DeviceViewMut<'a, T> {
-    #[inline]
-    pub(crate) fn region(&self) -> Region<'a> {
-        self.0
+impl<T> DeviceViewMut<'_, T> {
+    /// [`split_at_mut`](Self::split_at_mut) for halves that last as long as this view would have.
+    ///
+    /// # Errors
+    ///
+    /// If `mid` is past the end.
+    pub fn split_at(self, mid: usize) -> Result<(Self, Self)> {
+        let (shared, view) =
+            (Region { unsplit: false, ..self.0 }, |it| Self(it, self.1, PhantomData));
+        Ok((view(shared.slice::<T>(..mid)?), view(shared.slice::<T>(mid..)?)))
     }
 }
 
@@ -124,27 +169,27 @@ fn chunks<T>(
     }))
 }
 
-impl<'a, T: Element> From<&'a DeviceBuffer<T>> for DeviceView<'a, T> {
+impl<'a, T> From<&'a DeviceBuffer<T>> for DeviceView<'a, T> {
     fn from(buffer: &'a DeviceBuffer<T>) -> Self {
-        Self(buffer.region(), PhantomData)
+        buffer.as_view()
     }
 }
 
-impl<'a, T: Element> From<&DeviceView<'a, T>> for DeviceView<'a, T> {
+impl<'a, T> From<&DeviceView<'a, T>> for DeviceView<'a, T> {
     fn from(view: &DeviceView<'a, T>) -> Self {
         *view
     }
 }
 
-impl<'a, T: Element> From<&'a DeviceViewMut<'_, T>> for DeviceView<'a, T> {
+impl<'a, T> From<&'a DeviceViewMut<'_, T>> for DeviceView<'a, T> {
     fn from(view: &'a DeviceViewMut<'_, T>) -> Self {
-        Self(view.region(), PhantomData)
+        view.as_view()
     }
 }
 
 macro_rules! readable {
     ($($name:ident<$($a:lifetime,)? T> lends for $view:lifetime;)*) => {$(
-        impl<$($a,)? T: Element> $name<$($a,)? T> {
+        impl<$($a,)? T> $name<$($a,)? T> {
             /// The number of elements.
             pub fn len(&self) -> usize {
                 self.region().bytes / size_of::<T>()
@@ -155,9 +200,15 @@ macro_rules! readable {
                 self.len() == 0
             }
 
-            /// The bare address. Nothing orders its uses or keeps the memory alive for them.
+            /// The bare address. Nothing orders its uses or keeps the memory alive for them. From
+            /// now on, no work on this allocation joins the graph of a [sequence](crate::Sequence).
             pub fn addr(&self) -> DeviceAddr<T> {
-                DeviceAddr::new(self.region().address)
+                DeviceAddr::new(self.region().expose())
+            }
+
+            /// A view of all elements.
+            pub fn as_view(&self) -> DeviceView<$view, T> {
+                DeviceView(self.region(), self.elements(), PhantomData)
             }
 
             /// A view of the elements in `range`.
@@ -166,7 +217,7 @@ macro_rules! readable {
             ///
             /// If the range is out of bounds.
             pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<DeviceView<$view, T>> {
-                Ok(DeviceView(self.region().slice::<T>(range)?, PhantomData))
+                Ok(DeviceView(self.region().slice::<T>(range)?, self.elements(), PhantomData))
             }
 
             /// Views of `len` elements each, in order. The last has fewer if `len` does not divide
@@ -183,11 +234,12 @@ macro_rules! readable {
                 + ExactSizeIterator
                 + use<$view, T>,
             > {
-                Ok(chunks::<T>(self.region(), len)?.map(|chunk| DeviceView(chunk, PhantomData)))
+                let elements = self.elements();
+                Ok(chunks::<T>(self.region(), len)?.map(|it| DeviceView(it, elements, PhantomData)))
             }
         }
 
-        impl<$($a,)? T: Element> DeviceSlice<T> for $name<$($a,)? T> {
+        impl<$($a,)? T> DeviceSlice<T> for $name<$($a,)? T> {
             fn len(&self) -> usize {
                 Self::len(self)
             }
@@ -197,16 +249,10 @@ macro_rules! readable {
             }
         }
 
-        impl<$($a,)? T: Element> DevicePtr<T> for $name<$($a,)? T> {
-            fn device_ptr<'s>(&'s self, stream: &'s CudaStream) -> (u64, SyncOnDrop<'s>) {
-                self.region().for_cudarc(stream, false)
-            }
-        }
-
-        impl<$($a,)? T: Element> fmt::Debug for $name<$($a,)? T> {
+        impl<$($a,)? T> fmt::Debug for $name<$($a,)? T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.debug_struct(stringify!($name))
-                    .field("addr", &self.addr())
+                    .field("addr", &DeviceAddr::<T>::new(self.region().address))
                     .field("len", &self.len())
                     .finish()
             }
@@ -222,7 +268,12 @@ readable! {
 
 macro_rules! writable {
     ($($ty:ty),*) => {$(
-        impl<T: Element> $ty {
+        impl<T> $ty {
+            /// An exclusive view of all elements.
+            pub fn as_view_mut(&mut self) -> DeviceViewMut<'_, T> {
+                DeviceViewMut(self.region(), self.elements(), PhantomData)
+            }
+
             /// An exclusive view of the elements in `range`.
             ///
             /// # Errors
@@ -232,7 +283,7 @@ macro_rules! writable {
                 &mut self,
                 range: impl RangeBounds<usize>,
             ) -> Result<DeviceViewMut<'_, T>> {
-                Ok(DeviceViewMut(self.region().slice::<T>(range)?, PhantomData))
+                Ok(DeviceViewMut(self.region().slice::<T>(range)?, self.elements(), PhantomData))
             }
 
             /// Exclusive views of the elements before `mid`, and of the rest.
@@ -244,9 +295,7 @@ macro_rules! writable {
                 &mut self,
                 mid: usize,
             ) -> Result<(DeviceViewMut<'_, T>, DeviceViewMut<'_, T>)> {
-                let shared = Region { unsplit: false, ..self.region() };
-                let (front, back) = (shared.slice::<T>(..mid)?, shared.slice::<T>(mid..)?);
-                Ok((DeviceViewMut(front, PhantomData), DeviceViewMut(back, PhantomData)))
+                self.as_view_mut().split_at(mid)
             }
 
             /// Exclusive views of `len` elements each, in order. The last has fewer if `len` does
@@ -264,13 +313,8 @@ macro_rules! writable {
                 + use<'_, T>,
             > {
                 let shared = Region { unsplit: false, ..self.region() };
-                Ok(chunks::<T>(shared, len)?.map(|chunk| DeviceViewMut(chunk, PhantomData)))
-            }
-        }
-
-        impl<T: Element> DevicePtrMut<T> for $ty {
-            fn device_ptr_mut<'s>(&'s mut self, stream: &'s CudaStream) -> (u64, SyncOnDrop<'s>) {
-                self.region().for_cudarc(stream, true)
+                let elements = self.elements();
+                Ok(chunks::<T>(shared, len)?.map(|it| DeviceViewMut(it, elements, PhantomData)))
             }
         }
     )*};

@@ -9,6 +9,14 @@ use crate::driver::StreamKey;
 /// Where a block is filed: its stream, its size and its serial number.
 pub(super) type Label = (StreamKey, usize, u64);
 
+/// The largest block that an allocation of this size takes, and what it gets if its size seems to
+/// grow: a quarter to a half more, and half that for a large one.
+pub(super) fn roomy(bytes: usize) -> usize {
+    let shift = if bytes < 16 << 20 { 2 } else { 3 };
+    let step = (1 << bytes.max(1).ilog2() >> shift).max(1);
+    (bytes + (bytes >> shift)).next_multiple_of(step)
+}
+
 struct Entry<B> {
     label: Label,
     block: B,
@@ -82,7 +90,20 @@ impl<B> Cache<B> {
         if oldest { shared.entries.push_front(entry) } else { shared.entries.push_back(entry) }
     }
 
-    /// Of the ready blocks of this size that `suit`, the one with the lowest serial number.
+    /// What `pick` takes from the first list that can serve this size and has one to give.
+    #[inline(always)]
+    fn take_from(
+        &mut self,
+        (key, bytes): (StreamKey, usize),
+        mut pick: impl FnMut(&mut VecDeque<Entry<B>>) -> Option<Entry<B>>,
+    ) -> Option<B> {
+        let entry = self.ready.get_mut(&(key, bytes)).and_then(&mut pick).or_else(|| {
+            self.ready.range_mut((key, bytes)..=(key, roomy(bytes))).find_map(|(_, it)| pick(it))
+        });
+        entry.map(|entry| self.dismiss(entry))
+    }
+
+    /// Of the smallest ready blocks that fit and `suit`, the one with the lowest serial number.
     #[inline]
     pub fn take_ready(
         &mut self,
@@ -90,29 +111,34 @@ impl<B> Cache<B> {
         bytes: usize,
         suits: impl Fn(&B) -> bool,
     ) -> Option<B> {
-        let list = self.ready.get_mut(&(key, bytes))?;
-        let entry = match suits(&list.front()?.block) {
+        self.take_from((key, bytes), |list| match suits(&list.front()?.block) {
             true => list.pop_front(),
             false => list.remove(list.iter().position(|entry| suits(&entry.block))?),
-        };
-        entry.map(|entry| self.dismiss(entry))
+        })
     }
 
-    /// Of the first `turns` ready blocks of this size, the one that was dropped longest ago. Those
-    /// from before the arrival `since` count as equally old, so that each run picks alike. `None`
-    /// if there are fewer, and all are recent.
+    /// Of the first `turns` ready blocks of a size that fits, the one that was dropped longest ago.
+    /// Those from before the arrival `since` count as equally old, so that each run picks alike.
+    /// `None` if there are fewer and all are recent, unless the pool `is_full`.
     pub fn take_in_turn(
         &mut self,
-        key: StreamKey,
-        bytes: usize,
-        since: u64,
-        turns: usize,
+        size: (StreamKey, usize),
+        (since, turns): (u64, usize),
+        is_full: bool,
     ) -> Option<B> {
-        let list = self.ready.get_mut(&(key, bytes))?;
-        let times = list.iter().take(turns).map(|entry| (entry.arrival + 1).saturating_sub(since));
-        let (time, index) = times.zip(0..).min()?;
-        let entry = (time == 0 || list.len() >= turns).then(|| list.remove(index))??;
-        Some(self.dismiss(entry))
+        self.take_from(size, |list| {
+            let times = list.iter().take(turns).map(|it| (it.arrival + 1).saturating_sub(since));
+            let (time, index) = times.zip(0..).min()?;
+            (time == 0 || list.len() >= turns || is_full).then(|| list.remove(index))?
+        })
+    }
+
+    /// The size for a new block: exact, unless one that was a little smaller has been dropped.
+    pub fn size_for(&self, key: StreamKey, bytes: usize) -> usize {
+        match self.ready.range((key, 0)..=(key, bytes)).next_back() {
+            Some((&(_, below), _)) if below < bytes && roomy(below) >= bytes => roomy(bytes),
+            _ => bytes,
+        }
     }
 
     pub fn take_largest_ready(&mut self, key: StreamKey) -> Option<B> {
@@ -195,12 +221,30 @@ mod tests {
     }
 
     #[test]
+    fn a_size_that_grows_takes_few_blocks_and_one_that_does_not_is_exact() {
+        let (mut cache, mut made) = (Cache::new(), Vec::new());
+        for bytes in (1000..100_000).step_by(100) {
+            let block = cache.take_ready(A, bytes, |_| true).unwrap_or_else(|| {
+                made.push(cache.size_for(A, bytes));
+                made[made.len() - 1]
+            });
+            assert!((bytes..=bytes * 3 / 2).contains(&block), "{block} for {bytes}");
+            cache.put_ready((A, block, 0), block);
+        }
+        assert!(made[0] == 1000 && made.len() < 20, "{made:?}");
+        assert_eq!(cache.size_for(A, 1 << 30), 1 << 30);
+    }
+
+    #[test]
     fn blocks_take_the_same_turns_in_every_run() {
         let (mut cache, mut serials) = (Cache::new(), 0..);
         for _ in 0..3 {
             let since = cache.arrivals;
             let taken = [(); 8].map(|()| {
-                let block = cache.take_in_turn(A, 8, since, 3).or_else(|| serials.next()).unwrap();
+                let block = cache
+                    .take_in_turn((A, 8), (since, 3), false)
+                    .or_else(|| serials.next())
+                    .unwrap();
                 cache.put_ready((A, 8, block), block);
                 block
             });

@@ -1,14 +1,15 @@
 //! Views of device memory as another element type.
 
 use std::any::type_name;
-use std::marker::PhantomData;
 
 use super::buffer::{DeviceView, DeviceViewMut};
+use super::elements::Elements;
 use super::region::Region;
+use crate::__private::{Kind, Type};
 use crate::memory::sizes::assert_fits_device;
-use crate::{Element, Error, ErrorKind, Result};
+use crate::{Element, Error, ErrorKind, Param, Result};
 
-impl<'a, T: Element> DeviceView<'a, T> {
+impl<'a, T> DeviceView<'a, T> {
     /// The same bytes as elements of `U`.
     ///
     /// ```no_run
@@ -25,7 +26,22 @@ impl<'a, T: Element> DeviceView<'a, T> {
     /// If the start is not aligned for `U`, the bytes are no whole number of `U`s, or `U` holds a
     /// `bool` or an enum, which not all bytes are values of.
     pub fn cast<U: Element>(self) -> Result<DeviceView<'a, U>> {
-        Ok(DeviceView(checked::<U>(self.0)?, PhantomData))
+        let region = checked::<U>(self.region())?;
+        // SAFETY: any bytes are `U`s.
+        Ok(unsafe { DeviceView::new(region, Elements::of::<DeviceView<'_, U>, U>()) })
+    }
+
+    /// The same bytes with no element type, as a `void*` has them. A
+    /// [builder](crate::LaunchBuilder) takes them for a pointer to anything.
+    pub fn untyped(self) -> DeviceView<'a, u8> {
+        const UNTYPED: Elements = Elements {
+            param: || Param::of_type("DeviceView<u8>", Type::plain::<u64>(Kind::ANY_POINTER)),
+            dense: true,
+            may_hold_addresses: false,
+            takes_any_bytes: || true,
+        };
+        // SAFETY: any bytes are `u8`s.
+        unsafe { DeviceView::new(self.region(), &UNTYPED) }
     }
 }
 
@@ -37,7 +53,9 @@ impl<'a, T: Element> DeviceViewMut<'a, T> {
     /// As for [`DeviceView::cast`], and if `T` holds a `bool` or an enum.
     pub fn cast<U: Element>(self) -> Result<DeviceViewMut<'a, U>> {
         require_any_bytes::<T>()?;
-        Ok(DeviceViewMut(checked::<U>(self.0)?, PhantomData))
+        let region = checked::<U>(self.region())?;
+        // SAFETY: any bytes are `U`s, and `T`s again.
+        Ok(unsafe { DeviceViewMut::new(region, Elements::of::<DeviceViewMut<'_, U>, U>()) })
     }
 }
 

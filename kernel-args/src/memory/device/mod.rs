@@ -9,6 +9,7 @@ mod block;
 mod buffer;
 mod cache;
 mod cast;
+mod elements;
 mod pool;
 mod region;
 mod sweep;
@@ -18,7 +19,8 @@ pub use buffer::{DeviceBuffer, DeviceView, DeviceViewMut};
 pub use pool::AllocationMode;
 
 pub(crate) use allocation::{DeviceAllocation, HasPool};
-pub(crate) use block::Block;
+pub(crate) use block::{Block, Owner};
 pub(crate) use cast::require_any_bytes;
+pub(crate) use elements::Elements;
 pub(crate) use pool::{Pool, Reuse};
 pub(crate) use region::Region;

@@ -2,13 +2,15 @@
 
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::block::Block;
-use super::cache::Cache;
+use super::cache::{Cache, roomy};
 use crate::driver::deferred::{Progress, RELEASES};
-use crate::driver::{Context, Current, MemoryPool, OwnedStream, Relaxed, Stream, UserStream, lock};
-use crate::memory::tracking::{Timelines, Tracker, Waiter};
+use crate::driver::{
+    Context, Current, MemoryPool, OwnedStream, Relaxed, Stream, StreamKey, UserStream, lock,
+};
+use crate::memory::tracking::{Timelines, Waiter};
 use crate::{Error, ErrorKind, Result};
 
 /// How device memory is allocated.
@@ -41,15 +43,24 @@ const MOST_INSPECTED: usize = 8;
 /// How many dropped blocks of one size take turns in a parallel scope. Large ones get the fewest.
 const TURNS: RangeInclusive<usize> = 4..=16;
 
+/// What the pool may hold beyond five quarters of the most that was live at once.
+const SPARE_BYTES: usize = 40 << 20;
+
 pub(crate) struct Pool {
     pub context: Arc<Context>,
     pub timelines: Arc<Timelines>,
     pub(super) ordered: Option<MemoryPool>,
     /// Never made to wait for the user's work.
     side: OwnedStream,
+    /// The one stream that has read cudarc's slices so far, or 0 before the first.
+    slice_reader: AtomicUsize,
+    /// From the second on, the stream that joins their reads.
+    join: OnceLock<OwnedStream>,
     retention: usize,
     /// Bytes that the driver has given and not got back.
     used: AtomicUsize,
+    /// The most of them that allocations were seen to have at once.
+    peak: AtomicUsize,
     /// How many bytes in allocations the driver's release threshold allows for.
     allowed_for: AtomicUsize,
     serials: AtomicU64,
@@ -81,8 +92,11 @@ impl Pool {
             timelines: Arc::default(),
             ordered,
             side: OwnedStream::new(current)?,
+            slice_reader: AtomicUsize::new(0),
+            join: OnceLock::new(),
             retention,
             used: AtomicUsize::new(0),
+            peak: AtomicUsize::new(0),
             allowed_for: AtomicUsize::new(0),
             serials: AtomicU64::new(0),
             cache: Mutex::new(Cache::new()),
@@ -101,6 +115,25 @@ impl Pool {
         self.side.get(current)
     }
 
+    /// Where a read of cudarc's slices on `reader` waits for the earlier reads. While only one
+    /// stream reads, that does so itself. Several would then take turns.
+    #[inline]
+    pub fn join_stream<'a>(
+        &'a self,
+        current: Current<'a>,
+        reader: StreamKey,
+    ) -> Result<Option<Stream<'a>>> {
+        let (only, order) = (&self.slice_reader, Ordering::Relaxed);
+        if self.join.get().is_none()
+            && only.load(order) != reader.0
+            && only.compare_exchange(0, reader.0, order, order).is_err()
+        {
+            let _relaxed = Relaxed::enter()?;
+            _ = self.join.set(OwnedStream::new(current)?);
+        }
+        Ok(self.join.get().map(|join| join.get(current)))
+    }
+
     pub fn used(&self) -> usize {
         self.used.load(Ordering::Relaxed)
     }
@@ -113,6 +146,17 @@ impl Pool {
     /// anyone else.
     pub(super) fn cache_limit(&self) -> usize {
         self.retention.min(self.context.limits.memory / 4)
+    }
+
+    /// The most bytes that may stay in a cache of `cached`, if `more` are about to be allocated.
+    pub(super) fn room(&self, cached: usize, more: usize) -> usize {
+        let live = self.used().saturating_sub(cached).saturating_add(more);
+        let mut peak = self.peak.load(Ordering::Relaxed);
+        if live > peak {
+            peak = live.min(self.context.limits.memory);
+            self.peak.fetch_max(peak, Ordering::Relaxed);
+        }
+        self.cache_limit().min((peak + peak / 4 + SPARE_BYTES).saturating_sub(live))
     }
 
     /// A count that grows with every drop.
@@ -144,7 +188,9 @@ impl Pool {
             Reuse::AtOnce => lock(&self.cache).take_ready(on.key(), bytes, |_| true),
             Reuse::InTurn { since } => {
                 let turns = (self.slack() / 4 / bytes.max(1)).clamp(*TURNS.start(), *TURNS.end());
-                lock(&self.cache).take_in_turn(on.key(), bytes, since, turns)
+                let mut cache = lock(&self.cache);
+                let is_full = cache.bytes > self.room(cache.bytes, bytes);
+                cache.take_in_turn((on.key(), bytes), (since, turns), is_full)
             }
         };
         ready.map_or_else(|| self.take_other(on, false, bytes), Ok)
@@ -158,25 +204,20 @@ impl Pool {
         bytes: usize,
     ) -> Result<Arc<Block>> {
         let (relaxed, home) = (&Relaxed::enter()?, self.timelines.of(on));
+        let mut size = bytes;
         if !capturing && bytes > 0 {
             if let Some(block) = self.take_shared(on, relaxed, bytes)? {
                 return Ok(block);
             }
-            self.free_excess(on, relaxed)?;
+            size = lock(&self.cache).size_for(on.key(), bytes);
+            self.free_excess(on, relaxed, size)?;
         }
         // On a capturing stream the driver would make an allocation node. A graph with one cannot
         // be cloned or nested, and its memory stays taken after it is destroyed.
         let side = self.side.get(on.current);
-        let address = self.allocate(if capturing { side } else { *on }, relaxed, bytes)?;
-        let block = Arc::new(Block {
-            address,
-            bytes,
-            serial: self.serials.fetch_add(1, Ordering::Relaxed),
-            tracker: Tracker::new(&self.timelines, home.clone(), address, bytes),
-            home,
-            holders: AtomicUsize::new(1),
-            textures: Default::default(),
-        });
+        let range = self.allocate(if capturing { side } else { *on }, relaxed, [bytes, size])?;
+        let serial = self.serials.fetch_add(1, Ordering::Relaxed);
+        let block = Arc::new(Block { serial, ..Block::new(&self.timelines, home, range) });
         let finished = if bytes == 0 {
             block.tracker.forget_allocation();
             Ok(())
@@ -207,7 +248,7 @@ impl Pool {
         loop {
             let taken = lock(&self.cache).take_shared(on.key(), self.slack());
             let Some((block, far_ahead)) = taken else { return Ok(None) };
-            let (tracker, fits) = (&block.tracker, block.bytes == bytes);
+            let (tracker, fits) = (&block.tracker, (bytes..=roomy(bytes)).contains(&block.bytes));
             inspected += usize::from(!far_ahead);
             let usable = !tracker.is_in_sequence()
                 && (far_ahead && (fits || self.ordered.is_some())
@@ -225,7 +266,7 @@ impl Pool {
                 return Ok(Some(block));
             }
             // SAFETY: the block is out of the cache, and goes back only if it was not freed.
-            let free = || unsafe { self.free_in_order(Waiter::Stream(*on), *on, relaxed, &block) };
+            let free = || unsafe { self.free_in_order(*on, relaxed, &block) };
             if fits || !far_ahead || self.ordered.is_none() || free().is_err() {
                 self.put(block);
             }
@@ -233,40 +274,45 @@ impl Pool {
         }
     }
 
-    /// Frees the stream's own blocks while the cache holds too much, which takes no wait.
+    /// Frees the stream's own blocks while the cache holds too much beside `more` new bytes. That
+    /// takes no wait, but flushes a scope that has steps on one.
     pub(super) fn free_excess(
         self: &Arc<Self>,
         on: UserStream<'_>,
         relaxed: &Relaxed,
+        more: usize,
     ) -> Result<()> {
         loop {
             let mut cache = lock(&self.cache);
-            let excess = self.ordered.is_some() && cache.bytes > self.cache_limit();
+            let excess = self.ordered.is_some() && cache.bytes > self.room(cache.bytes, more);
             let Some(block) = excess.then(|| cache.take_largest_ready(on.key())).flatten() else {
                 drop(cache);
                 return self.follow_allocations();
             };
             drop(cache);
             // SAFETY: the block is out of the cache, and goes back only if it was not freed.
-            let free = || unsafe { self.free_in_order(Waiter::Stream(*on), *on, relaxed, &block) };
-            if block.tracker.is_in_sequence() || free().is_err() {
+            let free = || unsafe { self.free_in_order(*on, relaxed, &block) };
+            if free().is_err() {
                 self.put(block);
                 return on.current.context().enter().map(drop);
             }
         }
     }
 
-    fn allocate(&self, stream: Stream<'_>, relaxed: &Relaxed, bytes: usize) -> Result<u64> {
-        let (attempt, total) = (
-            || match &self.ordered {
-                _ if bytes == 0 => Ok(0),
-                Some(pool) => pool.allocate(stream, relaxed, bytes),
-                None => stream.current.allocate(relaxed, bytes),
-            },
-            self.context.limits.memory,
-        );
-        let mut address = attempt();
-        let ran_out = |address: &Result<u64>| {
+    /// The address and the size of new memory: `wanted` bytes, or just `bytes` if it is short.
+    fn allocate(
+        &self,
+        stream: Stream<'_>,
+        relaxed: &Relaxed,
+        [bytes, wanted]: [usize; 2],
+    ) -> Result<(u64, usize)> {
+        let attempt = |size| match &self.ordered {
+            _ if size == 0 => Ok((0, 0)),
+            Some(pool) => Ok((pool.allocate(stream, relaxed, size)?, size)),
+            None => Ok((stream.current.allocate(relaxed, size)?, size)),
+        };
+        let (mut address, total) = (attempt(wanted), self.context.limits.memory);
+        let ran_out = |address: &Result<_>| {
             address.as_ref().is_err_and(|it| it.kind() == ErrorKind::OutOfMemory)
         };
         // More than the device has cannot be helped by waiting.
@@ -274,7 +320,7 @@ impl Pool {
             log::debug!("out of device memory for {bytes} bytes: trimming the pool to try again");
             stream.synchronize(relaxed)?;
             self.trim(relaxed)?;
-            address = attempt();
+            address = attempt(bytes);
         }
         if ran_out(&address) {
             let used = self.used();
@@ -285,24 +331,23 @@ impl Pool {
                 ))
             });
         }
-        address.inspect(|_| _ = self.used.fetch_add(bytes, Ordering::Relaxed))
+        address.inspect(|&(_, size)| _ = self.used.fetch_add(size, Ordering::Relaxed))
     }
 
     /// Makes `stream` wait for the uses of a dropped block, and frees it there.
     ///
     /// # Safety
     ///
-    /// `waiter` is that stream. The block is this pool's, and after a success it gets no more uses.
+    /// The block is this pool's, and after a success it gets no more uses.
     pub(super) unsafe fn free_in_order(
         &self,
-        waiter: Waiter<'_>,
         stream: Stream<'_>,
         relaxed: &Relaxed,
         block: &Block,
     ) -> Result<()> {
         if block.bytes > 0 {
             let pool = self.ordered.as_ref().expect("only a pool frees in stream order");
-            block.tracker.wait(waiter, block.tracker.all)?;
+            block.tracker.wait(Waiter::Stream(stream), block.tracker.all)?;
             // SAFETY: the block is the pool's, nothing can use it again, and the stream has waited.
             unsafe { pool.free(stream, relaxed, block.address) }?;
         }
@@ -342,6 +387,7 @@ impl Pool {
     /// Waits for dropped blocks, frees them, and gives all idle memory back to the device.
     pub fn trim(&self, relaxed: &Relaxed) -> Result<()> {
         RELEASES.flush(Some(self.context.id()));
+        self.peak.store(0, Ordering::Relaxed);
         self.side.get(self.context.enter()?).synchronize(relaxed)?;
         self.ordered.iter().try_for_each(|pool| pool.trim(relaxed))
     }

@@ -2,6 +2,7 @@
 
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
@@ -23,8 +24,30 @@ pub(crate) struct Region<'a> {
 
 impl<'a> Region<'a> {
     #[inline]
+    pub fn whole(allocation: &'a DeviceAllocation<Arc<Memory>>) -> Self {
+        let (memory, address, bytes) = (&*allocation.holder, allocation.address, allocation.len);
+        Self { memory, allocation, address, bytes, unsplit: true }
+    }
+
+    /// Gives out the address. From now on no step on the allocation can wait, so those that do are
+    /// queued. If that fails, their scope reports it.
+    pub fn expose(self) -> u64 {
+        self.allocation.exposed.store(true, Ordering::SeqCst);
+        _ = self.allocation.tracker.flush_marks(self.allocation.tracker.all, None);
+        self.address
+    }
+
+    #[inline]
+    pub fn is_exposed(self) -> bool {
+        self.allocation.exposed.load(Ordering::Relaxed)
+    }
+
+    #[inline]
     pub fn access(self, writes: bool) -> Access {
         let (start, end) = (self.address, self.address + self.bytes as u64);
+        // A use up to the end counts for the block's spare bytes too, so that it can cover all.
+        let all = self.allocation.tracker.all;
+        let end = if end == all.start + self.allocation.len as u64 { all.end } else { end };
         Access { start, end, writes, unsplit: self.unsplit }
     }
 

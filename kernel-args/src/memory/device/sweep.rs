@@ -10,7 +10,6 @@ use super::cache::Cache;
 use super::pool::Pool;
 use crate::driver::deferred::{Progress, RELEASES};
 use crate::driver::{Current, Event, OwnedStream, Relaxed, lock};
-use crate::memory::tracking::Waiter;
 use crate::{ErrorKind, Result};
 
 /// A block stays in the cache for one to two of these.
@@ -23,6 +22,10 @@ impl Pool {
     /// Takes a dropped block, and returns the bytes in the cache. Makes no driver call.
     #[inline]
     pub(super) fn put(self: &Arc<Self>, block: Arc<Block>) -> usize {
+        if block.owner.is_some() {
+            return 0;
+        }
+        block.exposed.store(false, Ordering::Relaxed);
         let (label, tracker) = (block.label(), &block.tracker);
         tracker.close();
         match tracker.is_only_on(block.home.key) {
@@ -99,7 +102,8 @@ impl Sweep {
 
     /// Leaves a full cache some room, so that the next drop does not fill it again.
     fn evict(&mut self, cutoff: u64) {
-        let (limit, mut cache) = (self.pool.cache_limit(), lock(&self.pool.cache));
+        let mut cache = lock(&self.pool.cache);
+        let limit = self.pool.room(cache.bytes, 0);
         if cutoff > 0 || cache.bytes > limit {
             let room = if cache.bytes > limit { limit - limit / 8 } else { limit };
             self.blocks.append(&mut cache.evict(cutoff, room));
@@ -197,6 +201,6 @@ unsafe fn free_behind_uses(
     let owned = OwnedStream::new(current)?;
     let stream = owned.get(current);
     // SAFETY: it needs what this function does.
-    unsafe { pool.free_in_order(Waiter::Release(stream), stream, relaxed, block) }?;
+    unsafe { pool.free_in_order(stream, relaxed, block) }?;
     Ok(stream.record_event().ok())
 }

@@ -4,6 +4,7 @@ use std::alloc::{self, Layout};
 use std::sync::Arc;
 
 use super::copies::Copies;
+use super::twice_mapped::map_twice;
 use crate::driver::deferred::RELEASES;
 use crate::driver::{Context, Current, HostPtr, PinnedMemory, Registration, Relaxed};
 use crate::{Error, ErrorKind, Result};
@@ -24,40 +25,17 @@ impl Drop for Heap {
     }
 }
 
-enum Storage {
-    Pinned {
-        _memory: PinnedMemory,
-    },
-    Ordinary {
-        _memory: Heap,
-    },
-    /// The allocation of a `Vec`.
-    Registered(Registration),
-}
-
 pub(crate) struct HostAllocation {
     pub(crate) start: HostPtr,
+    /// Where the driver has pinned the same bytes.
+    pub(super) pinned: Option<HostPtr>,
     pub(crate) capacity: usize,
-    /// Of a vector, only the elements are pinned.
-    pinned_bytes: usize,
     /// Shared with the background thread, if copies are in flight when the block drops.
-    storage: Arc<Storage>,
+    storage: Arc<dyn Send + Sync>,
     pub(super) copies: Arc<Copies>,
 }
 
 impl HostAllocation {
-    fn new(
-        context: &Arc<Context>,
-        start: HostPtr,
-        [pinned_bytes, capacity]: [usize; 2],
-        storage: Storage,
-    ) -> Self {
-        let (storage, copies) = (Arc::new(storage), Copies::new(context));
-        let allocation = Self { start, capacity, pinned_bytes, storage, copies };
-        allocation.register_copies();
-        allocation
-    }
-
     /// `layout` has a size.
     pub(super) fn pinned(
         current: Current<'_>,
@@ -66,15 +44,28 @@ impl HostAllocation {
         write_combined: bool,
     ) -> Result<Self> {
         let slack = if layout.align() > PINNED_ALIGN { layout.align() - 1 } else { 0 };
-        let memory =
-            PinnedMemory::new(current, relaxed, layout.size() + slack, write_combined, ())?;
-        let start = memory.start().plus(memory.start().get().addr().wrapping_neg() & slack);
-        Ok(Self::new(
-            current.context(),
-            start,
-            [layout.size(); 2],
-            Storage::Pinned { _memory: memory },
-        ))
+        let bytes = layout.size() + slack;
+        let (start, pinned, storage): (_, _, Arc<dyn Send + Sync>) = if write_combined {
+            let memory = PinnedMemory::new(current, relaxed, bytes, true, ())?;
+            (memory.start(), memory.start(), Arc::new(memory))
+        } else {
+            let [users, drivers] = map_twice(bytes)
+                .map_err(|cause| Error::new(ErrorKind::OutOfMemory, cause.to_string()))?;
+            let pinned = drivers.0;
+            // SAFETY: the view keeps the range mapped.
+            let kept = unsafe { Registration::new(current, relaxed, pinned, bytes, drivers) }?;
+            (users.0, pinned, Arc::new((users, kept)))
+        };
+        let skip = start.get().addr().wrapping_neg() & slack;
+        let allocation = Self {
+            start: start.plus(skip),
+            pinned: Some(pinned.plus(skip)),
+            capacity: layout.size(),
+            storage,
+            copies: Copies::new(current.context()),
+        };
+        allocation.register_copies();
+        Ok(allocation)
     }
 
     pub(crate) fn ordinary(context: &Arc<Context>, layout: Layout) -> Result<Self> {
@@ -86,34 +77,12 @@ impl HostAllocation {
                 format!("cannot allocate {} bytes of ordinary host memory", layout.size());
             return Err(Error::new(ErrorKind::OutOfMemory, message));
         }
-        let storage = Storage::Ordinary { _memory: Heap { start, layout } };
-        Ok(Self::new(context, start, [0, layout.size()], storage))
-    }
-
-    /// Pins the elements of a vector that has some, and takes its allocation if that works.
-    pub(crate) fn register<T: Copy>(context: &Arc<Context>, vector: &mut Vec<T>) -> Result<Self> {
-        let (start, bytes) = (HostPtr::new(vector.as_mut_ptr()), vector.len() * size_of::<T>());
-        let layout = Layout::array::<T>(vector.capacity()).expect("it is allocated");
-        let (current, relaxed) = (context.enter()?, Relaxed::enter()?);
-        // SAFETY: the vector gives up its allocation below, and only `free` or `undo` hand it on.
-        let registration = unsafe {
-            Registration::new(current, &relaxed, start, bytes, move || drop(Heap { start, layout }))
-        }?;
-        std::mem::forget(std::mem::take(vector));
-        Ok(Self::new(context, start, [bytes, layout.size()], Storage::Registered(registration)))
-    }
-
-    /// Unpins a vector's allocation, which is then the caller's, and says whether it did. No copy
-    /// is in flight.
-    pub(crate) fn unregister(&mut self) -> bool {
-        let Some(Storage::Registered(registration)) = Arc::get_mut(&mut self.storage) else {
-            return false;
-        };
-        Relaxed::enter().and_then(|relaxed| registration.undo(&relaxed)).is_ok()
+        let (storage, copies) = (Arc::new(Heap { start, layout }), Copies::new(context));
+        Ok(Self { start, pinned: None, capacity: layout.size(), storage, copies })
     }
 
     pub fn is_pinned(&self) -> bool {
-        !matches!(*self.storage, Storage::Ordinary { .. })
+        self.pinned.is_some()
     }
 
     /// Starts a new list of events if many streams have come and gone.
@@ -125,8 +94,8 @@ impl HostAllocation {
     }
 
     fn register_copies(&self) {
-        if self.is_pinned() {
-            self.copies.register(self.start, self.pinned_bytes);
+        if let Some(pinned) = self.pinned {
+            self.copies.register(self.start, self.capacity, pinned);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::allocation::HostAllocation;
 use crate::driver::deferred::{self, PINNED_RELEASES, RELEASES};
-use crate::driver::{Context, Relaxed, lock};
+use crate::driver::{Context, LastDrop, Relaxed, lock};
 use crate::memory::byte_counter::{ByteCounter, Share};
 use crate::{Error, ErrorKind, Result};
 
@@ -74,6 +74,7 @@ struct Shared {
     used: ByteCounter,
     /// Oldest first.
     cached: Mutex<Vec<HostAllocation>>,
+    _last_drop: Arc<LastDrop>,
 }
 
 /// Counts a block against the pool of the allocator that made it.
@@ -103,6 +104,7 @@ impl HostAllocator {
     pub(crate) fn new(context: &Arc<Context>, traits: HostAllocatorBuilder) -> Result<Self> {
         let (context, traits) = (context.clone(), traits.validate()?);
         Ok(Self(Arc::new(Shared {
+            _last_drop: LastDrop::of(context.id()),
             context,
             traits,
             used: ByteCounter::default(),

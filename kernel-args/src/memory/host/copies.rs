@@ -12,8 +12,11 @@ use crate::memory::tracking::StreamEvents;
 use crate::memory::transfer::{Span, Way};
 use crate::{ErrorKind, Result};
 
-/// Every pinned buffer by its start, with its end. `upload` and `download` get only a slice.
-static PINNED: Mutex<BTreeMap<usize, (usize, Arc<Copies>)>> = Mutex::new(BTreeMap::new());
+/// A buffer's size, its pinned address and its copies.
+type Pinned = (usize, HostPtr, Arc<Copies>);
+
+/// Every pinned buffer by its start. `upload` and `download` get only a slice.
+static PINNED: Mutex<BTreeMap<usize, Pinned>> = Mutex::new(BTreeMap::new());
 
 pub(crate) struct Copies {
     pub(super) context: Arc<Context>,
@@ -28,20 +31,21 @@ impl Copies {
         Arc::new(Self { context: context.clone(), events, lent_mutably })
     }
 
-    pub(super) fn register(self: &Arc<Self>, start: HostPtr, bytes: usize) {
-        let start = start.get().addr();
-        let _replaced = lock(&PINNED).insert(start, (start + bytes, self.clone()));
+    pub(super) fn register(self: &Arc<Self>, start: HostPtr, bytes: usize, pinned: HostPtr) {
+        let _replaced = lock(&PINNED).insert(start.get().addr(), (bytes, pinned, self.clone()));
     }
 
     pub(super) fn unregister(start: HostPtr) {
         let _removed = lock(&PINNED).remove(&start.get().addr());
     }
 
-    /// Those of the pinned buffer that the span's host range is in.
-    pub fn around(span: Span) -> Option<Arc<Self>> {
-        let (start, pinned) = (span.host.get().addr(), lock(&PINNED));
-        let (_, (end, copies)) = pinned.range(..=start).next_back()?;
-        (start + span.bytes <= *end).then(|| copies.clone())
+    /// Those of the pinned buffer that the span's host range is in, and the span at its pinned
+    /// address.
+    pub fn around(span: Span) -> Option<(Arc<Self>, Span)> {
+        let (at, all) = (span.host.get().addr(), lock(&PINNED));
+        let (start, (bytes, pinned, copies)) = all.range(..=at).next_back()?;
+        let moved = Span { host: pinned.plus(at - start), ..span };
+        (at + span.bytes <= start + bytes).then(|| (copies.clone(), moved))
     }
 
     /// Notes which kind of slice the buffer is handing out. A shared one proves that no exclusive
@@ -94,12 +98,14 @@ impl Copies {
         Ok(())
     }
 
-    /// [`wait`](Self::wait) for callers that cannot report an error. After a fault no copy runs.
+    /// [`wait`](Self::wait) for callers that cannot report an error. After a fault no copy runs,
+    /// so the elements are stale if one was to write them.
     #[inline]
     pub(super) fn wait_or_panic(&self, writes: bool) {
         if let Err(error) = self.wait(writes) {
+            let is_stale = self.events.conflicts(None, false).next().is_some();
             assert!(
-                error.kind() == ErrorKind::Fault,
+                error.kind() == ErrorKind::Fault && !is_stale,
                 "cannot wait for a copy of a `PinnedBuffer`: {error}"
             );
         }
@@ -137,7 +143,7 @@ impl Copies {
         let guard = on.refuse_capture("cudarc's copy of a `PinnedBuffer`").and_then(|()| {
             // The driver may touch ordinary memory during the call, ahead of the stream.
             if !pinned || self.order(on, writes).is_err() {
-                self.wait_or_panic(writes);
+                self.wait(writes)?;
             }
             self.events.guard(stream, None, writes)
         });

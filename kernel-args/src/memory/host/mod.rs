@@ -5,6 +5,7 @@ mod allocator;
 mod copies;
 mod options;
 mod pinned_buffer;
+mod twice_mapped;
 
 pub use allocator::{Fallback, HostAllocator, HostAllocatorBuilder};
 pub use pinned_buffer::PinnedBuffer;

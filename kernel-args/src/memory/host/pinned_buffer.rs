@@ -1,5 +1,6 @@
 //! Typed host memory that the GPU copies without staging.
 
+use std::alloc::Layout;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -10,12 +11,13 @@ use cudarc::driver::{CudaStream, HostSlice, SyncOnDrop};
 use super::allocation::HostAllocation;
 use super::allocator::{Claim, HostAllocator};
 use super::copies::Copies;
+use crate::driver::Relaxed;
 use crate::memory::sizes::bytes_of;
 use crate::{Element, Result};
 
 /// Host memory that the GPU copies to and from directly, which is faster than going through
-/// staging. It comes from a [`HostAllocator`], or is a vector
-/// [pinned in place](crate::Runtime::pin).
+/// staging. It comes from a [`HostAllocator`], or from
+/// [`Runtime::pin`](crate::Runtime::pin).
 ///
 /// ```no_run
 /// # use kernel_args::*;
@@ -30,28 +32,20 @@ use crate::{Element, Result};
 ///
 /// It reads and writes like a slice, and first waits for the copies in flight that would conflict.
 /// It can be used with every device, and dropped anywhere. cudarc's copies accept it, and
-/// `upload` and `download` move it in place.
-///
-/// # Slices in cudarc's copies
-///
-/// **Give cudarc the buffer itself, never a slice of it.** cudarc takes any slice for ordinary
-/// memory, so `stream.memcpy_dtoh(&x, &mut pinned[..])` returns while the GPU is still writing, and
-/// this buffer does not know of the copy. Reading, resizing or dropping it then races with the GPU.
-/// The same goes for `memcpy_htod` and `clone_htod` from a slice. To copy a part, use
-/// [`download`](crate::DeviceBuffer::download) and [`upload`](crate::DeviceBuffer::upload), which
-/// recognise such a slice, or else synchronise the stream before the slice's borrow ends.
+/// `upload` and `download` move it in place. To cudarc's copies, a slice of it is ordinary memory.
 ///
 /// # Panics
 ///
-/// Using it as a slice panics if the driver refuses that wait, as it does inside a host callback.
+/// Using it as a slice panics if a fault has cut off a copy into it, or if the driver refuses the
+/// wait, as it does inside a host callback.
 /// [`synchronize`](Self::synchronize) returns the error instead. cudarc's copies panic on it
 /// under a stream capture.
 pub struct PinnedBuffer<T> {
-    allocator: HostAllocator,
     /// `None` when there are no elements.
     block: Option<HostAllocation>,
     claim: Option<Claim>,
     len: usize,
+    allocator: HostAllocator,
     _elements: PhantomData<T>,
 }
 
@@ -91,25 +85,37 @@ impl<T: Element> PinnedBuffer<T> {
         let (mut buffer, bytes) = (Self::empty(allocator), bytes_of::<T>(len)?);
         if bytes > 0 {
             let (block, claim) = allocator.allocate(bytes, align_of::<T>())?;
-            let (start, copied) = (block.start.get().cast::<T>(), front.len().min(len));
-            // SAFETY: the block is ours alone and holds `len` elements, for which zero is valid.
-            unsafe {
-                start.copy_from_nonoverlapping(front.as_ptr(), copied);
-                start.add(copied).write_bytes(0, len - copied);
-            }
-            (buffer.block, buffer.claim, buffer.len) = (Some(block), claim, len);
+            // SAFETY: the block is new, and was made for that many.
+            unsafe { buffer.adopt(block, front, len) };
+            buffer.claim = claim;
         }
         Ok(buffer)
     }
 
-    pub(crate) fn adopt(allocator: &HostAllocator, vector: &mut Vec<T>) -> Result<Self> {
-        let (mut buffer, len) = (Self::empty(allocator), vector.len());
-        if bytes_of::<T>(len)? > 0 {
+    /// A pinned copy of `elements`, whatever the allocator's settings.
+    pub(crate) fn pinned_copy(allocator: &HostAllocator, elements: &[T]) -> Result<Self> {
+        let mut buffer = Self::empty(allocator);
+        if bytes_of::<T>(elements.len())? > 0 {
             allocator.free_dropped();
-            (buffer.block, buffer.len) =
-                (Some(HostAllocation::register(allocator.context(), vector)?), len);
+            let (current, layout) = (allocator.context().enter()?, Layout::for_value(elements));
+            let block = HostAllocation::pinned(current, &Relaxed::enter()?, layout, false)?;
+            // SAFETY: the block is new, and was made for that many.
+            unsafe { buffer.adopt(block, elements, elements.len()) };
         }
         Ok(buffer)
+    }
+
+    /// # Safety
+    ///
+    /// Nothing else uses the block, which can hold `len` elements.
+    unsafe fn adopt(&mut self, block: HostAllocation, front: &[T], len: usize) {
+        let (start, copied) = (block.start.get().cast::<T>(), front.len().min(len));
+        // SAFETY: both ranges are in the block, and zero is a valid `Element`.
+        unsafe {
+            start.copy_from_nonoverlapping(front.as_ptr(), copied);
+            start.add(copied).write_bytes(0, len - copied);
+        }
+        (self.block, self.len) = (Some(block), len);
     }
 
     /// The number of elements. Does not wait.
@@ -160,22 +166,8 @@ impl<T: Element> PinnedBuffer<T> {
         Ok(())
     }
 
-    /// The elements as a vector. One that was pinned in place is unpinned and given back; other
-    /// memory is copied.
-    pub fn into_vec(mut self) -> Vec<T> {
-        self.block.iter().for_each(|block| block.copies.wait_or_panic(true));
-        if let Some(block) = &mut self.block
-            && block.unregister()
-        {
-            // SAFETY: these are the parts of the vector that was pinned, which the block let go of.
-            return unsafe {
-                Vec::from_raw_parts(
-                    block.start.get().cast(),
-                    self.len,
-                    block.capacity / size_of::<T>(),
-                )
-            };
-        }
+    /// Moves the elements into a vector.
+    pub fn into_vec(self) -> Vec<T> {
         self.to_vec()
     }
 
@@ -190,11 +182,18 @@ impl<T: Element> PinnedBuffer<T> {
     }
 
     /// The elements, which copies may be using.
-    pub(crate) fn elements(&self) -> *mut [T] {
+    fn elements(&self) -> *mut [T] {
         let dangling =
             || ptr::without_provenance_mut(align_of::<T>().max(self.allocator.alignment()));
         let start = self.block.as_ref().map_or_else(dangling, |block| block.start.get().cast());
         ptr::slice_from_raw_parts_mut(start, self.len)
+    }
+
+    /// The elements at the address that the driver is to copy.
+    pub(crate) fn for_driver(&self) -> *mut [T] {
+        let pinned = self.block.as_ref().and_then(|block| block.pinned);
+        pinned
+            .map_or(self.elements(), |it| ptr::slice_from_raw_parts_mut(it.get().cast(), self.len))
     }
 
     fn for_cudarc<'a>(&'a self, stream: &'a CudaStream, writes: bool) -> SyncOnDrop<'a> {
@@ -254,7 +253,7 @@ impl<T: Element> HostSlice<T> for PinnedBuffer<T> {
     ) -> (&'a [T], SyncOnDrop<'a>) {
         let guard = self.for_cudarc(stream, false);
         // SAFETY: the trait lets the caller use the slice only on `stream`, which is now ordered.
-        (unsafe { &*self.elements() }, guard)
+        (unsafe { &*self.for_driver() }, guard)
     }
 
     unsafe fn stream_synced_mut_slice<'a>(
@@ -263,7 +262,7 @@ impl<T: Element> HostSlice<T> for PinnedBuffer<T> {
     ) -> (&'a mut [T], SyncOnDrop<'a>) {
         let guard = self.for_cudarc(stream, true);
         // SAFETY: as above, and the buffer is borrowed exclusively.
-        (unsafe { &mut *self.elements() }, guard)
+        (unsafe { &mut *self.for_driver() }, guard)
     }
 }
 

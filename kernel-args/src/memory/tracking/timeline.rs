@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use crate::Result;
 use crate::driver::deferred::Progress;
 use crate::driver::{
-    ContextId, Current, Deferred, Event, Relaxed, Stream, StreamKey, UserStream, lock, thread_id,
+    ContextId, Current, Deferred, Event, Relaxed, Stream, StreamKey, UserStream, lock,
 };
 
 /// How many launches record an event after the last sign that streams share buffers.
@@ -43,10 +43,7 @@ pub(crate) struct Timeline {
     done: AtomicU64,
     /// Never held across a driver call, which can block when a stream's queue is full.
     recent: Mutex<Recent>,
-    /// Held during a capture of our own, by the thread with this id.
-    capture: Mutex<()>,
-    capturer: AtomicUsize,
-    /// How often such a capture has begun or ended.
+    /// How often a capture of our own has begun or ended.
     capture_edges: AtomicUsize,
 }
 
@@ -56,6 +53,8 @@ struct Recent {
     points: VecDeque<Point>,
     left_by_pruning: usize,
     spare: Vec<Arc<Event>>,
+    /// During a capture of our own, an event that follows every use.
+    fence: Option<Arc<Event>>,
     /// The latest tick of each other stream that this one has waited for.
     waited: SmallVec<[(StreamKey, u64); 4]>,
 }
@@ -68,19 +67,23 @@ impl Timeline {
         if named.key() == self.key { named } else { Stream::legacy(current) }
     }
 
-    /// Records an event behind all that is queued. `None` while the stream captures.
+    /// Records an event behind all that is queued. `None` while the user captures the stream.
     pub(super) fn record(&self, current: Current<'_>) -> Result<Option<Point>> {
-        let spare = lock(&self.recent).spare.pop();
-        let event = spare.map_or_else(|| Event::new(current).map(Arc::new), Ok)?;
-        let point = Point { tick: CLOCK.fetch_add(1, Ordering::SeqCst), event };
-        // One of our captures is short enough to begin and end between two looks at the stream.
-        let edges = self.capture_edges.load(Ordering::SeqCst);
-        if edges % 2 == 1
-            || !self.stream(current).record_unless_capturing(&point.event)?
-            || self.capture_edges.load(Ordering::SeqCst) != edges
-        {
-            return Ok(None);
-        }
+        let point = loop {
+            // One of our captures is short enough to begin and end between two looks at the stream.
+            let edges = self.capture_edges.load(Ordering::SeqCst);
+            if edges % 2 == 1 {
+                let Some(event) = lock(&self.recent).fence.clone() else { continue };
+                return Ok(Some(Point { tick: 0, event }));
+            }
+            let event = self.spare_event(current)?;
+            let point = Point { tick: CLOCK.fetch_add(1, Ordering::SeqCst), event };
+            match self.stream(current).record_unless_capturing(&point.event) {
+                _ if self.capture_edges.load(Ordering::SeqCst) != edges => {}
+                Ok(true) => break point,
+                refused => return refused.map(|_| None),
+            }
+        };
         let mut recent = lock(&self.recent);
         let place = recent.points.partition_point(|earlier| earlier.tick < point.tick);
         recent.points.insert(place, point.clone());
@@ -89,6 +92,11 @@ impl Timeline {
             self.prune(&Relaxed::enter()?)?;
         }
         Ok(Some(point))
+    }
+
+    fn spare_event(&self, current: Current<'_>) -> Result<Arc<Event>> {
+        let spare = lock(&self.recent).spare.pop();
+        spare.map_or_else(|| Event::new(current).map(Arc::new), Ok)
     }
 
     /// A stream finishes its events in order, so bisecting finds the last that is done.
@@ -126,27 +134,30 @@ impl Timeline {
         if first.is_some() { Ok(first) } else { self.record(current) }
     }
 
-    /// [`point_after`](Self::point_after), which outwaits a capture of our own on another thread.
-    pub(super) fn wait_for_point(&self, current: Current<'_>, stamp: u64) -> Result<Option<Point>> {
-        match self.point_after(current, stamp)? {
-            None if self.capturer.load(Ordering::Relaxed) != thread_id() => {
-                let _no_capture = lock(&self.capture);
-                self.point_after(current, stamp)
-            }
-            point => Ok(point),
-        }
+    /// Call this before a capture of our own. The user does not know of that, so other threads
+    /// wait for the fence that this records, where they would be refused.
+    pub fn begin_capture(&self, current: Current<'_>) -> Result<()> {
+        let event = self.spare_event(current)?;
+        event.record(self.stream(current))?;
+        lock(&self.recent).fence = Some(event);
+        self.capture_edges.fetch_add(1, Ordering::SeqCst);
+        Ok(())
     }
 
-    /// Calls `capture`, which captures the stream for a moment and does not unwind. The user does
-    /// not know of that, so other threads wait for its end where they would be refused.
-    pub fn capturing<R>(&self, capture: impl FnOnce() -> R) -> R {
-        let _capture = lock(&self.capture);
-        self.capturer.store(thread_id(), Ordering::Relaxed);
+    /// The fence, during a capture of our own.
+    pub fn fence(&self) -> Option<Arc<Event>> {
+        lock(&self.recent).fence.clone()
+    }
+
+    /// `event` follows the fence, and work that the stream waits for when the capture ends.
+    pub fn move_fence(&self, event: Arc<Event>) {
+        let _earlier = lock(&self.recent).fence.replace(event);
+    }
+
+    pub fn end_capture(&self) {
         self.capture_edges.fetch_add(1, Ordering::SeqCst);
-        let captured = capture();
-        self.capture_edges.fetch_add(1, Ordering::SeqCst);
-        self.capturer.store(0, Ordering::Relaxed);
-        captured
+        let Recent { fence, spare, .. } = &mut *lock(&self.recent);
+        spare.extend(fence.take().filter(|it| Arc::strong_count(it) == 1));
     }
 
     #[inline]
@@ -197,9 +208,8 @@ impl Timelines {
                 self.expect_sharing();
             }
             let cudarc = Deferred::new(ContextId::of(on.cudarc.context()), on.cudarc.clone());
-            let (done, recent, capture, capturer, capture_edges) = Default::default();
-            let timeline =
-                Arc::new(Timeline { key, cudarc, done, recent, capture, capturer, capture_edges });
+            let (done, recent, capture_edges) = Default::default();
+            let timeline = Arc::new(Timeline { key, cudarc, done, recent, capture_edges });
             all.insert(key, Arc::downgrade(&timeline));
             timeline
         })
@@ -208,6 +218,10 @@ impl Timelines {
     /// cudarc's traits lend a stream without its `Arc`, so no timeline can be made for it.
     pub fn find(&self, key: StreamKey) -> Option<Arc<Timeline>> {
         lock(&self.all).get(&key)?.upgrade()
+    }
+
+    pub fn is_in_our_capture(&self, key: StreamKey) -> bool {
+        self.find(key).is_some_and(|timeline| timeline.fence().is_some())
     }
 
     pub(super) fn expect_sharing(&self) {

@@ -55,6 +55,8 @@ struct Mark {
     scope: Flush,
     stream: StreamKey,
     access: Access,
+    /// What the scope calls the allocation.
+    number: usize,
 }
 
 fn address_of(scope: &Flush) -> usize {
@@ -116,14 +118,37 @@ impl Tracker {
         !lock(&self.state).marks.is_empty()
     }
 
-    /// Notes all that a scope's steps do to the allocation. They have [waited](Self::wait).
-    pub fn mark(&self, scope: &Flush, stream: StreamKey, access: Access) {
+    /// Whether a scope has a step that conflicts.
+    pub fn is_marked(&self, access: Access) -> bool {
+        lock(&self.state).marks.iter().any(|mark| mark.access.conflicts(access))
+    }
+
+    /// Notes the access of a scope's step, which has [waited](Self::wait). Returns the number of the
+    /// scope's mark, which is `new` if it had none, and all that its steps do to the allocation.
+    pub fn mark(
+        &self,
+        scope: &Flush,
+        stream: StreamKey,
+        access: Access,
+        new: usize,
+    ) -> (usize, Access) {
         let mut state = lock(&self.state);
-        match state.marks.iter_mut().find(|mark| Arc::ptr_eq(&mark.scope, scope)) {
-            Some(mark) => mark.access = access,
-            None => state.marks.push(Mark { scope: scope.clone(), stream, access }),
+        if let Some(mark) = state.marks.iter_mut().find(|mark| Arc::ptr_eq(&mark.scope, scope)) {
+            mark.access = mark.access.union(access);
+            return (mark.number, mark.access);
         }
+        state.marks.push(Mark { scope: scope.clone(), stream, access, number: new });
         self.publish(&state);
+        (new, access)
+    }
+
+    /// Flushes the scopes with a step that conflicts, but for the one at the address `own`.
+    pub fn flush_marks(&self, access: Access, own: Option<usize>) -> Result<()> {
+        let conflicts =
+            |mark: &&Mark| mark.access.conflicts(access) && Some(address_of(&mark.scope)) != own;
+        let scopes: SmallVec<[_; 1]> =
+            lock(&self.state).marks.iter().filter(conflicts).map(|it| it.scope.clone()).collect();
+        scopes.iter().try_for_each(|flush| flush())
     }
 
     /// Stamps a sequence's use if it was `queued`, and then takes back the mark of its `scope`.
@@ -182,17 +207,7 @@ impl Tracker {
 
     #[inline(never)]
     fn wait_for_others(&self, waiter: Waiter<'_>, access: Access) -> Result<()> {
-        let conflicts = |mark: &&Mark| {
-            mark.access.conflicts(access) && Some(address_of(&mark.scope)) != waiter.scope()
-        };
-        let scopes: SmallVec<[_; 1]> = lock(&self.state)
-            .marks
-            .iter()
-            .filter(conflicts)
-            .map(|mark| mark.scope.clone())
-            .collect();
-        scopes.iter().try_for_each(|scope| scope())?;
-
+        self.flush_marks(access, waiter.scope())?;
         let stamps = self.stamps(waiter.key(), access);
         if !stamps.is_empty() {
             let own = waiter.key().and_then(|key| self.timelines.find(key));

@@ -12,8 +12,6 @@ pub(crate) enum Waiter<'a> {
     Capture(Stream<'a>, Capture),
     /// A step for the stream, of the scope at this address, whose own marks it need not heed.
     Step(Stream<'a>, usize),
-    /// A stream of the background thread, which must not wait for a capture to end.
-    Release(Stream<'a>),
     Host(Current<'a>),
 }
 
@@ -27,10 +25,9 @@ impl<'a> Waiter<'a> {
     #[inline]
     pub(super) fn key(self) -> Option<StreamKey> {
         match self {
-            Self::Stream(stream)
-            | Self::Capture(stream, _)
-            | Self::Step(stream, _)
-            | Self::Release(stream) => Some(stream.key()),
+            Self::Stream(stream) | Self::Capture(stream, _) | Self::Step(stream, _) => {
+                Some(stream.key())
+            }
             Self::Host(_) => None,
         }
     }
@@ -42,10 +39,9 @@ impl<'a> Waiter<'a> {
 
     pub(super) fn current(self) -> Current<'a> {
         match self {
-            Self::Stream(stream)
-            | Self::Capture(stream, _)
-            | Self::Step(stream, _)
-            | Self::Release(stream) => stream.current,
+            Self::Stream(stream) | Self::Capture(stream, _) | Self::Step(stream, _) => {
+                stream.current
+            }
             Self::Host(current) => current,
         }
     }
@@ -53,9 +49,7 @@ impl<'a> Waiter<'a> {
     /// The event may be of another context, so a fault that the host meets there is not latched.
     pub(super) fn wait_event(self, event: &RawEvent) -> Result<()> {
         match self {
-            Self::Stream(stream) | Self::Step(stream, _) | Self::Release(stream) => {
-                stream.wait_event(event)
-            }
+            Self::Stream(stream) | Self::Step(stream, _) => stream.wait_event(event),
             Self::Capture(..) | Self::Host(_) => event.synchronize(&Relaxed::enter()?),
         }
     }
@@ -63,11 +57,7 @@ impl<'a> Waiter<'a> {
     /// Waits for the use with `stamp` on `other`. `own` is the waiter's timeline, if it has one.
     pub(super) fn wait(self, own: Option<&Timeline>, other: &Timeline, stamp: u64) -> Result<()> {
         let (current, _relaxed) = (self.current(), Relaxed::enter()?);
-        let point = match self {
-            Self::Release(_) => other.point_after(current, stamp)?,
-            _ => other.wait_for_point(current, stamp)?,
-        };
-        match (point, self) {
+        match (other.point_after(current, stamp)?, self) {
             (Some(point), _) => {
                 self.wait_event(&point.event).map_err(|error| current.latch(error))?;
                 own.inspect(|own| own.note_wait(other, point.tick));

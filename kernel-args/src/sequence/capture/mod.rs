@@ -1,3 +1,12 @@
 //! Turns library calls into steps, by capturing them.
+//!
+//! A *site* is one closure at one place. Its *standing* is what its captures have shown: that it
+//! can join a graph, or why it cannot. The invariant: no lock of ours is held while a closure runs,
+//! and a capture lives until the last graph launch with one of its nodes has ended.
 
-pub(super) mod cache;
+mod attempt;
+mod kept;
+mod sites;
+
+pub(super) use attempt::{Attempt, Lent, attempt};
+pub(super) use sites::{Sites, Standing};

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use foldhash::fast::FixedState;
 
 use super::order::Follows;
-use super::steps::{EDGES, Plan, Step, Steps};
+use super::steps::{EDGES, Plan, Steps};
 use crate::Result;
-use crate::driver::{Current, Executable, Graph, Node, Relaxed, Stream};
+use crate::driver::{Current, Executable, Graph, Node, Relaxed, Work};
 use crate::sequence::stats::SequenceStats;
 
 /// What has not been used for this many runs is forgotten, once there are more entries than this.
@@ -16,12 +16,14 @@ pub(crate) const RUNS_KEPT: u64 = 32;
 // Steps earn credit and building a graph spends it, so that building cannot make a sequence much
 // slower than plain launches. The unit is a twentieth of a plain launch's time. A step that is
 // launched plainly earns 1, which allows 5% of overhead, and a replayed step earns the half launch
-// that it saved. A graph takes as long to build as 2 launches for each node, and 20 more.
+// that it saved. Launching a graph takes as long as 2 launches. Building one, launching it for the
+// first time and destroying it takes as long as 2.5 for each node, and 60 more.
 const EARNED_PLAINLY: i64 = 1;
 const EARNED_BY_REPLAY: i64 = 10;
-const COST_OF_NODE: i64 = 40;
-const COST_OF_GRAPH: i64 = 400;
-const MOST_CREDIT: i64 = 20_000;
+const COST_OF_REPLAY: i64 = 40;
+const COST_OF_NODE: i64 = 50;
+const COST_OF_GRAPH: i64 = 1200;
+const MOST_CREDIT: i64 = 50_000;
 /// So many can be built at once, and for no credit.
 const FREE_GRAPHS: u64 = 64;
 
@@ -43,18 +45,24 @@ impl Cached {
         follows: Option<&Follows>,
     ) -> Result<Self> {
         let (mut graph, mut nodes) = (Graph::new(current)?, Vec::<Node>::new());
-        for (index, step) in steps.list.iter().enumerate() {
-            let previous = index.checked_sub(1);
-            let node = match (step, follows.map_or(previous.as_slice(), |it| it.of(index))) {
+        for index in 0..steps.list.len() {
+            let (previous, work) = (index.checked_sub(1), steps.work(index));
+            let is_kernel = |at| matches!(steps.work(at), Work::Kernel { .. } | Work::Captured(_));
+            let node = match (work, follows.map_or(previous.as_slice(), |it| it.of(index))) {
                 // Such an edge is only between two kernels.
-                (Step::Kernel { config, .. }, &[only])
-                    if config.attributes.programmatic
-                        && matches!(steps.list[only], Step::Kernel { .. }) =>
+                (Work::Kernel { config, .. }, &[only])
+                    if config.attributes.programmatic && is_kernel(only) =>
                 {
-                    graph.add_programmatic(steps.work(index), nodes[only])
+                    graph.add_programmatic(work, nodes[only])
                 }
-                (_, follows) => graph
-                    .add(steps.work(index), &Vec::from_iter(follows.iter().map(|&it| nodes[it]))),
+                (Work::Captured(kernel), &[only])
+                    if kernel.programmatic && Some(only) == previous && is_kernel(only) =>
+                {
+                    graph.add_programmatic(work, nodes[only])
+                }
+                (_, follows) => {
+                    graph.add(work, &Vec::from_iter(follows.iter().map(|&it| nodes[it])))
+                }
             };
             nodes.push(node?);
         }
@@ -79,7 +87,8 @@ impl Cached {
 /// another.
 struct Family {
     graphs: Vec<Cached>,
-    first_run: u64,
+    /// The run before the last that had the shape, if there was one.
+    earlier_run: Option<u64>,
     last_run: u64,
     /// How many of the graphs that run has used.
     used: usize,
@@ -87,14 +96,17 @@ struct Family {
 
 impl Family {
     fn new(run: u64) -> Self {
-        Self { graphs: Vec::new(), first_run: run, last_run: run, used: 0 }
+        Self { graphs: Vec::new(), earlier_run: None, last_run: run, used: 0 }
+    }
+
+    fn enter(&mut self, run: u64) {
+        if self.last_run != run {
+            (self.earlier_run, self.last_run, self.used) = (Some(self.last_run), run, 0);
+        }
     }
 
     /// Brings the run's next graph up to date, and says if there is one.
-    fn update(&mut self, run: u64, steps: &Steps, stats: &mut SequenceStats) -> bool {
-        if std::mem::replace(&mut self.last_run, run) != run {
-            self.used = 0;
-        }
+    fn update(&mut self, steps: &Steps, stats: &mut SequenceStats) -> bool {
         let Some(cached) = self.graphs.get_mut(self.used) else { return false };
         // The driver may refuse an update, as of a memset that grows a lot.
         if cached.update(steps, stats).is_err() {
@@ -146,57 +158,46 @@ impl GraphCache {
         }
     }
 
-    /// Queues the steps, as a graph or one by one. Without `follows` they make a chain.
-    ///
-    /// # Safety
-    ///
-    /// Running the steps on the stream is sound, in any order that their edges allow.
-    pub unsafe fn launch(
+    /// The graph that now holds the steps, or `None` if they are to be launched one by one. Without
+    /// `follows` they make a chain.
+    pub fn prepare(
         &mut self,
-        on: Stream<'_>,
+        (current, relaxed): (Current<'_>, &Relaxed),
         (plan, follows): (&mut Plan, Option<&Follows>),
         (run, build): (u64, Build),
         stats: &mut SequenceStats,
-    ) -> Result<()> {
-        let (relaxed, count) = (&Relaxed::enter()?, plan.len());
-        let graph = if build == Build::Never {
-            None
-        } else {
-            if let Some(Follows { ends, steps }) = follows {
-                [&[EDGES][..], ends, steps].iter().for_each(|it| plan.shape.extend_from_slice(it));
+    ) -> Result<Option<&Executable>> {
+        let count = plan.len() as i64;
+        let gain = EARNED_BY_REPLAY * count - COST_OF_REPLAY;
+        self.credit = MOST_CREDIT.min(self.credit + EARNED_PLAINLY * count);
+        if build == Build::Never {
+            return Ok(None);
+        }
+        if let Some(Follows { ends, steps }) = follows {
+            [&[EDGES][..], ends, steps].iter().for_each(|it| plan.shape.extend_from_slice(it));
+        }
+        if !self.families.contains_key(&plan.shape) {
+            self.families.insert(plan.shape.clone(), Family::new(run));
+        }
+        let family = self.families.get_mut(&plan.shape).expect("it was just added");
+        family.enter(run);
+        // A few steps gain nothing, and are worth a graph only while each run has them.
+        let is_steady = family.earlier_run.is_some_and(|earlier| earlier + 1 == run);
+        if gain <= 0 && !is_steady && build != Build::AtOnce {
+            return Ok(None);
+        }
+        if family.update(&plan.steps, stats) {
+            self.credit += gain.max(0);
+            return Ok(Some(family.last_used()));
+        }
+        // A graph may have refused its update because of a fault.
+        current.context().enter()?;
+        if build != Build::AtOnce || stats.graphs_built >= FREE_GRAPHS {
+            if family.earlier_run.is_none() || self.credit < 0 {
+                return Ok(None);
             }
-            let family = match self.families.get_mut(&plan.shape) {
-                Some(family) => family,
-                None => self.families.entry(plan.shape.clone()).or_insert(Family::new(run)),
-            };
-            if family.update(run, &plan.steps, stats) {
-                Some(family.last_used())
-            } else {
-                // A graph may have refused its update because of a fault.
-                on.current.context().enter()?;
-                let is_free = build == Build::AtOnce && stats.graphs_built < FREE_GRAPHS;
-                if is_free || (family.first_run != run && self.credit >= 0) {
-                    self.credit -=
-                        if is_free { 0 } else { COST_OF_GRAPH + COST_OF_NODE * count as i64 };
-                    family.add(Cached::build(on.current, relaxed, &plan.steps, follows), stats)
-                } else {
-                    None
-                }
-            }
-        };
-        // SAFETY: the graph's nodes are the steps, which are sound to run. None is cooperative.
-        let earned = unsafe {
-            if let Some(graph) = graph {
-                graph.launch(on)?;
-                stats.graphs_launched += 1;
-                EARNED_BY_REPLAY
-            } else {
-                (0..count).try_for_each(|index| plan.steps.work(index).launch(on, relaxed))?;
-                stats.plain_launches += count as u64;
-                EARNED_PLAINLY
-            }
-        };
-        self.credit = MOST_CREDIT.min(self.credit + earned * count as i64);
-        Ok(())
+            self.credit -= COST_OF_GRAPH + COST_OF_NODE * count;
+        }
+        Ok(family.add(Cached::build(current, relaxed, &plan.steps, follows), stats))
     }
 }

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::driver::{Captured, Config, Work};
+use crate::driver::{Captured, CapturedNode, Config, Work};
 use crate::kernel::LoadedKernel;
 
 #[derive(Clone)]
@@ -15,8 +15,9 @@ pub(crate) enum Step {
         config: Config,
         params: Range<usize>,
     },
-    Zero {
+    Fill {
         to: u64,
+        value: u8,
         bytes: usize,
     },
     Copy {
@@ -24,7 +25,8 @@ pub(crate) enum Step {
         from: u64,
         bytes: usize,
     },
-    Library(Arc<Captured>),
+    /// The kernel at this index of a library call's nodes.
+    Captured(Arc<Captured>, usize),
 }
 
 #[derive(Clone, Default)]
@@ -44,9 +46,12 @@ impl Steps {
                     (&self.kernels[*kernel].function, &self.bytes[params.clone()]);
                 Work::Kernel { function, config, params }
             }
-            &Step::Zero { to, bytes } => Work::Zero { to, bytes },
+            &Step::Fill { to, value, bytes } => Work::Fill { to, value, bytes },
             &Step::Copy { to, from, bytes } => Work::Copy { to, from, bytes },
-            Step::Library(captured) => Work::Child(captured),
+            Step::Captured(captured, node) => match &captured.nodes[*node] {
+                CapturedNode::Kernel(kernel) => Work::Captured(kernel),
+                _ => unreachable!("other nodes become steps of their own kind"),
+            },
         }
     }
 
@@ -63,13 +68,15 @@ impl Steps {
                 ours.copy_from_slice(bytes);
                 return true;
             }
-            (Step::Zero { to, bytes }, Step::Zero { to: at, bytes: len }) => {
-                (*to, *bytes) == (*at, *len)
+            (Step::Fill { to, value, bytes }, Step::Fill { to: at, value: with, bytes: len }) => {
+                (*to, *value, *bytes) == (*at, *with, *len)
             }
             (Step::Copy { to, from, bytes }, Step::Copy { to: at, from: of, bytes: len }) => {
                 (*to, *from, *bytes) == (*at, *of, *len)
             }
-            (Step::Library(ours), Step::Library(theirs)) => Arc::ptr_eq(ours, theirs),
+            (Step::Captured(ours, node), Step::Captured(theirs, at)) => {
+                Arc::ptr_eq(ours, theirs) && node == at
+            }
             _ => false,
         };
         if !same {
@@ -89,9 +96,9 @@ pub(crate) struct Plan {
 
 // The low three bits of a step's first word, which say what the rest of its words are.
 const KERNEL: usize = 0;
-const ZERO: usize = 1;
+const FILL: usize = 1;
 const COPY: usize = 2;
-const LIBRARY: usize = 3;
+const CAPTURED: usize = 3;
 /// Ends the steps. The edges follow, unless each step comes after the one before.
 pub(crate) const EDGES: usize = 4;
 
@@ -123,9 +130,9 @@ impl Plan {
         self.shape.extend_from_slice(&[details | KERNEL, kernel.function.id()]);
     }
 
-    pub fn push_zero(&mut self, to: u64, bytes: usize) {
-        self.shape.push(ZERO);
-        self.steps.list.push(Step::Zero { to, bytes });
+    pub fn push_fill(&mut self, to: u64, value: u8, bytes: usize) {
+        self.shape.push(FILL);
+        self.steps.list.push(Step::Fill { to, value, bytes });
     }
 
     pub fn push_copy(&mut self, to: u64, from: u64, bytes: usize) {
@@ -133,10 +140,16 @@ impl Plan {
         self.steps.list.push(Step::Copy { to, from, bytes });
     }
 
-    pub fn push_library(&mut self, captured: Arc<Captured>) {
-        self.shape.push(captured.node_types.len() << 3 | LIBRARY);
-        self.shape.extend(captured.node_types.iter().map(|&kind| kind as usize));
-        self.steps.list.push(Step::Library(captured));
+    pub fn push_captured(&mut self, captured: &Arc<Captured>, node: usize) {
+        match captured.nodes[node] {
+            CapturedNode::Fill { to, value, bytes } => self.push_fill(to, value, bytes),
+            CapturedNode::Copy { to, from, bytes } => self.push_copy(to, from, bytes),
+            CapturedNode::Kernel(ref kernel) => {
+                self.shape.push(CAPTURED);
+                kernel.shape().for_each(|word| self.shape.push(word));
+                self.steps.list.push(Step::Captured(captured.clone(), node));
+            }
+        }
     }
 
     pub fn clear(&mut self) {

@@ -1,152 +1,182 @@
-//! Turns calls into steps.
+//! Turns a call into a step, or says why it cannot wait for the graph.
 
-use std::ops::Range;
+use std::sync::MutexGuard;
 
 use super::recorder::Recorder;
 use super::state::State;
+use super::unseen::unseen_memory;
 use crate::call::args::Place;
 use crate::call::resolve::{self, Resolved, Rest};
-use crate::call::scope::Scope;
-use crate::call::{Call, Callee, InArena, Needs};
-use crate::driver::{Config, UserStream};
-use crate::memory::{DeviceAllocation, Reuse};
-use crate::sequence::capture::cache::Outcome;
+use crate::call::scope::{Otherwise, Scope, Why};
+use crate::call::{Call, Callee, InArena, Needs, Pointer};
+use crate::driver::UserStream;
+use crate::memory::{DeviceAllocation, Region, Reuse};
 use crate::{ErrorKind, Result};
 
-const CANNOT_WAIT: &str = "an argument cannot wait for the graph: it is a host output, a large \
-                           host input, or one of cudarc's slices that is not held";
+const GUARDED: &str = "guard mode runs each call by itself";
+const NO_NODE: &str = "it is a cooperative launch, or has a priority";
+const ON_HOST: &str = "it has a host output, a `PinnedBuffer` or a large host input";
+const NOT_HELD: &str = "it has one of cudarc's slices that the run does not hold for that use";
+const NO_ROOM: &str = "memory or staging ran out";
+
+/// The inner error is the reason why a call cannot join.
+pub(super) type Joined<T = ()> = Result<Result<T, &'static str>>;
 
 impl Scope for Recorder {
-    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, is_guarded: bool) -> Result<bool> {
-        let recorded = match is_guarded {
-            true => Err("guard mode runs each call by itself"),
-            false if self.record_in_place(call, on)? => Ok(()),
-            false => self.record(call, on)?,
+    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, otherwise: Otherwise) -> Result<bool> {
+        let joined = match otherwise {
+            Otherwise::Stream => self.record(call, on)?,
+            Otherwise::Guard => Err(GUARDED),
+            Otherwise::Capture => return Ok(false),
         };
-        let Err(reason) = recorded else { return Ok(true) };
-        self.flush()?;
-        let State { libraries, stats, earlier_steps, .. } = &mut *self.state()?;
-        match call.callee {
-            Callee::Kernel(..) => stats.direct_launches += 1,
-            Callee::Library(library) => libraries.note_direct(library, reason, stats),
-            Callee::Zero | Callee::Copy => {}
-        }
-        *earlier_steps += 1;
-        Ok(false)
+        let Err(reason) = joined else { return Ok(true) };
+        self.note_direct(call, reason).map(|()| false)
     }
 
-    fn flush(&self) -> Result<()> {
-        self.flush()
+    fn lend(&self, region: Region<'_>, writes: bool, why: Why) -> bool {
+        // The tracker would flush too, but it does not know the place. It meets any failure again.
+        if region.allocation.tracker.is_marked(region.access(writes)) {
+            _ = self.flush_for(why);
+        }
+        false
+    }
+
+    fn flush(&self, why: Why) -> Result<()> {
+        self.flush_for(why)
     }
 
     fn reuse(&self) -> Reuse {
-        self.reuse()
+        self.rotation()
     }
 }
 
 impl Recorder {
-    /// Like the fast path of a stream, for a plain launch on our buffers. Says if it was one.
-    #[inline]
-    fn record_in_place(&self, call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
-        let (Callee::Kernel(kernel, config), waiter) = (call.callee, self.waiter(on)) else {
-            return Ok(false);
-        };
-        let rest = resolve::in_place(call, on, |it, _| it.allocation.tracker.is_ready_for(waiter))?;
-        let are_ours = call.regions().count() == call.pointers.len();
-        if rest != Some(Rest::default()) || !are_ours || !has_node(config) {
-            return Ok(false);
+    #[inline(never)]
+    fn note_direct(&self, call: &Call<'_>, reason: &'static str) -> Result<()> {
+        let mut state = self.state();
+        state.count(1);
+        self.flush_state(&mut state)?;
+        let is_new = state.note_cut(Why(call.caller, reason));
+        match call.callee {
+            Callee::Kernel(..) => state.stats.direct_launches += 1,
+            Callee::Library(library) => {
+                state.stats.direct_library_calls += 1;
+                state.stats.direct_library_reason = Some(reason);
+                drop(state);
+                if is_new {
+                    let (name, at) = (library.layout.name(), call.caller);
+                    log::warn!(
+                        "the library call `{name}` at {at} runs outside the graph: {reason}"
+                    );
+                }
+            }
+            Callee::Zero | Callee::Copy => {}
         }
-        let mut state = self.state()?;
-        call.regions().for_each(|(it, writes)| state.touch(it.allocation, it.access(writes)));
-        state.plan.push_kernel(kernel, config, call.params);
-        self.flush_if_full(&mut state).map(|()| true)
+        Ok(())
     }
 
-    /// The inner error is the reason why the call cannot join.
     #[inline]
-    fn record(&self, call: &mut Call<'_>, on: UserStream<'_>) -> Result<Result<(), &'static str>> {
+    fn record(&self, call: &mut Call<'_>, on: UserStream<'_>) -> Joined {
+        if let Some(reason) = unseen_memory(call, on.current)? {
+            return Ok(Err(reason));
+        }
+        match call.callee {
+            Callee::Library(library) => return self.record_library(call, library, on),
+            Callee::Kernel(_, config)
+                if config.attributes.priority.is_some() || config.attributes.cooperative =>
+            {
+                return Ok(Err(NO_NODE));
+            }
+            _ => {}
+        }
+        let (mut state, scratch) = match self.resolve(call, on)? {
+            Ok(resolved) => resolved,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        state.touch_all(call, scratch.as_ref());
+        let bytes = || call.pointers[0].source.bytes;
+        match call.callee {
+            Callee::Kernel(kernel, config) => state.plan.push_kernel(kernel, config, call.params),
+            Callee::Zero => state.plan.push_fill(call.address(0), 0, bytes()),
+            _ => state.plan.push_copy(call.address(0), call.address(1), bytes()),
+        }
+        self.count(&mut state, 1).map(Ok)
+    }
+
+    /// Waits for the call's memory and gives its pointers their addresses. Returns the state, whose
+    /// last arena has the host inputs, and the scratch space.
+    #[inline(always)]
+    pub(super) fn resolve(
+        &self,
+        call: &mut Call<'_>,
+        on: UserStream<'_>,
+    ) -> Joined<(MutexGuard<'_, State>, Option<DeviceAllocation>)> {
+        let waiter = self.waiter(on);
+        let rest = resolve::in_place(call, on, |it, _| it.allocation.tracker.is_ready_for(waiter))?;
+        if rest == Some(Rest::default()) && call.regions().count() == call.pointers.len() {
+            return Ok(Ok((self.state(), None)));
+        }
+        self.resolve_all(call, on)
+    }
+
+    #[inline(never)]
+    fn resolve_all(
+        &self,
+        call: &mut Call<'_>,
+        on: UserStream<'_>,
+    ) -> Joined<(MutexGuard<'_, State>, Option<DeviceAllocation>)> {
         let needs = Needs::of(call, InArena::Inputs)?;
-        let has_no_node = matches!(call.callee, Callee::Kernel(_, config) if !has_node(config));
-        if has_no_node || (needs.temporary_bytes > 0 && needs.copies(call)) {
-            return Ok(Err(CANNOT_WAIT));
+        if needs.temporary_bytes > 0 && needs.copies(call) {
+            return Ok(Err(ON_HOST));
+        }
+        let is_not_held = |it: &Pointer<'_>| match &it.source.place {
+            Place::Cudarc(slice) if it.source.bytes > 0 => {
+                it.source.direction.writes()
+                    || !self.state().memory.held.contains(&slice.identity())
+            }
+            _ => false,
+        };
+        if call.pointers.iter().any(is_not_held) {
+            return Ok(Err(NOT_HELD));
         }
         call.wait(self.waiter(on))?;
         let scratch = match self.scratch(on, needs.temporary_bytes) {
             // The memory of the steps so far may be all that is missing.
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => return Ok(Err(CANNOT_WAIT)),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => return Ok(Err(NO_ROOM)),
             scratch => scratch?,
         };
         let Some(mut state) = self.state_with_room(on, needs.arena_bytes)? else {
-            return Ok(Err(CANNOT_WAIT));
+            return Ok(Err(NO_ROOM));
         };
-        let (state, address) = (&mut *state, scratch.as_ref().map_or(0, |it| it.address));
-        let mut arena = if needs.arena_bytes > 0 { state.memory.arenas.pop() } else { None };
-        let joins = Resolved::with(
-            call,
-            &needs,
-            (on, None),
-            (arena.as_deref_mut(), address),
-            |resolved, _| {
-                resolved.slices.forget();
-                if let Some(scratch) = &scratch {
-                    let (all, Range { start, end }) =
-                        (scratch.tracker.all, resolved.zeroed.clone());
-                    if start < end {
-                        state.touch(scratch, all);
-                        state.plan.push_zero(start, (end - start) as usize);
-                    }
-                    state.touch(scratch, all);
-                }
-                for argument in resolved.arguments.iter().filter(|it| it.source.bytes > 0) {
-                    if let Some((region, writes)) = argument.source.region() {
-                        state.touch(region.allocation, region.access(writes));
-                    } else if let Place::Cudarc(slice) = &argument.source.place {
-                        let held = state.memory.touch_held(slice.identity(), argument.access());
-                        let Some(touch) = held else { return Ok(false) };
-                        state.note(touch);
-                    } else if let Place::Address { .. } = argument.source.place {
-                        // It may be any memory that we do not track, as a library's workspace is.
-                        let workspace = state.memory.touch_workspace();
-                        state.note(workspace);
-                    }
-                }
-                Ok(true)
-            },
-        );
-        state.memory.arenas.extend(arena);
-        match call.callee {
-            _ if !joins? => return Ok(Err(CANNOT_WAIT)),
-            Callee::Kernel(kernel, config) => state.plan.push_kernel(kernel, config, call.params),
-            Callee::Zero => state.plan.push_zero(call.address(0), call.pointers[0].source.bytes),
-            Callee::Copy => state.plan.push_copy(
-                call.address(0),
-                call.address(1),
-                call.pointers[0].source.bytes,
-            ),
-            Callee::Library(library) => match self.capture(state, on, library, call.params)? {
-                Outcome::Joins(captured) => {
-                    let workspace = state.memory.touch_workspace();
-                    state.note(workspace);
-                    state.plan.push_library(captured);
-                }
-                Outcome::Direct(reason) => return Ok(Err(reason)),
-                Outcome::Done => {}
-            },
+        let arena = state.memory.arenas.last_mut().filter(|_| needs.arena_bytes > 0);
+        let supplied = (arena.map(Box::as_mut), scratch.as_ref().map_or(0, |it| it.address));
+        let (slices, [zeroed, _]) = Resolved::with(call, &needs, (on, None), supplied, |it, _| {
+            Ok((it.slices.postpone()?, it.zeroed.clone()))
+        })?;
+        state.memory.slices.merge(slices);
+        if let Some(scratch) = scratch.as_ref().filter(|_| !zeroed.is_empty()) {
+            state.touch(scratch.block(), scratch.tracker.all);
+            state.plan.push_fill(zeroed.start, 0, (zeroed.end - zeroed.start) as usize);
         }
-        self.flush_if_full(state).map(Ok)
+        Ok(Ok((state, scratch)))
     }
 
-    #[inline]
     fn scratch(&self, on: UserStream<'_>, bytes: usize) -> Result<Option<DeviceAllocation>> {
         if bytes == 0 {
             return Ok(None);
         }
-        let scratch = DeviceAllocation::reusing(&self.memory.pool, on, bytes, self.reuse())?;
+        let scratch = DeviceAllocation::reusing(&self.memory.pool, on, bytes, self.rotation())?;
         scratch.tracker.wait(self.waiter(on), scratch.tracker.all).map(|()| Some(scratch))
     }
 }
 
-#[inline]
-fn has_node(Config { attributes, .. }: &Config) -> bool {
-    attributes.priority.is_none() && !attributes.cooperative
+impl State {
+    /// Notes the memory of a call, for the step that is about to be pushed.
+    #[inline(always)]
+    pub(super) fn touch_all(&mut self, call: &Call<'_>, scratch: Option<&DeviceAllocation>) {
+        for (region, writes) in call.regions().filter(|(region, _)| region.bytes > 0) {
+            self.touch(region.allocation.block(), region.access(writes));
+        }
+        scratch.inspect(|scratch| self.touch(scratch.block(), scratch.tracker.all));
+    }
 }

@@ -1,12 +1,51 @@
-//! Pointer arguments as cudarc's libraries take them, for the closure of a library call.
+//! Lends buffers and pointer arguments to cudarc's copies and libraries.
 
 use std::sync::Arc;
 
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
-use super::pointer::{In, InOut, Out, Scratch};
-use super::source::{Place, Source};
-use crate::Element;
+use super::args::{In, InOut, Out, Place, Scratch, Source};
+use super::scope::{self, Why};
+use crate::memory::Region;
+use crate::{DeviceBuffer, DeviceView, DeviceViewMut, Element};
+
+impl<'a> Region<'a> {
+    #[inline]
+    #[track_caller]
+    fn lend(self, stream: &'a CudaStream, writes: bool) -> (u64, SyncOnDrop<'a>) {
+        if scope::is_any_open() {
+            let why = Why::here("cudarc or a library was given a buffer outside a library call");
+            if scope::of_cudarc(stream, |scope| scope.lend(self, writes, why)) == Some(true) {
+                return (self.address, SyncOnDrop::Sync(None));
+            }
+            if self.is_exposed() {
+                // A library's steps may use the address. If this fails, the scope reports it.
+                _ = scope::flush_all(why);
+            }
+        }
+        self.for_cudarc(stream, writes)
+    }
+}
+
+macro_rules! buffers {
+    ($($ty:ty $(, $mut:ident)?;)*) => {$(
+        impl<T> DevicePtr<T> for $ty {
+            #[track_caller]
+            fn device_ptr<'s>(&'s self, stream: &'s CudaStream) -> (u64, SyncOnDrop<'s>) {
+                self.region().lend(stream, false)
+            }
+        }
+
+        $(impl<T> DevicePtrMut<T> for $ty {
+            #[track_caller]
+            fn device_ptr_mut<'s>(&'s $mut self, stream: &'s CudaStream) -> (u64, SyncOnDrop<'s>) {
+                self.region().lend(stream, true)
+            }
+        })?
+    )*};
+}
+
+buffers!(DeviceBuffer<T>, mut; DeviceView<'_, T>; DeviceViewMut<'_, T>, mut;);
 
 impl Source<'_> {
     fn stream(&self) -> &Arc<CudaStream> {
@@ -21,7 +60,7 @@ impl Source<'_> {
     fn device_ptr<'s>(&'s self, stream: &'s CudaStream, writes: bool) -> (u64, SyncOnDrop<'s>) {
         match &self.place {
             Place::Address { address, .. } => (*address, SyncOnDrop::Sync(None)),
-            Place::Ours(region) => region.for_cudarc(stream, writes),
+            Place::Ours(region) => region.lend(stream, writes),
             Place::Cudarc(slice) => slice.device_ptr(stream, writes),
             _ => not_on_device(),
         }

@@ -1,0 +1,28 @@
+//! What a buffer knows of its element type, so that its methods need no bound on that.
+
+use std::any::type_name;
+
+use crate::{DeviceAddr, Element, KernelParam, Param};
+
+pub(crate) struct Elements {
+    /// Describes the buffer as a builder's argument.
+    pub param: fn() -> Param,
+    /// They have no padding, so their bytes can be compared.
+    pub dense: bool,
+    pub may_hold_addresses: bool,
+    pub takes_any_bytes: fn() -> bool,
+}
+
+impl Elements {
+    /// Those of a buffer or a view `B`.
+    pub const fn of<B, T: Element>() -> &'static Self {
+        &const {
+            Self {
+                param: || Param::of_type(type_name::<B>(), DeviceAddr::<T>::__DEEP),
+                dense: T::__TYPE.dense,
+                may_hold_addresses: T::__TYPE.may_hold_address(),
+                takes_any_bytes: || const { T::__TYPE.takes_any_bytes() },
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What is known of each site of library calls, and the captures of the cached ones.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use foldhash::fast::FixedState;
+
+use super::kept::Kept;
+use crate::Result;
+use crate::call::{LibraryCall, Site};
+use crate::driver::{Captured, Context, Current};
+use crate::memory::Timeline;
+use crate::sequence::graph::RUNS_KEPT;
+
+/// Past so many, a site's further captures are not kept.
+const MOST_CACHED: usize = 1 << 14;
+/// A run that makes so many captures does not wait for its end to destroy them.
+const MOST_NEW: usize = 1024;
+
+const FAILS: &str = "it fails under a stream capture, as a call that waits or allocates does";
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Standing {
+    #[default]
+    New,
+    /// No capture has had any work yet, so that may be on the legacy stream.
+    Empty,
+    Joins,
+    /// It runs by itself, for this reason.
+    Direct(&'static str),
+}
+
+#[derive(Default)]
+struct Known {
+    standing: Standing,
+    has_just_failed: bool,
+    /// By their parameters, with the last run that used each.
+    cached: HashMap<Box<[u8]>, (Arc<Captured>, u64), FixedState>,
+}
+
+#[derive(Default)]
+pub(crate) struct Sites {
+    known: HashMap<Site, Known, FixedState>,
+    kept: Kept,
+}
+
+impl Sites {
+    pub fn standing(&self, call: &LibraryCall<'_>) -> Standing {
+        self.known.get(&call.site).map_or(Standing::New, |known| known.standing)
+    }
+
+    /// The capture that a cached call with these parameters has made before.
+    pub fn find(
+        &mut self,
+        call: &LibraryCall<'_>,
+        params: &[u8],
+        run: u64,
+    ) -> Option<Arc<Captured>> {
+        let known = self.known.get_mut(&call.site).filter(|_| call.is_cached)?;
+        let (captured, last_run) = known.cached.get_mut(params)?;
+        *last_run = run;
+        Some(captured.clone())
+    }
+
+    /// Takes a capture that can join. With a `key`, [`find`](Self::find) gives it again.
+    pub fn add(
+        &mut self,
+        call: &LibraryCall<'_>,
+        captured: Captured,
+        key: Option<(&[u8], u64)>,
+        on: (&Arc<Context>, &Arc<Timeline>),
+    ) -> Arc<Captured> {
+        let (known, captured) =
+            (self.known.entry(call.site).or_default(), self.kept.add(captured, on));
+        known.has_just_failed = false;
+        if !captured.nodes.is_empty() {
+            known.standing = Standing::Joins;
+            if let Some((params, run)) = key.filter(|_| known.cached.len() < MOST_CACHED) {
+                known.cached.insert(params.into(), (captured.clone(), run));
+            }
+        } else if known.standing == Standing::New {
+            known.standing = Standing::Empty;
+        }
+        captured
+    }
+
+    /// Notes a capture that cannot join, or with no `reason` one that has failed, and returns why.
+    /// A library may fail once as it sets itself up, so only a second failure is held against it.
+    pub fn refuse(&mut self, call: &LibraryCall<'_>, reason: Option<&'static str>) -> &'static str {
+        let (known, why) = (self.known.entry(call.site).or_default(), reason.unwrap_or(FAILS));
+        if reason.is_some() || std::mem::replace(&mut known.has_just_failed, true) {
+            (known.standing, known.cached) = (Standing::Direct(why), HashMap::default());
+        }
+        why
+    }
+
+    /// Call this when every step is queued.
+    pub fn after_part(&mut self, current: Current<'_>) -> Result<()> {
+        if self.kept.new_ones() > MOST_NEW { self.kept.destroy_spent(current) } else { Ok(()) }
+    }
+
+    pub fn end_run(&mut self, current: Current<'_>, run: u64) -> Result<()> {
+        for known in self.known.values_mut().filter(|_| run.is_multiple_of(RUNS_KEPT)) {
+            known.cached.retain(|_, (_, last_run)| *last_run + RUNS_KEPT >= run);
+        }
+        self.kept.destroy_spent(current)
+    }
+}

@@ -1,0 +1,139 @@
+//! Turns a library call into steps: those of an earlier capture, or of a new one.
+
+use std::sync::{Arc, MutexGuard};
+
+use super::calls::Joined;
+use super::part::WORKSPACE;
+use super::recorder::Recorder;
+use super::state::{Capturing, State};
+use crate::Result;
+use crate::call::{Call, LibraryCall};
+use crate::driver::{Captured, Stream, StreamKey, UserStream};
+use crate::memory::{DeviceAllocation, Timeline};
+use crate::sequence::capture::{Attempt, Lent, Standing, attempt};
+use crate::sequence::graph::Build;
+
+/// What a call that is captured each time costs the host, in launches.
+const COST_OF_CAPTURE: usize = 4;
+
+const DEFAULT_STREAM: &str = "a default stream cannot be captured without failing other threads";
+
+impl Recorder {
+    #[inline(never)]
+    pub(super) fn record_library(
+        &self,
+        call: &mut Call<'_>,
+        library: &LibraryCall<'_>,
+        on: UserStream<'_>,
+    ) -> Joined {
+        if on.key() == StreamKey::LEGACY || on.key().is_per_thread() {
+            return Ok(Err(DEFAULT_STREAM));
+        }
+        let (mut state, scratch) = match self.resolve(call, on)? {
+            Ok(resolved) => resolved,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        let (run, cost) = (state.run, if library.is_cached { 1 } else { COST_OF_CAPTURE });
+        if let Some(captured) = state.sites.find(library, call.params, run) {
+            state.push_captured(&captured, (call, scratch.as_ref(), &Lent::new()));
+            return self.count(&mut state, cost).map(Ok);
+        }
+        let standing = state.sites.standing(library);
+        if let Standing::Direct(reason) = standing {
+            return Ok(Err(reason));
+        }
+        // Another thread may flush while the closure runs, and must not take what this call needs.
+        let has_inputs =
+            call.pointers.iter().any(|it| it.source.is_on_host() && it.source.bytes > 0);
+        state.memory.arenas.iter_mut().filter(|_| has_inputs).try_for_each(|it| it.send(*on))?;
+        let arena = if has_inputs { state.memory.arenas.pop() } else { None };
+        let slices = state.memory.slices.clone();
+
+        let timeline = self.memory.pool.timelines.of(on);
+        let attempted =
+            self.capture(state, (on, &timeline), standing, || attempt(on, library, call.params));
+        let attempted = attempted.and_then(|attempted| match &attempted {
+            Attempt::Joins(_, lent) => {
+                let waiter = self.waiter(on);
+                lent.iter().try_for_each(|(it, access)| it.tracker.wait(waiter, *access))?;
+                Ok(attempted)
+            }
+            _ => Ok(attempted),
+        });
+        let state = &mut *self.state();
+        state.memory.arenas.extend(arena);
+        state.memory.slices.merge(slices);
+        match attempted? {
+            Attempt::Joins(captured, lent) => {
+                // A replay would not know of the buffers that the closure has borrowed.
+                let key = (library.is_cached && lent.is_empty()).then_some((&*call.params, run));
+                let captured =
+                    state.sites.add(library, captured, key, (self.memory.context(), &timeline));
+                state.push_captured(&captured, (call, scratch.as_ref(), &lent));
+                self.count(state, cost).map(Ok)
+            }
+            Attempt::Cannot(reason) => Ok(Err(state.sites.refuse(library, Some(reason)))),
+            Attempt::Failed => Ok(Err(state.sites.refuse(library, None))),
+        }
+    }
+
+    /// Calls `capture` with the state unlocked. A capture does not see work on the legacy stream,
+    /// which runs at once. So until a site has shown work of its own, the steps before it are
+    /// queued first, and the legacy stream takes its place in the order.
+    fn capture(
+        &self,
+        mut state: MutexGuard<'_, State>,
+        (on, timeline): (UserStream<'_>, &Arc<Timeline>),
+        standing: Standing,
+        capture: impl FnOnce() -> Result<Attempt>,
+    ) -> Result<Attempt> {
+        let mut legacy = (standing != Standing::Joins).then_some(Stream::legacy(on.current));
+        if legacy.is_some() {
+            if standing == Standing::New && state.plan.len() > 0 {
+                // The next run is not cut here, so this one's graphs would be wasted.
+                state.build = Build::Never;
+            }
+            self.flush_state(&mut state)?;
+        }
+        // While a blocking stream captures, nobody can use the legacy one.
+        if legacy.map(Stream::is_capturing).transpose()? == Some(true) {
+            legacy = None;
+        }
+        legacy.map(|legacy| legacy.wait_stream(*on)).transpose()?;
+        state.prepare_capture(on)?;
+        timeline.begin_capture(on.current)?;
+        state.capturing = Some(Capturing { timeline: timeline.clone(), flushed: None });
+        state.stats.library_captures += 1;
+        drop(state);
+
+        let attempted = capture();
+
+        let mut state = self.state();
+        let flushed = state.capturing.take().and_then(|it| it.flushed);
+        let joined = flushed.map_or(Ok(()), |end| on.wait_event(&end));
+        timeline.end_capture();
+        joined?;
+        let has_work = matches!(&attempted, Ok(Attempt::Joins(it, _)) if !it.nodes.is_empty());
+        legacy.filter(|_| !has_work).map(|legacy| on.wait_stream(legacy)).transpose()?;
+        attempted
+    }
+}
+
+impl State {
+    /// Each node may touch all of the call's memory. Work on the legacy stream has no node, and its
+    /// memory is stamped with the part's.
+    fn push_captured(
+        &mut self,
+        captured: &Arc<Captured>,
+        (call, scratch, lent): (&Call<'_>, Option<&DeviceAllocation>, &Lent),
+    ) {
+        for node in 0..captured.nodes.len().max(1) {
+            self.touch_all(call, scratch);
+            lent.iter().for_each(|(allocation, access)| self.touch(allocation.block(), *access));
+            self.note(WORKSPACE);
+            if node < captured.nodes.len() {
+                self.plan.push_captured(captured, node);
+            }
+        }
+    }
+}

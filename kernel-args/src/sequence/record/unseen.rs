@@ -1,0 +1,105 @@
+//! Whether a call may reach memory in a way that does not lead through us.
+
+use crate::Result;
+use crate::call::args::{Direction, Encoding, Place};
+use crate::call::{Call, Callee, Pointer};
+use crate::driver::Current;
+use crate::kernel::reach::{Suspect, Typed};
+use crate::ptx::Follows;
+
+/// No memory is outside these addresses.
+const ADDRESSES: std::ops::Range<u64> = 1 << 26..1 << 57;
+
+const BARE: &str = "it takes a bare address";
+const EXPOSED: &str = "`addr` has given out the address of one of its buffers";
+const NO_IMAGE: &str = "cudarc has loaded its kernel, and can reach that module's variables";
+const FOLLOWS: &str = "its kernel follows addresses that it loads, and not from a `PointerList`";
+const MAY_HOLD: &str = "one of its buffers may hold addresses, and there is no PTX to tell";
+
+/// Says why, if so.
+#[inline]
+pub(super) fn unseen_memory(call: &Call<'_>, current: Current<'_>) -> Result<Option<&'static str>> {
+    let mut may_hold_addresses = false;
+    for Pointer { source, .. } in call.pointers {
+        match source.place {
+            Place::Address { .. } => return Ok(Some(BARE)),
+            Place::Ours(region) if region.is_exposed() => return Ok(Some(EXPOSED)),
+            _ => may_hold_addresses |= source.may_hold_addresses,
+        }
+    }
+    let mut is_bare = Ok(false);
+    let mut look_at = |suspect| {
+        if let Ok(false) = is_bare {
+            is_bare = is_address(call, suspect, current);
+        }
+    };
+    let follows = match call.callee {
+        Callee::Kernel(kernel, _) if !kernel.reach.has_image => return Ok(Some(NO_IMAGE)),
+        Callee::Kernel(kernel, _) => {
+            let effects = kernel.effects();
+            let words = kernel.reach.words(effects);
+            words.suspects.iter().copied().for_each(&mut look_at);
+            let is_own_table = |&offset: &usize| has_bytes(call, offset) && !is_list(call, offset);
+            // PTX that cannot be read may do anything.
+            let follows_any = |_| effects.is_none_or(|it| it.follows == Follows::Anything);
+            kernel.ptx.as_ref().map(|ptx| follows_any(ptx) || words.lists.iter().any(is_own_table))
+        }
+        Callee::Library(library) => {
+            for param in library.layout.params() {
+                Typed::field((param, &param.offset())).suspects(&mut look_at);
+            }
+            None
+        }
+        Callee::Zero | Callee::Copy => Some(false),
+    };
+    Ok(match follows {
+        _ if is_bare? => Some(BARE),
+        Some(follows) => follows.then_some(FOLLOWS),
+        None => (may_hold_addresses && holds_addresses(call, current)?).then_some(MAY_HOLD),
+    })
+}
+
+fn has_bytes(call: &Call<'_>, offset: usize) -> bool {
+    call.pointers.iter().any(|it| it.offset == offset && it.source.bytes > 0)
+}
+
+fn is_list(call: &Call<'_>, offset: usize) -> bool {
+    let is_member = |it: &Pointer<'_>| matches!(it.encoding, Some(Encoding::Listed));
+    call.pointers.iter().any(|it| it.offset == offset && is_member(it))
+}
+
+#[inline]
+fn is_address(
+    call: &Call<'_>,
+    Suspect { offset, is_certain }: Suspect,
+    current: Current<'_>,
+) -> Result<bool> {
+    let word = call.params[offset..].first_chunk().copied().map_or(0, u64::from_ne_bytes);
+    // A builder that is launched again has its last addresses in place.
+    let is_ours = |it: &Pointer<'_>| {
+        (it.offset..it.offset + it.encoding.map_or(8, Encoding::bytes)).contains(&offset)
+    };
+    if word == 0 || call.pointers.iter().any(is_ours) {
+        return Ok(false);
+    }
+    Ok(is_certain || (ADDRESSES.contains(&word) && current.is_allocated(word)?))
+}
+
+/// A table on the host can be looked at. One on the device cannot.
+#[inline(never)]
+fn holds_addresses(call: &Call<'_>, current: Current<'_>) -> Result<bool> {
+    for &Pointer { source, offset, .. } in call.pointers {
+        let is_read = source.direction != Direction::Out && source.bytes > 0;
+        if !source.may_hold_addresses || !is_read {
+            continue;
+        }
+        let Some(table) = source.table(usize::MAX) else { return Ok(true) };
+        let words = table.as_chunks().0.iter().copied().map(u64::from_ne_bytes);
+        for word in words.filter(|word| ADDRESSES.contains(word) && !is_list(call, offset)) {
+            if current.is_allocated(word)? {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
