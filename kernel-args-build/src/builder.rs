@@ -47,8 +47,8 @@ impl Build {
         Self::default()
     }
 
-    /// Adds a file. One that ends in `.cubin`, `.fatbin` or `.ptx` is bound as it is, with no
-    /// nvcc; any other is CUDA source.
+    /// Adds a file. A cubin, a fatbin or PTX is bound as it is, with no nvcc. Any other is CUDA
+    /// source.
     pub fn file(&mut self, path: impl Into<PathBuf>) -> &mut Self {
         self.files([path])
     }
@@ -64,6 +64,8 @@ impl Build {
     /// It is another CUDA source, whose kernels then join that source's module, or an object, a
     /// static library or an image with relocatable code. The device runtime is linked where it is
     /// needed. Only machine code can be linked, so every architecture must be an `sm_`.
+    ///
+    /// It is an error if a variable that is not `const` would be in the images of two sources.
     pub fn link(&mut self, path: impl Into<PathBuf>) -> &mut Self {
         self.linked.push(path.into());
         self

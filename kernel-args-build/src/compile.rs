@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, bail};
+use crate::error::Result;
+use crate::files::File;
 use crate::nvcc::{
-    Capability, Entry, Toolchain, UNIT, folder_name, imports, in_parallel, included_files,
-    instances, path_text, read_output,
+    Capability, Compiler, Entry, Symbols, Toolchain, UNIT, fingerprint, in_parallel,
+    included_files, instances, path_text, read_output,
 };
 use crate::probe::{self, Probe, RealBuild, Report};
 
@@ -15,105 +16,119 @@ pub(crate) struct Compiled {
     pub warnings: String,
     /// The user's instances that were made here, one a line.
     pub instances: String,
-    /// The symbols that its PTX lacks, one a line, unless it is relocatable.
-    pub imports: String,
-    pub reports: Vec<(Capability, Report)>,
+    pub passes: Vec<Pass>,
     /// The source and every header that it included, on any architecture.
     pub inputs: BTreeSet<PathBuf>,
+}
+
+/// The source on one architecture.
+pub(crate) struct Pass {
+    pub capability: Capability,
+    pub report: Report,
+    pub symbols: Symbols,
 }
 
 /// A source that `is_alone` in its build gets all of the `instances`. Any other gets those whose
 /// templates it defines.
 pub(crate) fn compile(
     tools: &Toolchain,
-    path: &Path,
+    file: &File,
     instances: &[&str],
     is_alone: bool,
 ) -> Result<Compiled> {
-    let include = format!("#include \"{}\"\n", path_text(path)?);
-    let source = Source { tools, include };
+    let include = format!("#include \"{}\"\n", path_text(file.path)?);
+    let source = Source { tools, compiler: tools.compiler.for_source(file.stem), include };
     let command = (
-        tools.compiler.identity(),
-        (&source.include, source.arguments(), tools.targets.extension()),
+        (tools.identity(), &source.include),
         (instances::source(instances)?, is_alone || instances.is_empty()),
     );
-    let mut reports = None;
-    let entry = tools.cache.get(&folder_name(path), command, |folder| {
-        let (entry, fresh) = match instances {
+    let mut reports = Vec::new();
+    let is_fresh = |folder: &Path, entry: &Entry| source.is_fresh(folder, entry);
+    let entry = tools.cache.get(&source.compiler.name, command, is_fresh, |folder| {
+        let entry;
+        (entry, reports) = match instances {
             [_, ..] if !is_alone => source.build(folder, &source.own_instances(folder, instances)?),
             _ => source.build(folder, instances),
         }?;
-        reports = Some(fresh);
         Ok(entry)
     })?;
 
-    let mut outputs = entry.outputs.into_iter();
-    let image = outputs.next().unwrap_or_default();
-    let mut next = || text(outputs.next().unwrap_or_default());
-    let (warnings, instances, imports) = (next(), next(), next());
-    let capabilities = tools.targets.capabilities();
-    let read = |_| Report::read(&Probe { stubs: next(), heads: next(), ptx: next() });
-    let reports = match reports {
-        Some(fresh) => fresh,
-        None => capabilities.iter().map(read).collect::<Result<_>>()?,
+    let (mut parts, mut reports) = (entry.into_iter().skip(1), reports.into_iter());
+    let instances = text(parts.next().unwrap_or_default());
+    let image = parts.next().unwrap_or_default();
+    let mut next = || text(parts.next().unwrap_or_default());
+    let (warnings, inputs) = (next(), next().lines().map(PathBuf::from).collect());
+    let pass = |capability| {
+        let (symbols, probe) = (Symbols::of(&next()), Probe::from_parts(&mut next));
+        let report = reports.next().map_or_else(|| Report::read(&probe), Ok)?;
+        Ok(Pass { capability, report, symbols })
     };
-    let reports = capabilities.into_iter().zip(reports).collect();
-    Ok(Compiled { image, warnings, instances, imports, reports, inputs: entry.inputs })
+    let passes = tools.targets.capabilities().into_iter().map(pass).collect::<Result<_>>()?;
+    Ok(Compiled { image, warnings, instances, passes, inputs })
 }
 
 struct Source<'t> {
     tools: &'t Toolchain,
+    compiler: Compiler,
     /// The line that includes the user's file.
     include: String,
 }
 
 impl Source<'_> {
-    fn arguments(&self) -> Vec<String> {
-        let mut arguments = self.tools.targets.arguments();
+    /// Returns nvcc's warnings.
+    fn run(&self, folder: &Path, instances: &[&str], mut arguments: Vec<String>) -> Result<String> {
+        let code = self.include.clone() + &instances::source(instances)?;
         arguments.extend(self.tools.is_relocatable.then(|| "-rdc=true".to_owned()));
-        arguments
+        self.compiler
+            .run(folder, &[(&format!("{UNIT}.cu"), code.as_bytes())], &arguments)?
+            .checked()
     }
 
-    /// Returns nvcc's warnings.
-    fn run(&self, folder: &Path, code: &str, arguments: &[String]) -> Result<String> {
-        let unit = format!("{UNIT}.cu");
-        let run = self.tools.compiler.run(folder, &[(&unit, code.as_bytes())], arguments)?;
-        if !run.success {
-            bail!("nvcc failed:\n{}", run.messages);
-        }
-        Ok(run.messages)
+    fn preprocess(&self, folder: &Path, instances: &[&str], on: Capability) -> Result<String> {
+        let folder = folder.join(format!("preprocess-{on}"));
+        let output = ["-E", "-o", "unit.ii"].map(String::from);
+        self.run(
+            &folder,
+            instances,
+            [&output[..], &self.tools.targets.starting_with(on)].concat(),
+        )?;
+        read_output(&folder, "unit.ii").map(text)
+    }
+
+    /// Whether the source gives the text that the entry was compiled from. Unlike a list of the
+    /// files that were read, this sees a new header and another host compiler.
+    fn is_fresh(&self, folder: &Path, entry: &Entry) -> bool {
+        let [then, instances, ..] = &entry[..] else { return false };
+        let instances = String::from_utf8_lossy(instances);
+        let instances: Vec<_> = instances.lines().collect();
+        let now = in_parallel(&self.tools.targets.capabilities(), |&capability| {
+            Ok(fingerprint(&self.preprocess(folder, &instances, capability)?))
+        });
+        now.is_ok_and(|now| now.concat() == *then)
     }
 
     fn own_instances<'i>(&self, folder: &Path, instances: &[&'i str]) -> Result<Vec<&'i str>> {
-        let folder = folder.join("preprocess");
-        let newest = self.tools.targets.capabilities().pop_last();
-        let mut arguments = ["-E", "-o", "unit.ii"].map(String::from).to_vec();
-        arguments.extend(
-            newest.map(|newest| format!("-gencode=arch=compute_{newest},code=compute_{newest}")),
-        );
-        self.run(&folder, &self.include, &arguments)?;
-        Ok(instances::defined_in(&text(read_output(&folder, "unit.ii")?), instances))
+        let capabilities = self.tools.targets.capabilities();
+        let text = self.preprocess(folder, &[], capabilities[capabilities.len() - 1])?;
+        Ok(instances::defined_in(&text, instances))
     }
 
-    /// The outputs are in the order in which [`compile`] takes them. The report of each
-    /// architecture comes along, since reading one again is slow.
+    /// The entry's parts are in the order in which [`Self::is_fresh`] and [`compile`] take them.
+    /// The report of each architecture comes along, since reading one again is slow.
     fn build(&self, folder: &Path, instances: &[&str]) -> Result<(Entry, Vec<Report>)> {
-        let Toolchain { compiler, targets, is_relocatable, .. } = self.tools;
+        let Toolchain { targets, is_relocatable, .. } = self.tools;
         let image_folder = folder.join("image");
-        let code = self.include.clone() + &instances::source(instances)?;
-        let warnings = self.run(&image_folder, &code, &self.arguments())?;
+        let warnings = self.run(&image_folder, instances, targets.arguments())?;
         let image = read_output(&image_folder, &format!("{UNIT}.{}", targets.extension()))?;
 
-        let capabilities = Vec::from_iter(targets.capabilities());
-        let probes = in_parallel(&capabilities, |&capability| {
+        let capabilities = targets.capabilities();
+        let passes = in_parallel(&capabilities, |&capability| {
             let stem = match capabilities.len() {
                 1 => UNIT.to_owned(),
                 _ => format!("{UNIT}.compute_{capability}"),
             };
             let read =
                 |extension| read_output(&image_folder, &format!("{stem}.{extension}")).map(text);
-            let may_import = !is_relocatable && targets.has_ptx();
-            let imports = if may_import { imports::of_ptx(&read("ptx")?) } else { Vec::new() };
             let real = RealBuild {
                 capability,
                 is_relocatable: *is_relocatable,
@@ -121,23 +136,26 @@ impl Source<'_> {
                 stubs: read("cudafe1.stub.c")?,
                 lowered: read("cudafe1.gpu")?,
             };
-            let probe = probe::run(compiler, &folder.join(format!("probe-{capability}")), &real)?;
-            Ok((probe, included_files(&real.preprocessed), imports))
+            let probe_folder = folder.join(format!("probe-{capability}"));
+            Ok((probe::run(&self.compiler, &probe_folder, &real)?, read("ptx")?, real.preprocessed))
         })?;
-        let imports: Vec<_> = probes.iter().flat_map(|(.., imports)| imports).cloned().collect();
-        let texts = [warnings, instances.join("\n"), imports.join("\n")];
-        let mut outputs: Vec<_> = [image].into_iter().chain(texts.map(Vec::from)).collect();
-        let (mut inputs, mut reports) = (BTreeSet::new(), Vec::new());
-        for ((Probe { stubs, heads, ptx }, report), files, _) in probes {
+        let (mut hashes, mut inputs, mut texts, mut reports) =
+            (Vec::new(), BTreeSet::new(), Vec::new(), Vec::new());
+        for ((probe, report), ptx, preprocessed) in passes {
+            hashes.extend(fingerprint(&preprocessed));
+            inputs.extend(included_files(&preprocessed));
+            texts.extend([ptx].into_iter().chain(probe.into_parts()));
             reports.push(report);
-            outputs.extend([stubs, heads, ptx].map(Vec::from));
-            inputs.extend(files.into_iter().map(|name| image_folder.join(name)));
         }
-        inputs.retain(|path| !path.starts_with(folder) && path.is_file());
-        Ok((Entry { inputs, outputs }, reports))
+        inputs.retain(|path| Path::new(path).is_absolute() && Path::new(path).is_file());
+        let mut entry = vec![hashes, instances.join("\n").into(), image, warnings.into()];
+        entry.push(Vec::from_iter(inputs).join("\n").into());
+        entry.extend(texts.into_iter().map(Vec::from));
+        Ok((entry, reports))
     }
 }
 
 fn text(bytes: Vec<u8>) -> String {
-    String::from_utf8_lossy(&bytes).into_owned()
+    String::from_utf8(bytes)
+        .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned())
 }

@@ -5,19 +5,22 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 
+use kernel_args::__build::extension_for;
+
 use crate::builder::Build;
 use crate::error::{Error, Result, bail};
-use crate::nvcc::path_text;
+use crate::nvcc::{UTF_16, path_text};
 
 const IMAGE_EXTENSIONS: [&str; 3] = ["cubin", "fatbin", "ptx"];
-/// What nvcc links without compiling it.
-const LIBRARY_EXTENSIONS: [&str; 7] = ["a", "lib", "o", "obj", "cubin", "fatbin", "ptx"];
+/// Host files of Windows, which the readers of images do not know.
+const COFF_EXTENSIONS: [&str; 2] = ["lib", "obj"];
 
 pub(crate) struct File<'b> {
     pub path: &'b Path,
     pub name: &'b str,
     pub stem: &'b str,
     pub kind: Kind,
+    pub bytes: Vec<u8>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,16 +39,8 @@ pub(crate) fn files(build: &Build) -> Result<Vec<File<'_>>> {
     if build.files.is_empty() {
         bail!("no file is given");
     }
-    let extension = |path: &Path, list: &[&'static str]| {
-        list.iter().copied().find(|&extension| path.extension() == Some(extension.as_ref()))
-    };
-    let bound = build.files.iter().map(|path| {
-        File::new(path, extension(path, &IMAGE_EXTENSIONS).map_or(Kind::Source, Kind::Image))
-    });
-    let linked = build.linked.iter().map(|path| {
-        let library = extension(path, &LIBRARY_EXTENSIONS);
-        File::new(path, library.map_or(Kind::LinkedSource, Kind::Library))
-    });
+    let bound = build.files.iter().map(|path| File::new(path, false));
+    let linked = build.linked.iter().map(|path| File::new(path, true));
     let files = bound.chain(linked).collect::<Result<Vec<_>>>()?;
 
     let mut stems = HashMap::new();
@@ -71,13 +66,33 @@ pub(crate) fn files(build: &Build) -> Result<Vec<File<'_>>> {
 }
 
 impl<'b> File<'b> {
-    fn new(path: &'b Path, kind: Kind) -> Result<Self> {
+    fn new(path: &'b Path, is_linked: bool) -> Result<Self> {
         path_text(path)?;
         let is_file = fs::metadata(path).map_err(Error::io(path))?.is_file();
         let text = |part: Option<&'b OsStr>| part.and_then(OsStr::to_str).filter(|_| is_file);
         let (Some(name), Some(stem)) = (text(path.file_name()), text(path.file_stem())) else {
             bail!("{} is not a file", path.display());
         };
-        Ok(Self { path, name, stem, kind })
+        let bytes = fs::read(path).map_err(Error::io(path))?;
+        if is_wide_text(&bytes) {
+            bail!("{}: {UTF_16}", path.display());
+        }
+        let claims = |it: &&str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(it));
+        let found = COFF_EXTENSIONS.into_iter().find(claims).or(extension_for(&bytes));
+        // The content of a damaged image tells nothing.
+        let kind = match (found.or(IMAGE_EXTENSIONS.into_iter().find(claims)), is_linked) {
+            (None, false) => Kind::Source,
+            (None, true) => Kind::LinkedSource,
+            (Some(extension), true) => Kind::Library(extension),
+            (Some(extension), _) if IMAGE_EXTENSIONS.contains(&extension) => Kind::Image(extension),
+            _ => bail!("{} is a host file: it can be linked, but not bound", path.display()),
+        };
+        Ok(Self { path, name, stem, kind, bytes })
     }
+}
+
+/// It starts with a byte order mark, or with two characters of ASCII that take two bytes each.
+fn is_wide_text(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, 0, 0xfe, 0xff, ..])
+        || matches!(bytes, [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..])
 }

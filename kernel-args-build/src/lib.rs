@@ -9,8 +9,8 @@
 //! ```
 //!
 //! Each file becomes a module, for `include!(concat!(env!("OUT_DIR"), "/saxpy.rs"))`. It holds the
-//! image, a struct for each kernel, the types that those use, and a loader. The page
-//! `kernel_args::guide::building` has the rest.
+//! image, a struct for each kernel, the types that those use, and a loader. The pages
+//! `building` and `build_reference` of `kernel_args::guide` have the rest.
 #![allow(clippy::needless_doctest_main)]
 #![deny(unsafe_code)]
 
@@ -26,6 +26,8 @@ mod nvcc;
 mod pipeline;
 mod probe;
 mod spelling;
+mod state;
+mod watch;
 
 pub use builder::Build;
 pub use error::Error;

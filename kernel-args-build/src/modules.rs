@@ -1,18 +1,21 @@
 //! From the files of a build to what each module is made from: an image, and the kernels in it.
 
-use std::collections::HashSet;
-use std::fs;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+use kernel_args::__build::without_tags;
 use kernel_args::{Image, Signature};
 
 use crate::builder::Build;
-use crate::compile::{self, Compiled};
+use crate::compile::{self, Compiled, Pass};
 use crate::emit::Usage;
 use crate::error::{Error, Result, bail};
 use crate::files::{File, Kind};
 use crate::model::{self, Unit};
-use crate::nvcc::{self, Cache, Compiler, Nvcc, Targets, Toolchain, imports, in_parallel};
+use crate::nvcc::{
+    self, Cache, Compiler, Linked, Nvcc, Targets, Toolchain, in_parallel, why_unlinked,
+};
 use crate::probe;
+use crate::state::{State, refuse_copies, state_of};
 
 /// The sources of a build after nvcc.
 pub(crate) struct Sources<'f> {
@@ -28,6 +31,9 @@ pub(crate) struct Module<'f> {
     /// Why the image cannot be loaded until the program has linked it, if that is so.
     pub unlinked: Option<String>,
     pub unit: Unit,
+    /// One a line.
+    pub warnings: String,
+    state: BTreeSet<State<'f>>,
 }
 
 impl<'f> Sources<'f> {
@@ -40,11 +46,10 @@ impl<'f> Sources<'f> {
         }
         let targets = Targets::new(build.format, &build.archs)?;
         let compiler = Compiler::new(Nvcc::find(build.nvcc.as_deref())?, &build.options)?;
-        let is_relocatable = !build.linked.is_empty() || compiler.is_relocatable();
-        let tools = Toolchain { compiler, targets, cache, is_relocatable };
+        let tools = Toolchain::new(compiler, targets, cache, !build.linked.is_empty())?;
         let instances: Vec<_> = build.instances.iter().map(String::as_str).collect();
         let compiled = in_parallel(&sources, |file| {
-            compile::compile(&tools, file.path, &instances, sources.len() == 1)
+            compile::compile(&tools, file, &instances, sources.len() == 1)
                 .map_err(|error| error.about(file.path.display()))
         })?;
         let made: HashSet<_> = compiled.iter().flat_map(|file| file.instances.lines()).collect();
@@ -58,45 +63,71 @@ impl<'f> Sources<'f> {
     fn module(
         &self,
         file: &'f File,
-        files: &[File],
+        files: &'f [File],
         usage: &mut Usage,
     ) -> Result<Option<Module<'f>>> {
-        let (parts, others): (Vec<_>, Vec<_>) = (self.compiled.iter())
+        let (mut parts, others): (Vec<_>, Vec<_>) = (self.compiled.iter())
             .partition(|(other, _)| other.path == file.path || other.kind == Kind::LinkedSource);
-        let images = |sources: &[&'_ (&File, Compiled)]| -> Vec<_> {
-            sources.iter().map(|(_, compiled)| compiled.image.clone()).collect()
-        };
-        let own_images = images(&parts);
         // A link adds kernels of the libraries and of the device runtime, which are not bound.
-        let (mut symbols, mut variables) = (HashSet::new(), HashSet::new());
-        for image in &own_images {
-            let image = parse(image)?;
-            symbols.extend(image.signatures().iter().map(|s| s.symbol().to_owned()));
-            variables.extend(image.variables().iter().map(|v| v.symbol().to_owned()));
+        let (mut own, mut has_kernels) = (HashMap::new(), false);
+        for (part, compiled) in &parts {
+            let image = parse(&compiled.image)?;
+            let kernels = image.signatures().iter().map(|it| it.symbol());
+            let symbols = kernels.chain(image.variables().iter().map(|it| it.symbol()));
+            own.extend(symbols.map(|symbol| (symbol.to_owned(), part.name)));
+            has_kernels |= !image.signatures().is_empty();
         }
-        if symbols.is_empty() && self.tools.is_relocatable && !others.is_empty() {
+        if !has_kernels && self.tools.is_relocatable && !others.is_empty() {
             return Ok(None);
         }
+        let passes: Vec<_> = parts.iter().flat_map(|(_, compiled)| &compiled.passes).collect();
+        let (extension, mut state) = (self.tools.targets.extension(), BTreeSet::new());
         let (bytes, imports) = if self.tools.is_relocatable {
-            let libraries = files.iter().filter_map(|file| match file.kind {
-                Kind::Library(extension) => Some((extension, file.path)),
-                _ => None,
-            });
-            let libraries: Vec<_> = libraries.collect();
-            nvcc::link(&self.tools, file.path, own_images, &libraries, &images(&others))?
+            let mut inputs: Vec<_> = parts.iter().map(|(_, it)| (extension, &*it.image)).collect();
+            for library in files {
+                let Kind::Library(extension) = library.kind else { continue };
+                inputs.push((extension, &library.bytes));
+                // If it cannot be read, the linker has the last word on it.
+                let image = Image::parse(&library.bytes);
+                let symbols = image.iter().flat_map(Image::variables).map(|it| it.symbol());
+                state.extend(symbols.map(|symbol| (symbol.to_owned(), Some(library.path))));
+            }
+            let images: Vec<_> = others.iter().map(|(_, compiled)| &*compiled.image).collect();
+            let defines = |at: usize, symbol: &str| {
+                others[at].1.passes.iter().any(|pass| pass.symbols.exports.contains(symbol))
+            };
+            let Linked { image, imports, others: added } =
+                nvcc::link(&self.tools, file.stem, inputs, &images, defines)?;
+            parts.extend(added.into_iter().map(|at| others[at]));
+            state.extend(parts.iter().flat_map(|(part, compiled)| state_of(part.path, compiled)));
+            (image, imports)
         } else {
-            let Compiled { image, imports, .. } = &parts[0].1;
-            (image.clone(), imports.lines().map(String::from).collect())
+            // In machine code, ptxas has refused them.
+            let imports = passes.iter().flat_map(|pass| pass.symbols.imports.clone());
+            (parts[0].1.image.clone(), imports.filter(|_| self.tools.targets.has_ptx()).collect())
         };
         let image = parse(&bytes)?;
-        let kernels = select(&image, |symbol| symbols.contains(symbol), usage)?;
-        let reports: Vec<_> = parts.iter().flat_map(|(_, compiled)| &compiled.reports).collect();
-        let variables = model::variables(&image, |symbol| variables.contains(symbol));
-        let unit = probe::from_source(&kernels, variables, &reports)?;
-        let (extension, unlinked) =
-            (self.tools.targets.extension(), imports::why_unlinked(&imports));
-        Ok(Some(Module { file, image: bytes, extension, unlinked, unit }))
+        let kernels = select(&image, |symbol| own.contains_key(symbol), usage)?;
+        let reports: Vec<_> = passes.iter().map(|pass| (pass.capability, &pass.report)).collect();
+        let variables = model::variables(&image, |symbol| own.contains_key(symbol));
+        let mut unit = probe::from_source(&kernels, variables, &reports)?;
+        unit.tell_namesakes_apart(|symbol| own[symbol]);
+        let warnings = unit.kernels.iter().filter_map(|it| idle_warning(it, &passes)).collect();
+        let unlinked = why_unlinked(&imports);
+        Ok(Some(Module { file, image: bytes, extension, unlinked, unit, warnings, state }))
     }
+}
+
+/// A line for a kernel whose body the source leaves out on some architectures.
+fn idle_warning(kernel: &model::Kernel, passes: &[&Pass]) -> Option<String> {
+    let symbol = kernel.signature.symbol();
+    let archs = |works: bool| {
+        let passes = passes.iter().filter(|pass| pass.symbols.kernels.get(symbol) == Some(&works));
+        let archs: BTreeSet<_> = passes.map(|pass| format!("sm_{}", pass.capability)).collect();
+        (!archs.is_empty()).then(|| Vec::from_iter(archs).join(", "))
+    };
+    let (idle, working, name) = (archs(false)?, archs(true)?, without_tags(&kernel.name));
+    Some(format!("kernel `{name}` does nothing on {idle}, but has a body on {working}\n"))
 }
 
 /// The modules of a build, of which there is at least one.
@@ -110,10 +141,12 @@ pub(crate) fn modules<'f>(
         let module = match (file.kind, sources) {
             (Kind::Source, Some(sources)) => sources.module(file, files, usage),
             (Kind::Image(extension), _) => {
-                let image = fs::read(file.path).map_err(Error::io(file.path))?;
-                let unit = parse(&image)
+                let unit = parse(&file.bytes)
                     .and_then(|image| model::from_image(&select(&image, |_| true, usage)?, &image));
-                unit.map(|unit| Some(Module { file, image, extension, unlinked: None, unit }))
+                let (image, (unlinked, warnings, state)) = (file.bytes.clone(), Default::default());
+                unit.map(|unit| {
+                    Some(Module { file, image, extension, unlinked, unit, warnings, state })
+                })
             }
             _ => continue,
         };
@@ -122,6 +155,7 @@ pub(crate) fn modules<'f>(
     if modules.is_empty() {
         bail!("{}: {NO_KERNELS}", files[0].path.display());
     }
+    refuse_copies(modules.iter().map(|module| (module.file.path, &module.state)))?;
     Ok(modules)
 }
 

@@ -1,16 +1,15 @@
 //! Runs a build, and hands over its results: as files and cargo directives, or as text.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs};
 
 use crate::builder::Build;
-use crate::compile::Compiled;
 use crate::emit::{self, Contents, Embedded, Usage};
 use crate::error::{Error, Result, bail, printable};
 use crate::files::files;
 use crate::modules::{Module, Sources, modules};
-use crate::nvcc::{Cache, Store, path_text};
+use crate::nvcc::{Cache, Store};
+use crate::watch::watch;
 
 impl Build {
     /// Compiles what has changed, writes `NAME.rs` and its image for each file, and tells cargo
@@ -31,11 +30,12 @@ impl Build {
         let files = files(self)?;
         let sources = Sources::compile(self, &files, self.cache(out.join("kernel-args")))?;
 
+        sources.iter().flat_map(|it| &it.compiled).for_each(|(_, it)| warn(&it.warnings));
         let structs = !self.signatures_only;
-        let watched: BTreeSet<_> = files.iter().map(|file| file.path).collect();
         let mut outputs = Vec::new();
         for module in modules(&files, sources.as_ref(), &mut usage)? {
-            let Module { file, image, extension, unlinked, unit } = module;
+            let Module { file, image, extension, unlinked, unit, warnings, .. } = module;
+            warn(&warnings);
             let name = format!("{}.{extension}", file.stem);
             let embedded = Some(Embedded { file: &name, unlinked: unlinked.as_deref() });
             let contents = Contents { source: file.name, image: embedded, structs };
@@ -47,7 +47,7 @@ impl Build {
             let path = out.join(name);
             fs::write(&path, bytes).map_err(Error::io(&path))?;
         }
-        tell_cargo(watched, sources.as_ref())
+        watch(&files, sources.as_ref())
     }
 
     /// The bindings of the one file, as code to check in. It embeds no image, nothing is printed,
@@ -67,6 +67,12 @@ impl Build {
     ///
     /// Those of [`compile`](Self::compile), or if there is not exactly one file.
     pub fn bindings(&self) -> Result<String, Error> {
+        self.__bindings_and_warnings().map(|(code, _)| code)
+    }
+
+    /// For the command, which shows the warnings about the bindings. They take a line each.
+    #[doc(hidden)]
+    pub fn __bindings_and_warnings(&self) -> Result<(String, String), Error> {
         let mut usage = Usage::new(&self.rules)?;
         let files = files(self)?;
         if self.files.len() != 1 {
@@ -74,12 +80,20 @@ impl Build {
         }
         let work = tempfile::tempdir().map_err(Error::io(&env::temp_dir()))?;
         let sources = Sources::compile(self, &files, self.cache(work.path().into()))?;
-        let Module { file, unit, .. } = modules(&files, sources.as_ref(), &mut usage)?.remove(0);
+        let Module { file, unit, warnings, .. } =
+            modules(&files, sources.as_ref(), &mut usage)?.remove(0);
+        if let Some(kernel) = unit.kernels.iter().find(|kernel| kernel.file.is_some()) {
+            bail!(
+                "several sources have a private kernel `{}`, which code to check in cannot tell \
+                 apart: rename one, or use a build script",
+                kernel.declaration
+            );
+        }
         let structs = !self.signatures_only;
         let contents = Contents { source: file.name, image: None, structs };
         let code = emit::generate(&unit, contents, &mut usage);
         usage.finish()?;
-        Ok(code)
+        Ok((code, warnings))
     }
 
     fn cache(&self, work: PathBuf) -> Cache {
@@ -87,22 +101,8 @@ impl Build {
     }
 }
 
-/// Passes nvcc's warnings on, and says what to watch: these files, and all that nvcc depends on.
-fn tell_cargo<'p>(mut watched: BTreeSet<&'p Path>, sources: Option<&'p Sources>) -> Result<()> {
-    if let Some(Sources { tools, compiled }) = sources {
-        for (_, Compiled { warnings, inputs, .. }) in compiled {
-            for line in warnings.lines().filter(|line| !line.is_empty()) {
-                println!("cargo::warning={}", printable(line));
-            }
-            watched.extend(inputs.iter().map(PathBuf::as_path));
-        }
-        for variable in tools.compiler.variables() {
-            println!("cargo::rerun-if-env-changed={variable}");
-        }
-        watched.insert(&tools.compiler.nvcc.path);
+fn warn(text: &str) {
+    for line in text.lines().filter(|line| !line.is_empty()) {
+        println!("cargo::warning={}", printable(line));
     }
-    for path in watched {
-        println!("cargo::rerun-if-changed={}", path_text(path)?);
-    }
-    Ok(())
 }

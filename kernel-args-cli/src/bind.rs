@@ -7,12 +7,12 @@ use std::path::PathBuf;
 
 use kernel_args_build::Build;
 
-use crate::Outcome;
+use crate::{Outcome, report};
 
 /// Print a Rust struct for each kernel, and the types that they use.
 #[derive(clap::Args)]
 pub struct Bind {
-    /// CUDA source, or a .cubin, .fatbin or .ptx file
+    /// CUDA source, or a cubin, a fatbin or PTX
     file: PathBuf,
 
     /// Architectures to read the source for, such as sm_90
@@ -137,7 +137,9 @@ impl Bind {
         apply(&self.output, Build::output);
         apply(&self.address, Build::address);
         apply(&self.map_type, Build::map_type);
-        Ok(out.write_all(build.bindings()?.as_bytes())?)
+        let (code, warnings) = build.__bindings_and_warnings()?;
+        warnings.lines().for_each(|line| report("warning", line));
+        Ok(out.write_all(code.as_bytes())?)
     }
 }
 

@@ -77,6 +77,20 @@ fn default_is_left_out_on_request() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_fatbin_that_unpacks_to_more_than_the_memory_limit_is_an_error() {
+    let mut bytes = include_bytes!("../../tests/image/fixtures/cuda13-zstd.fatbin").to_vec();
+    // The unpacked size of the first entry.
+    bytes[72..80].copy_from_slice(&(900u64 << 20).to_le_bytes());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, bytes).unwrap();
+    let mut command = Command::new("sh");
+    command.args(["-c", r#"ulimit -v 500000 && exec "$0" bind "$1""#]);
+    let message = error(command.arg(env!("CARGO_BIN_EXE_kernel-args")).arg(file.path()));
+    assert!(message.ends_with("too little memory to unpack 943718400 bytes\n"), "{message}");
+}
+
+#[test]
 fn bad_arguments_exit_with_one_clear_error() {
     assert_eq!(
         error(&mut bind("saxpy.cu")),
@@ -152,7 +166,8 @@ mod nvcc {
     #[cfg(unix)]
     fn a_second_run_with_another_choice_compiles_nothing() {
         let folder = tempfile::tempdir().unwrap();
-        let script = "#!/bin/sh\n[ $1 = --version ] || echo $1 >>$0.runs\nexec \"$REAL\" \"$@\"";
+        let script = "#!/bin/sh\ncase $* in *dryrun* | *-E\\ * | --version) ;; *) echo $1 >>$0.runs; esac\n\
+            exec \"$REAL\" \"$@\"";
         write_nvcc(folder.path(), script);
         let runs = |options: &[&str]| {
             let mut command = bind("saxpy.cu");
@@ -162,5 +177,57 @@ mod nvcc {
             fs::read_to_string(folder.path().join("nvcc.runs")).unwrap().lines().count()
         };
         assert_eq!([runs(&[]), runs(&["--nullable=saxpy.x"]), runs(&["--no-cache"])], [2, 2, 4]);
+    }
+
+    /// `bind` on this source, in a folder and with a cache of its own.
+    fn bind_source(source: &str) -> (tempfile::TempDir, Command) {
+        let (folder, mut command) = (tempfile::tempdir().unwrap(), bind("k.cu"));
+        fs::write(folder.path().join("k.cu"), source).unwrap();
+        command.current_dir(&folder).env("XDG_CACHE_HOME", folder.path()).arg("--arch=sm_90");
+        (folder, command)
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn each_of_nvccs_variables_gives_a_new_build() {
+        let (_folder, mut command) = bind_source("__global__ void k(int) {}");
+        stdout(&mut command);
+        let variables = "INCLUDES SYSTEM_INCLUDES PTXAS_FLAGS CUDAFE_FLAGS NVVM_FLAGS OCG_FLAGS";
+        for variable in variables.split(' ') {
+            let message = error(command.env(variable, "--no-such-flag"));
+            assert!(message.contains("nvcc failed"), "{variable}: {message}");
+            command.env_remove(variable);
+        }
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    #[cfg(unix)]
+    fn an_environment_that_suits_plain_nvcc_works() {
+        let (folder, mut command) = bind_source("#include <real.h>\n__global__ void k(real x) {}");
+        fs::create_dir(folder.path().join("headers")).unwrap();
+        fs::write(folder.path().join("headers/real.h"), "typedef double real;").unwrap();
+        command.env("CPATH", "headers").env("NVCC_APPEND_FLAGS", "-x cu -dc");
+        command.env("NVCC", format!("env {}", std::env::var("NVCC").unwrap()));
+        assert!(stdout(&mut command).contains("pub x: f64,"));
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn a_kernel_that_does_nothing_on_one_architecture_gets_a_warning() {
+        let (_folder, mut command) = bind_source(
+            "__global__ void empty() {} __global__ void full(int* y) { *y = 1; }
+            __global__ void stamp(int* y, int n) {
+                if (threadIdx.x >= n) return;
+            #if __CUDA_ARCH__ >= 900
+                y[threadIdx.x] = 7;
+            #endif
+            }",
+        );
+        let warnings = command.arg("--arch=sm_80").output().unwrap().stderr;
+        assert_eq!(
+            String::from_utf8(warnings).unwrap(),
+            "warning: kernel `stamp` does nothing on sm_80, but has a body on sm_90\n"
+        );
     }
 }

@@ -21,6 +21,7 @@ macro_rules! pages {
 
 pages! {
     architecture: "architecture.md",
+    build_reference: "build-reference.md",
     building: "building.md",
     checks: "checks.md",
     command: "command.md",

@@ -98,6 +98,6 @@ pub use {
         AllocationMode, DeviceBuffer, DeviceView, DeviceViewMut, Fallback, HostAllocator,
         HostAllocatorBuilder, PinnedBuffer,
     },
-    runtime::{Global, MemoryStats, Module, Runtime, RuntimeBuilder, release_dropped},
+    runtime::{ConstGlobal, Global, MemoryStats, Module, Runtime, RuntimeBuilder, release_dropped},
     sequence::{Cut, Run, Sequence, SequenceStats},
 };

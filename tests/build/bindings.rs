@@ -102,11 +102,11 @@ mod nvcc {
         project.source(source).compile().unwrap();
         let types =
             "#[allow(dead_code)] fn types(r: &kernel_args::Runtime) -> kernel_args::Result<()> {
-            use kernel_args::Global;
+            use kernel_args::{ConstGlobal, Global};
             let (kernels::Kernels { k: _k }, g) = kernels::Kernels::load_with_globals(r)?;
             let _: Global<[f32; 3]> = g.taps()?;
             let _: Global<[kernels::FilterParamsRaw; 2]> = g.settings()?;
-            let _: (Global<u32>, Global<f64>) = (g.r#type()?, g.total()?);
+            let _: (ConstGlobal<u32>, Global<f64>) = (g.r#type()?, g.total()?);
             let _: (Global<i16>, Global<[u8; 4]>) = (g.each_short()?, g.narrow()?);
             Ok(())
         }";
@@ -120,6 +120,51 @@ mod nvcc {
         let names =
             module.split("self.0.global(\"").skip(1).map(|call| call.split('"').next().unwrap());
         assert_eq!(names.filter(|name| image.find_variable(name).is_ok()).count(), 6);
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn a_const_variable_can_only_be_read() {
+        let project = Project::new("const");
+        let source = "typedef const float Gain; typedef Gain Gains[2]; struct Count { mutable int n; };
+            __constant__ const float a[2] = {3, 5}; __constant__ Gains b = {1, 2};
+            namespace ns { __device__ constexpr int c = 1; } __device__ float* const d = nullptr;
+            __constant__ float w; __device__ const float* x; __device__ const Count y = {1};
+            __device__ int (*z)(const int);
+            __global__ void k(const void** o) { o[0] = a; o[1] = b; o[2] = &ns::c; o[3] = &d; o[4] = &y; }";
+        project.source(source).compile().unwrap();
+        let module = project.read("src/kernels.rs");
+        for (names, handle) in [("abcd", "ConstGlobal"), ("wxyz", "Global")] {
+            for name in names.chars() {
+                assert_has(&module, &[&format!("fn {name}(&self) -> Result<{handle}<")]);
+            }
+        }
+        let check = "for variable in image.variables() {
+            assert_eq!(variable.is_const(), variable.name().as_str() < \"w\", \"{variable:?}\");
+        }";
+        project.prove_with(&["kernels.fatbin"], "", check);
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn a_union_that_only_adds_names_gives_its_first_ones() {
+        let project = Project::new("synonyms");
+        let source = "struct Point { union { float x, red; }; union { float y, green; }; };
+            struct Vector { union { struct { int x, y; }; struct { int r, g; }; int v[2]; }; char c; };
+            struct Longer { union { short one; short two[2]; }; };
+            struct Mixed { union { int whole; unsigned bits; }; };
+            __global__ void k(Point p, Vector* v, Longer l, Mixed m) {}";
+        project.source(source).compile().unwrap();
+        project.prove(&["kernels.fatbin"], "");
+        assert_has(
+            &project.read("src/kernels.rs"),
+            &[
+                "struct Point { x: f32, y: f32, }",
+                "struct Vector { x: i32, y: i32, c: i8, }",
+                "struct Longer { anonymous:",
+                "struct Mixed { anonymous:",
+            ],
+        );
     }
 
     #[test]
@@ -164,6 +209,27 @@ mod nvcc {
 
     #[test]
     #[ignore = "needs nvcc"]
+    fn two_builds_in_different_folders_give_the_same_bytes() {
+        let source = "namespace { struct S { int i; }; template <class T> __global__ void k(T) {} \
+                      template __global__ void k<S>(S); }";
+        let [first, second] = ["same-1", "same-2"].map(|name| {
+            let project = Project::new(name);
+            project.source(source).compile().unwrap();
+            (
+                project.read("src/kernels.rs"),
+                std::fs::read(project.dir.join("src/kernels.fatbin")).unwrap(),
+            )
+        });
+        assert!(first == second);
+    }
+}
+
+/// Tests with nvcc that take tens of seconds.
+mod slow {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs nvcc"]
     fn three_hundred_random_signatures_bind_with_their_names() {
         let project = Project::new("random");
         let signatures = support::signatures::generate(6, 300);
@@ -188,22 +254,6 @@ mod nvcc {
                 "even_share: GridEvenShareUnsignedInt",
             ],
         );
-    }
-
-    #[test]
-    #[ignore = "needs nvcc"]
-    fn two_builds_in_different_folders_give_the_same_bytes() {
-        let source = "namespace { struct S { int i; }; template <class T> __global__ void k(T) {} \
-                      template __global__ void k<S>(S); }";
-        let [first, second] = ["same-1", "same-2"].map(|name| {
-            let project = Project::new(name);
-            project.source(source).compile().unwrap();
-            (
-                project.read("src/kernels.rs"),
-                std::fs::read(project.dir.join("src/kernels.fatbin")).unwrap(),
-            )
-        });
-        assert!(first == second);
     }
 }
 

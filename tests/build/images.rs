@@ -139,3 +139,23 @@ fn a_cut_or_empty_image_is_refused_by_name() {
     let empty = project.write("empty.ptx", ".version 8.0\n.target sm_80\n");
     assert_refused(project.build().file(empty), &["empty.ptx: it has no kernels"]);
 }
+
+#[test]
+fn a_file_is_known_by_its_content() {
+    let project = Project::new("content");
+    let cubin = project.write("Kernels.Bin", prebuilt!("saxpy.sm_90.cubin"));
+    let fatbin = project.write("other.ptx", prebuilt!("saxpy.fatbin"));
+    project.build().files([cubin, fatbin]).compile().unwrap();
+    assert_has(&project.read("src/Kernels.rs"), &["include_bytes!(\"Kernels.cubin\")"]);
+    assert_has(&project.read("src/other.rs"), &["include_bytes!(\"other.fatbin\")"]);
+    let host = project.write("host.cu", include_bytes!("../image/fixtures/host.o"));
+    assert_refused(project.build().file(host), &["host.cu is a host file"]);
+
+    for text in ["\u{feff}// k", "// k"] {
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let file =
+                project.write("wide.cu", Vec::from_iter(text.encode_utf16().flat_map(order)));
+            assert_refused(project.build().file(file), &["wide.cu: it is text in UTF-16"]);
+        }
+    }
+}

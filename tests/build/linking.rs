@@ -62,8 +62,54 @@ mod nvcc {
         let project = Project::new("link-flag");
         let mut build = project.source(CALLER);
         assert_refused(build.flag("-rdc=true"), &["kernels.cu", "`twice(float)`", "`--link`"]);
+        for flag in ["-dc", "--device-c"] {
+            assert_refused(project.source(CALLER).flag(flag), &["no linked file defines `twice"]);
+        }
+        // It is not needed, so its variable is not copied.
+        build.file(project.write("apart.cu", "__device__ int n; __global__ void count() { n++; }"));
         build.file(project.write("callee.cu", CALLEE)).compile().unwrap();
         assert_linked(&project, "kernels.fatbin", "_Z5twicef");
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn a_variable_that_would_be_in_two_images_is_refused_unless_it_is_const() {
+        let project = Project::new("link-variable");
+        let user = "extern __device__ float gain; __global__ void b(float* y) { *y = gain; }";
+        let owner = project.write("owner.cu", "__device__ float gain; __global__ void a() {}");
+        let parts = ["`gain` is one variable", "kernels.cu", "owner.cu", "`link`"];
+        assert_refused(project.source(user).file(&owner).flag("-rdc=true"), &parts);
+        project.source(user).link(&owner).compile().unwrap();
+
+        let mut build = project.source(CALLER);
+        build.file(project.write("second.cu", CALLER)).link(project.dir.join("callee.cu"));
+        let callee =
+            "__device__ float twice(float x) { static float by[] = {2, 3}; return by[x > 9] * x; }";
+        project.write("callee.cu", callee.replace("return", "return ++*by +"));
+        assert_refused(&build, &["by` is one variable"]);
+        project.write("callee.cu", callee.replace("static", "static const"));
+        build.compile().unwrap();
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
+    fn linked_sources_keep_their_private_names_apart() {
+        let project = Project::new("link-private");
+        let source = |members: &str| {
+            format!(
+                "namespace {{ struct P {{ {members} }}; __device__ int calls;
+                __global__ void run(P p) {{ calls = p.n; }} }}"
+            )
+        };
+        let mut build = project.source(&source("int n; float s;"));
+        build.link(project.write("other.cu", source("int n; float s;"))).compile().unwrap();
+        project.prove(&["kernels.fatbin"], "");
+        let module = project.read("src/kernels.rs");
+        assert_has(&module, &["It is the one in `kernels.cu`", "It is the one in `other.cu`"]);
+        assert_eq!(module.matches("pub fn calls_").count(), 2);
+        assert_has(&build.bindings().unwrap_err().to_string(), &["several sources have a private"]);
+        project.write("other.cu", source("float s; int n;"));
+        assert_refused(&build, &["P` differs between the linked files"]);
     }
 
     #[test]

@@ -3,6 +3,8 @@
 mod bindings;
 mod cargo;
 mod contracts;
+mod defaults;
+mod freshness;
 mod host_code;
 mod images;
 mod instances;

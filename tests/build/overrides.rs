@@ -1,7 +1,7 @@
 //! The user's choices of kernels, names, pointer kinds and types.
 
 mod nvcc {
-    use crate::project::{Project, assert_has, assert_refused, fail, succeed};
+    use crate::project::{Project, assert_has, assert_refused, fail};
 
     const SOURCE: &str = r#"
         #include <cuda.h>
@@ -90,38 +90,6 @@ mod nvcc {
                 "read: [[In<'a, f32>; 3]; 2], cells: [Option<In<'a, CellRaw>>; 2],",
                 "written: [InOut<'a, f32>; 2],",
             ],
-        );
-    }
-
-    #[test]
-    #[ignore = "needs nvcc"]
-    fn a_struct_has_a_default_if_all_of_its_fields_have() {
-        let project = Project::new("defaults");
-        let source = "#include <cuda_fp8.h>
-            union Word { int i; }; enum Mode { Fast = 1 }; struct Yes { int i; }; struct No { int i; };
-            struct Inner { short table[2][40]; Word word; Mode mode; __half h; __nv_fp8_e4m3 e; };
-            struct Params { void* q; float* rows[33]; Inner inner; Yes yes; bool causal; };
-            struct Needs { float* p; }; struct Holds { No no; };
-            __global__ void k(Params p, int n) {} __global__ void others(Needs a, Holds b) {}";
-        let mut build = project.source(source);
-        build.nullable("Params", "*").map_type("Yes", "i32").map_type("No", "crate::No");
-        build.compile().unwrap();
-        let items = "#[derive(Clone, Copy, Debug, kernel_args::KernelStruct)] pub struct No(i32);";
-        project.prove(&["kernels.fatbin"], items);
-        let main = project.read("src/main.rs");
-        let with = |code: &str| {
-            project
-                .write("src/main.rs", main.replace("fn main() {", &format!("fn main() {{ {code}")))
-        };
-        with(
-            "let k = kernels::K { n: 1, ..Default::default() };
-            assert!(k.p.q.is_none() && k.p.rows[32].is_none() && k.p.inner.table == [[0; 40]; 2]);",
-        );
-        succeed(&mut project.cargo("run"));
-        with("let _ = (kernels::Needs::default(), kernels::Holds::default());");
-        assert_has(
-            &fail(&mut project.cargo("build")),
-            &["due to 2 previous errors", "Needs", "Holds"],
         );
     }
 

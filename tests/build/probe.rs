@@ -173,6 +173,7 @@ mod nvcc {
         project.write("real.h", "typedef float real;");
         let mut build = project.source("#include \"real.h\"\n__global__ void k(real* x) {}");
         build.nvcc(project.watched_nvcc("")).cache_dir(project.dir.join("cache"));
+        build.flag("-Xcompiler=-g");
         let runs = || project.read("runs").lines().count();
         assert_has(&build.bindings().unwrap(), &["x: InOut<'a, f32>"]);
         assert_has(&build.nullable("k", "x").bindings().unwrap(), &["x: Option<InOut<'a, f32>>"]);

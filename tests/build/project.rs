@@ -65,13 +65,20 @@ impl Project {
     pub fn watched_nvcc(&self, after: &str) -> PathBuf {
         let (nvcc, runs) = (support::tool("NVCC"), self.write("runs", ""));
         let script = format!(
-            "#!/bin/sh\n[ $1 = --version ] && exec {nvcc:?} $1\necho $1 >>{runs:?}\n\
-             {nvcc:?} \"$@\" || exit\n{after}"
+            "case \" $* \" in *' --version '* | *' --dryrun '* | *' -E '*) exec {nvcc:?} \"$@\"; esac
+            echo $1 >>{runs:?}\n{nvcc:?} \"$@\" || exit\n{after}"
         );
+        self.script("nvcc", &script)
+    }
+
+    #[cfg(unix)]
+    pub fn script(&self, file: &str, commands: &str) -> PathBuf {
+        let path = self.dir.join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
         // Written by another process: a file that this one has open for writing cannot be run.
-        let write = r#"printf '%s\n' "$0" >nvcc && chmod +x nvcc"#;
-        succeed(Command::new("sh").current_dir(&self.dir).args(["-c", write, &script]));
-        self.dir.join("nvcc")
+        let write = r#"printf '#!/bin/sh\n%s\n' "$0" >"$1" && chmod +x "$1""#;
+        succeed(Command::new("sh").args(["-c", write, commands]).arg(&path));
+        path
     }
 
     /// Makes the folder a package, which has all features of `kernel-args` or none.
@@ -109,6 +116,11 @@ impl Project {
     /// Proves that these images' modules in `src` are formatted, compile with no warning, and pass
     /// `Image::check` for every kernel. `items` go into the crate's root.
     pub fn prove(&self, images: &[&str], items: &str) {
+        self.prove_with(images, items, "");
+    }
+
+    /// Then also runs `statements`, which see the last `image`.
+    pub fn prove_with(&self, images: &[&str], items: &str, statements: &str) {
         let (mut modules, mut checks) = (String::new(), String::new());
         for file in images {
             let stem = file.split('.').next().unwrap();
@@ -134,7 +146,10 @@ impl Project {
             assert_eq!(unchecked, [""; 0], "kernels that {stem}.rs does not bind");
         }
         self.manifest(true);
-        self.write("src/main.rs", format!("{modules}{items}\nfn main() {{\n{checks}}}"));
+        self.write(
+            "src/main.rs",
+            format!("{modules}{items}\nfn main() {{\n{checks}{statements}}}"),
+        );
         succeed(&mut self.cargo("run"));
     }
 }

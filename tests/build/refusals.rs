@@ -21,6 +21,17 @@ mod nvcc {
 
     #[test]
     #[ignore = "needs nvcc"]
+    fn a_header_in_utf_16_gets_one_line() {
+        let project = Project::new("wide-header");
+        let text = "\u{feff}typedef float real;\n".encode_utf16().flat_map(u16::to_le_bytes);
+        project.write("real.h", Vec::from_iter(text));
+        let build = project.source("#include \"real.h\"\n__global__ void k(real) {}");
+        let error = build.compile().unwrap_err().to_string();
+        assert!(error.contains("real.h: it is text in UTF-16") && !error.contains('\n'), "{error}");
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
     fn types_that_nvcc_and_rust_cannot_agree_on_are_refused_by_name() {
         let project = Project::new("long-double");
         let build = project.source(

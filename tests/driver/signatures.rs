@@ -43,3 +43,20 @@ fn a_module_checks_its_kernels_against_the_signatures_that_it_was_given() {
         assert!(stale.to_string().contains("is stale"), "{stale}");
     });
 }
+
+#[test]
+fn a_variable_that_the_signatures_call_const_can_be_read_but_not_set() {
+    on_every_driver(|driver| {
+        let rig = driver.rig();
+        let module = rig.runtime.load(support::prebuilt!("reach.sm_90.cubin")).unwrap();
+        let kernel = &module.image().signatures()[0];
+        let (name, params) = (kernel.symbol().to_owned().leak(), kernel.params().to_vec().leak());
+        let all = [ConstSignature::__new(name, 90, params).__with_constants(&["filter::offset"])];
+        let module = module.with_signatures(&all).unwrap();
+        let [offset, calls] = ["offset", "calls"].map(|name| module.global::<u32>(name).unwrap());
+        let error = offset.set(&rig.stream, &7).unwrap_err();
+        assert!(error.to_string().contains("variable `offset`: it is `const`"), "{error}");
+        assert_eq!(offset.into_const().get(&rig.stream).unwrap(), 0);
+        calls.set(&rig.stream, &7).unwrap();
+    });
+}

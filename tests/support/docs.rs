@@ -10,6 +10,7 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     architecture: "kernel-args/guide/architecture.md",
+    build_reference: "kernel-args/guide/build-reference.md",
     building: "kernel-args/guide/building.md",
     checks: "kernel-args/guide/checks.md",
     command: "kernel-args/guide/command.md",

@@ -28,7 +28,7 @@ pub(super) fn globals<'a>(
         name: without_tags(&variable.entry.name()),
         params: String::new(),
         rename: None,
-        origin: None,
+        origin: variable.file.as_deref(),
     });
     let items: Vec<_> = items.collect();
     let mut scope = Scope::new();
@@ -41,21 +41,24 @@ pub(super) fn globals<'a>(
             if unit.variable_types.contains(name) && cuda::find(name).is_some_and(|ty| ty.optional.is_some()))
     };
     let mut methods = vec![FROM_MODULE.to_owned()];
-    for ((Variable { entry, ty }, item), name) in variables.into_iter().zip(&items).zip(names) {
+    for ((variable, item), name) in variables.into_iter().zip(&items).zip(names) {
+        let Variable { entry, ty, is_const, .. } = variable;
         let ty = ty.as_ref().filter(|ty| ty.find(&unit.definitions, needs_feature).is_none());
         let (rust, note) = match ty {
             Some(ty) => (lowering.ty(ty, Place::Memory, &[]).text, ""),
             None => (format!("[u8; {}]", entry.size()), ", as bytes"),
         };
-        // A symbol may hold a tag of this build.
-        let is_plain = item.name == entry.name() && !entry.symbol().starts_with("__nv_static_");
+        let (handle, conversion, qualifier) = match is_const {
+            true => ("ConstGlobal", ".map(::kernel_args::Global::into_const)", " const"),
+            false => ("Global", "", ""),
+        };
         methods.push(format!(
             "    /// {}{note}.\n    \
-             pub fn {}(&self) -> ::kernel_args::Result<::kernel_args::Global<{rust}>> {{\n        \
-             self.0.global({:?})\n    }}\n",
-            code(&format!("{} {}", entry.space(), item.name)),
+             pub fn {}(&self) -> ::kernel_args::Result<::kernel_args::{handle}<{rust}>> {{\n        \
+             self.0.global({:?}){conversion}\n    }}\n",
+            code(&format!("{}{qualifier} {}", entry.space(), item.name)),
             name.words.snake(),
-            if is_plain { entry.symbol() } else { &item.name },
+            key(variable),
         ));
     }
     let name = lowering.scope.claim(&Words::of("globals")).camel();
@@ -68,6 +71,13 @@ pub(super) fn globals<'a>(
         methods.join("\n"),
     );
     Some((name, text))
+}
+
+/// What finds the variable in an image. Its symbol may hold a tag of this build.
+pub(super) fn key(Variable { entry, file, .. }: &Variable) -> String {
+    let name = without_tags(&entry.name());
+    let is_tagged = name != entry.name() || entry.symbol().starts_with("__nv_static_");
+    if is_tagged && file.is_none() { name } else { entry.symbol().to_owned() }
 }
 
 const FROM_MODULE: &str =

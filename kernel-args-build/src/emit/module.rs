@@ -2,7 +2,7 @@
 
 use kernel_args::__build::{PORTABLE_ALIGN, without_tags};
 
-use super::globals::globals;
+use super::globals::{self, globals};
 use super::loader::{Embedded, Handle, loader};
 use super::lower::{Draft, Lowering, Place};
 use super::names::{self, Scope};
@@ -46,7 +46,7 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
         let name = names.words.camel();
         let mut ty = RustType::structure(&name, fields.iter().map(|field| &field.ty));
         let owner = Names::of_kernel(kernel);
-        let is_left_out = lowering.usage.leaves_default_out(&owner);
+        let is_left_out = lowering.usage.leaves_default_out(&owner) || kernel.has_defaults;
         let (default, default_impl) = defaults::implement(&mut ty, &fields, is_left_out);
         let mut item = text::docs("", &kernel_docs(kernel));
         item += &format!("#[derive(Debug, {default}::kernel_args::KernelArgs)]\n");
@@ -93,7 +93,9 @@ pub(crate) fn generate(unit: &Unit, contents: Contents, usage: &mut Usage) -> St
         parts.extend(text);
         parts.push(loader(&handles, name.as_deref(), contents.image, list));
     }
-    parts.extend(signatures.module(has_all_signatures.then_some(list)));
+    let constants = unit.variables.iter().filter(|variable| variable.is_const);
+    let constants: Vec<_> = constants.map(globals::key).collect();
+    parts.extend(signatures.module(has_all_signatures.then_some(list), &constants));
     parts.join("\n")
 }
 
@@ -107,10 +109,10 @@ fn type_items<'u>(unit: &'u Unit, types: &[&str]) -> Vec<Item<'u>> {
     types.iter().map(item).collect()
 }
 
-fn item<'r>(kernel: &Kernel, usage: &mut Usage<'r>) -> Item<'r> {
+fn item<'k, 'r: 'k>(kernel: &'k Kernel, usage: &mut Usage<'r>) -> Item<'k> {
     let rename = usage.new_name(&Names::of_kernel(kernel));
     let params = kernel.declaration.strip_prefix(&kernel.name).unwrap_or_default().to_owned();
-    Item { name: kernel.name.clone(), params, rename, origin: None }
+    Item { name: kernel.name.clone(), params, rename, origin: kernel.file.as_deref() }
 }
 
 fn fields<'a>(kernel: &'a Kernel, lowering: &mut Lowering<'a, '_>) -> (Vec<Field>, Vec<Detail>) {
@@ -152,7 +154,11 @@ fn kernel_docs(kernel: &Kernel) -> Vec<String> {
         list if head.len() + list.len() < 94 => format!("{head}({list})"),
         _ => format!("{head}(\n    {})", declarations.join(",\n    ")),
     };
-    vec![format!("The arguments of {}.", code(&name)), format!("```cuda\n{signature}\n```")]
+    let mut docs =
+        vec![format!("The arguments of {}.", code(&name)), format!("```cuda\n{signature}\n```")];
+    docs.extend(kernel.file.as_ref().map(|file| format!("It is the one in {}.", code(file))));
+    docs.extend(kernel.has_defaults.then(|| defaults::CONTRADICTED.to_owned()));
+    docs
 }
 
 const FROM_IMAGE: &str = "//

@@ -21,7 +21,7 @@ pub(super) struct Item<'a> {
     pub params: String,
     /// The user's name for a kernel.
     pub rename: Option<&'a str>,
-    /// Where a type is used, if its qualified name is not known.
+    /// Where it is used or defined, if its name does not tell it from others.
     pub origin: Option<&'a str>,
 }
 

@@ -74,9 +74,12 @@ impl Signatures {
     }
 
     /// The module, if there is anything to put in it. `all` names its list of every constant, if it
-    /// is to have one.
-    pub fn module(mut self, all: Option<&str>) -> Option<String> {
+    /// is to have one. That list also tells which variables are `constants`.
+    pub fn module(mut self, all: Option<&str>, constants: &[String]) -> Option<String> {
         if let Some(all) = all {
+            if let (Some(first), [_, ..]) = (self.names.first_mut(), constants) {
+                *first += &format!(".__with_constants(&{constants:?})");
+            }
             let list: String = self.names.iter().map(|name| format!("        {name},\n")).collect();
             self.constants.push(format!(
                 "    /// Every kernel's signature, for `with_signatures`.\n    \

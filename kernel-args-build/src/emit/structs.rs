@@ -2,10 +2,13 @@
 
 use super::lower::{Draft, Lowering, Place, integer, opaque};
 use super::patterns::Names;
-use super::rust_type::RustType;
+use super::rust_type::{OWN_DEFAULT, RustType};
 use super::text::{self, Field, code};
 use super::{contracts, defaults, names};
 use crate::model::{Definition, Member, Shape, TENSOR_MAP, Type};
+
+const NEWTYPE: &str =
+    "#[derive(Clone, Copy, Debug, ::kernel_args::KernelStruct)]\n#[repr(transparent)]\n";
 
 impl<'a> Lowering<'a, '_> {
     /// The Rust type for a definition of the source's, as a `Member` or in `Memory`.
@@ -15,21 +18,28 @@ impl<'a> Lowering<'a, '_> {
         }
         let definition = &self.definitions[name];
         let plain = self.names[name].camel();
+        let mut ty = RustType::from(&plain);
         let item = match (&definition.shape, self.obstacle(definition)) {
             (Shape::Enum { signed, values }, _) => {
                 enumeration(name, &plain, definition, *signed, values)
             }
             (_, Some(why)) => {
-                let alias =
-                    format!("pub type {plain} = {};\n", opaque(definition.size, definition.align));
-                text::docs("", &summary(name, &format!(", as opaque bytes: {why}"), definition))
-                    + &text::item(&["dead_code"], &alias)
+                let bytes = opaque(definition.size, definition.align);
+                let mut docs = summary(name, &format!(", as opaque bytes: {why}"), definition);
+                let (mut attributes, mut item) = ("", format!("pub type {plain} = {bytes};\n"));
+                // An alias would have the `Default` of the bytes.
+                if !definition.is_empty() && definition.initial.as_deref() != Some(&[]) {
+                    docs.push(defaults::CONTRADICTED.to_owned());
+                    defaults::implement(&mut ty, &[], true);
+                    (attributes, item) = (NEWTYPE, format!("pub struct {plain}(pub {bytes});\n"));
+                }
+                text::docs("", &docs) + attributes + &text::item(&["dead_code"], &item)
             }
             (_, None) => return self.structure(name, place),
         };
-        self.items.insert(plain.clone(), item);
-        self.lowered.insert((name, place), (&plain).into());
-        plain.into()
+        self.items.insert(plain, item);
+        self.lowered.insert((name, place), ty.clone());
+        ty
     }
 
     /// A struct with pointers has two forms: one takes arguments, and one can be in a buffer.
@@ -49,11 +59,12 @@ impl<'a> Lowering<'a, '_> {
         if place == Place::Memory {
             self.lowered.insert((name, place), (&rust).into());
         }
-        let fields = self.members(name, if is_packed { Place::Memory } else { place });
+        let (fields, is_known) = self.members(name, if is_packed { Place::Memory } else { place });
 
         let mut ty = RustType::structure(&rust, fields.iter().map(|field| &field.ty));
         let copy = if ty.borrows { "" } else { "Clone, Copy, " };
-        let is_left_out = self.usage.leaves_default_out(&Names::of_type(name));
+        let is_contradicted = ty.default.is_some() && !is_known;
+        let is_left_out = self.usage.leaves_default_out(&Names::of_type(name)) || is_contradicted;
         let (default, default_impl) = defaults::implement(&mut ty, &fields, is_left_out);
         let repr = match definition.align {
             align if is_packed => format!("C, packed({align})"),
@@ -70,8 +81,10 @@ impl<'a> Lowering<'a, '_> {
             _ => self.usage.contract(&Names::of_type(name), place != Place::Memory),
         };
         let head = format!("{}pub struct {}", contracts::attributes(&terms), ty.text);
+        let mut docs = summary(name, form, definition);
+        docs.extend(is_contradicted.then(|| defaults::CONTRADICTED.to_owned()));
         let item = [
-            text::docs("", &summary(name, form, definition)),
+            text::docs("", &docs),
             format!(
                 "#[derive({copy}Debug, {default}::kernel_args::KernelStruct)]\n#[repr({repr})]\n"
             ),
@@ -89,8 +102,9 @@ impl<'a> Lowering<'a, '_> {
         ty
     }
 
-    /// The members, with a field for any padding that `repr(C)` would not leave by itself.
-    fn members(&mut self, name: &'a str, place: Place) -> Vec<Field> {
+    /// The members, with a field for any padding that `repr(C)` would not leave by itself. Also
+    /// whether each field's default is what C++ starts it with.
+    fn members(&mut self, name: &'a str, place: Place) -> (Vec<Field>, bool) {
         let definition = &self.definitions[name];
         let (mut drafts, mut paddings, mut end) = (Vec::new(), Vec::new(), 0usize);
         let mut pad = |end: usize, align: usize, next: usize| {
@@ -112,11 +126,17 @@ impl<'a> Lowering<'a, '_> {
             drafts.iter().map(|draft| draft.name.clone()).chain(invented).collect();
         let mut field_names = names::fields(&wanted).into_iter();
         let owner = Names::of_type(name);
-        let mut fields = Vec::new();
+        let (mut fields, mut is_known) = (Vec::new(), true);
         for (draft, field_name) in drafts.iter().zip(&mut field_names) {
             let mut field = self.field(&owner, draft, field_name, place);
             let member = draft.name.as_ref().map(|name| format!("The member {}.", code(name)));
             field.docs.insert(0, member.unwrap_or_else(|_| "An anonymous union.".to_owned()));
+            let initial = definition.initial.as_deref();
+            match initial.and_then(|bytes| self.initial_value(draft.ty, draft.offset, bytes)) {
+                Some(value) if value == OWN_DEFAULT => {}
+                Some(value) => field.ty.default = field.ty.default.and(Some(value)),
+                None => is_known = false,
+            }
             fields.push(field);
         }
         fields.extend(paddings.into_iter().zip(field_names).map(|((offset, size), name)| Field {
@@ -127,7 +147,7 @@ impl<'a> Lowering<'a, '_> {
             offset,
         }));
         fields.sort_by_key(|field| field.offset);
-        fields
+        (fields, is_known)
     }
 
     /// Whether the Rust type for `ty` can differ between a parameter and device memory.

@@ -34,6 +34,8 @@ pub(crate) fn from_image(kernels: &[&[Signature]], image: &Image) -> Result<Unit
             params,
             everywhere: archs(signatures) == all,
             is_from_source: false,
+            has_defaults: false,
+            file: None,
         });
     }
     Ok(unit)
@@ -43,7 +45,9 @@ pub(crate) fn from_image(kernels: &[&[Signature]], image: &Image) -> Result<Unit
 pub(crate) fn variables(image: &Image, is_own: impl Fn(&str) -> bool) -> Vec<Variable> {
     let entries = image.variables().chunk_by(|a, b| a.symbol() == b.symbol()).map(|all| &all[0]);
     let entries = entries.filter(|entry| is_own(entry.symbol()) && !is_from_toolkit(&entry.name()));
-    entries.map(|entry| Variable { entry: entry.clone(), ty: None }).collect()
+    entries
+        .map(|entry| Variable { entry: entry.clone(), ty: None, is_const: false, file: None })
+        .collect()
 }
 
 fn params(signatures: &[Signature], definitions: &mut Definitions) -> Result<Vec<Param>> {
@@ -143,8 +147,14 @@ fn leaf(kind: &Kind, size: usize, align: usize, definitions: &mut Definitions) -
                 _ => (size, align),
             };
             let shape = Shape::Opaque("it is one of CUDA's types");
-            let definition =
-                Definition { size, align, measured: false, shape, members: Vec::new() };
+            let definition = Definition {
+                size,
+                align,
+                measured: false,
+                shape,
+                members: Vec::new(),
+                initial: None,
+            };
             definitions.insert(name.into(), definition);
             Type::Defined(name.into())
         }

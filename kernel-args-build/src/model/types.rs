@@ -1,7 +1,8 @@
 //! A file's kernels, variables and types, as plain data.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use kernel_args::__build::without_tags;
 use kernel_args::Signature;
 
 /// The struct behind `CUtensorMap`, and its size, which is also its alignment in CUDA 13.
@@ -30,6 +31,10 @@ pub(crate) struct Variable {
     pub entry: kernel_args::Variable,
     /// `None` if only its size is known.
     pub ty: Option<Type>,
+    /// nvcc may have put the value of such a variable into the code.
+    pub is_const: bool,
+    /// Its file, if a linked one has a private variable of the same name.
+    pub file: Option<String>,
 }
 
 pub(crate) struct Kernel {
@@ -42,6 +47,10 @@ pub(crate) struct Kernel {
     /// Whether every architecture of the image has the kernel.
     pub everywhere: bool,
     pub is_from_source: bool,
+    /// Whether a parameter has a default argument other than zero.
+    pub has_defaults: bool,
+    /// Its file, if a linked one has a private kernel of the same name.
+    pub file: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -101,6 +110,8 @@ pub(crate) struct Definition {
     pub shape: Shape,
     /// In order, with those of bases and anonymous structs in line.
     pub members: Vec<Member>,
+    /// The bytes of `T{}`, less any zeros at the end. `None` unless that is a known constant.
+    pub initial: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -121,6 +132,31 @@ pub(crate) struct Member {
     pub name: Option<String>,
     pub offset: usize,
     pub ty: Type,
+}
+
+/// The `size` bytes at `offset` of a definition's initial ones, less any zeros at the end.
+pub(crate) fn part_of(initial: &[u8], offset: usize, size: usize) -> &[u8] {
+    let part = initial.get(offset..initial.len().min(offset + size)).unwrap_or_default();
+    &part[..part.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
+}
+
+impl Unit {
+    /// Notes the file of each kernel and variable that C++ spells like one of another file.
+    pub fn tell_namesakes_apart<'f>(&mut self, file_of: impl Fn(&str) -> &'f str) {
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        for Kernel { declaration, signature, file, .. } in &mut self.kernels {
+            let namesakes = by_name.entry(without_tags(declaration)).or_default();
+            namesakes.push((file_of(signature.symbol()), file));
+        }
+        for Variable { entry, file, .. } in &mut self.variables {
+            let namesakes = by_name.entry(without_tags(&entry.name())).or_default();
+            namesakes.push((file_of(entry.symbol()), file));
+        }
+        by_name.retain(|_, all| all.iter().any(|(name, _)| *name != all[0].0));
+        for (name, file) in by_name.into_values().flatten() {
+            *file = Some(name.to_owned());
+        }
+    }
 }
 
 impl Definition {
@@ -168,6 +204,15 @@ impl Type {
             Self::Alias(_, ty) => ty.extent(definitions),
             Self::Defined(name) => (definitions[name].size, definitions[name].align),
         }
+    }
+
+    /// A value of this type at `offset`, or each innermost item if it is an array, without aliases.
+    pub fn items(&self, offset: usize, definitions: &Definitions) -> Vec<(usize, &Self)> {
+        let Self::Array(item, len) = self.without_aliases() else {
+            return vec![(offset, self.without_aliases())];
+        };
+        let size = item.extent(definitions).0;
+        (0..*len).flat_map(|index| item.items(offset + index * size, definitions)).collect()
     }
 
     /// The first that passes `test` of this type and those that it holds or points to.

@@ -24,9 +24,11 @@ Install the CUDA Toolkit, or get nvcc alone, which needs no GPU:
     pip install --target cuda 'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.*'
     export NVCC=$PWD/cuda/nvidia/cu13/bin/nvcc";
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Nvcc {
     pub path: PathBuf,
+    /// What follows it in a command such as `ccache nvcc`.
+    pub arguments: Vec<PathBuf>,
     /// All that `--version` printed.
     pub version: String,
     pub release: (u32, u32),
@@ -36,12 +38,16 @@ pub(crate) struct Nvcc {
 
 impl Nvcc {
     pub fn find(chosen: Option<&Path>) -> Result<Self> {
-        let mut variables = Vec::new();
-        let path = locate(chosen, &mut variables)?;
+        let mut variables = Vec::from_iter(chosen.is_none().then_some("NVCC"));
+        let named = env::var_os("NVCC").filter(|value| !value.is_empty()).map(PathBuf::from);
+        let mut command = chosen.map(PathBuf::from).or(named).into_iter().flat_map(split);
+        let path = locate(command.next(), &mut variables)?;
+        let arguments: Vec<_> = command.collect();
         let path = std::path::absolute(&path).map_err(Error::io(&path))?;
-        let output = Command::new(&path).arg("--version").output().map_err(|error| {
-            Error::new(format!("cannot run nvcc at {}: {error}\n{HOW_TO_GET}", path.display()))
-        })?;
+        let output =
+            Command::new(&path).args(&arguments).arg("--version").output().map_err(|error| {
+                Error::new(format!("cannot run nvcc at {}: {error}\n{HOW_TO_GET}", path.display()))
+            })?;
         let version = String::from_utf8_lossy(&output.stdout).into_owned();
         match release(&version) {
             Some((major, minor)) if (major, minor) < OLDEST => bail!(
@@ -51,10 +57,25 @@ impl Nvcc {
                 OLDEST.0,
                 OLDEST.1
             ),
-            Some(release) => Ok(Self { path, version, release, variables }),
+            Some(release) => Ok(Self { path, arguments, version, release, variables }),
             None => bail!("{} is not nvcc: `--version` names no release", path.display()),
         }
     }
+
+    /// The files among the words of its command.
+    pub fn programs(&self) -> impl Iterator<Item = PathBuf> {
+        self.arguments.iter().chain([&self.path]).filter(|path| path.is_absolute()).cloned()
+    }
+}
+
+/// The words of a command, unless it is the path of a file. nvcc runs in another folder.
+fn split(command: PathBuf) -> Vec<PathBuf> {
+    let Some(text) = command.to_str().filter(|_| !command.is_file()) else { return vec![command] };
+    let word = |word: &str| match std::path::absolute(word) {
+        Ok(path) if word.contains(std::path::is_separator) && path.is_file() => path,
+        _ => word.into(),
+    };
+    text.split_whitespace().map(word).collect()
 }
 
 /// The release of nvcc that its `--version` names, or the comment at the top of its PTX.
@@ -63,17 +84,16 @@ pub(crate) fn release(text: &str) -> Option<(u32, u32)> {
     Some((*numbers.first()?, *numbers.get(1)?))
 }
 
-fn locate(chosen: Option<&Path>, consulted: &mut Vec<&'static str>) -> Result<PathBuf> {
+fn locate(named: Option<PathBuf>, consulted: &mut Vec<&'static str>) -> Result<PathBuf> {
     let mut variable = |name| {
         consulted.push(name);
         env::var_os(name).filter(|value| !value.is_empty())
     };
-    let program = match chosen.map(PathBuf::from).or_else(|| variable("NVCC").map(PathBuf::from)) {
+    let program = match named {
         Some(path) if path.components().count() > 1 => return Ok(path),
         named => named,
     };
-    let executable = |name: &Path| format!("{}{}", name.display(), env::consts::EXE_SUFFIX);
-    let nvcc = executable("nvcc".as_ref());
+    let nvcc = executable("nvcc");
     let in_root = |root: PathBuf| Some(root.join("bin").join(&nvcc)).filter(|path| path.is_file());
     if program.is_none() {
         let mut roots = ROOT_VARIABLES.into_iter().filter_map(&mut variable);
@@ -81,8 +101,8 @@ fn locate(chosen: Option<&Path>, consulted: &mut Vec<&'static str>) -> Result<Pa
             return Ok(path);
         }
     }
-    let folders = variable("PATH").unwrap_or_default();
-    let name = program.as_deref().map_or(nvcc.clone(), executable);
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let name = program.as_ref().map_or(nvcc.clone(), |name| executable(&name.to_string_lossy()));
     let on_path = env::split_paths(&folders).map(|dir| dir.join(&name)).find(|path| path.is_file());
     match (on_path, program) {
         (Some(path), _) => Ok(path),
@@ -94,6 +114,15 @@ fn locate(chosen: Option<&Path>, consulted: &mut Vec<&'static str>) -> Result<Pa
             ))
         }),
     }
+}
+
+/// The name of a program's file, from a name with or without the system's suffix.
+pub(super) fn executable(name: &str) -> String {
+    with_suffix(name, env::consts::EXE_SUFFIX)
+}
+
+fn with_suffix(name: &str, suffix: &str) -> String {
+    name.to_owned() + if name.to_lowercase().ends_with(suffix) { "" } else { suffix }
 }
 
 fn usual_roots() -> impl Iterator<Item = PathBuf> {
@@ -116,6 +145,12 @@ fn numbers(text: &str) -> Vec<u32> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_program_gets_the_suffix_once() {
+        let names = ["nvcc", "nvcc.exe", "NVCC.EXE"].map(|name| super::with_suffix(name, ".exe"));
+        assert_eq!(names, ["nvcc.exe", "nvcc.exe", "NVCC.EXE"]);
+    }
+
     #[test]
     fn the_default_toolkit_comes_first_and_then_the_newest() {
         let folder = tempfile::tempdir().unwrap();

@@ -33,6 +33,43 @@ pub(crate) fn kernel_definitions(text: &str) -> Vec<KernelDefinition> {
     definitions
 }
 
+/// The bare names of the kernels that are declared with a default argument other than zero.
+pub(crate) fn kernels_with_defaults(text: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    for start in text.match_indices(GLOBAL).map(|(at, _)| at + GLOBAL.len()) {
+        let head = words(&text[start..next_mark(text, start).map_or(start, |(end, _)| end)]);
+        let (mut depth, mut name, mut param) = (0, 0, 0);
+        for (at, &word) in head.iter().enumerate() {
+            depth += i32::from(word == b"(") - i32::from(word == b")");
+            match (word, depth) {
+                (b"(", 1) => (name, param) = (at.saturating_sub(1), at + 1),
+                (b",", 1) | (b")", 0) => {
+                    if has_other_default(&head[param..at]) {
+                        names.push(String::from_utf8_lossy(head[name]).into_owned());
+                    }
+                    param = at + 1;
+                }
+                _ => {}
+            }
+        }
+    }
+    names
+}
+
+fn has_other_default(param: &[&[u8]]) -> bool {
+    let Some(at) = param.iter().position(|word| *word == b"=") else { return false };
+    let value = param[at + 1..].concat();
+    let is_zero = matches!(&*value, b"nullptr" | b"__null" | b"false" | b"{}")
+        || value.starts_with(b"0") && value.iter().all(|byte| b"0.fFuUlL".contains(byte));
+    // A class makes what it likes of a zero.
+    let scalars = "* bool char short int long unsigned float double";
+    let is_scalar = |word: &&[u8]| {
+        word.ends_with(b"_t") || scalars.split(' ').any(|scalar| scalar.as_bytes() == *word)
+    };
+    let ty = param[..at].rsplit(|word| *word == b">").next().unwrap_or_default();
+    !(is_zero && ty.iter().any(is_scalar))
+}
+
 /// The bodies, with their braces, of the functions in namespace `std` and of the global
 /// `__device__` functions that are not templates. These make up much of the headers that every
 /// source includes. A function that a type could depend on is never among them.

@@ -1,84 +1,87 @@
 //! Links relocatable device code, which the driver would otherwise fail on when it is loaded.
 
-use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 
-use super::cache::Entry;
-use super::imports::{NO_PTX, list};
 use super::run::read_output;
-use super::toolchain::{Toolchain, folder_name};
-use crate::error::{Error, Result, bail};
+use super::symbols::{NO_PTX, list};
+use super::toolchain::Toolchain;
+use crate::error::{Result, bail};
 
 const OUTPUT: &str = "linked";
 
-/// The image of `source`, and its imports. `images` are its own and then those of the linked
-/// sources. `others` are those of the build's other files, which are added only if a symbol is
-/// missing without them. Each of the `libraries` comes with its extension.
-pub(crate) fn link(
+pub(crate) struct Linked {
+    pub image: Vec<u8>,
+    /// The symbols that an image with PTX lacks.
+    pub imports: Vec<String>,
+    /// The positions of the other images that it needed.
+    pub others: Vec<usize>,
+}
+
+/// Links `files`, which are extensions and contents, for the source with this stem. An image among
+/// the `others` is added only if it `defines` a symbol that is missing.
+pub(crate) fn link<'f>(
     tools: &Toolchain,
-    source: &Path,
-    images: Vec<Vec<u8>>,
-    libraries: &[(&str, &Path)],
-    others: &[Vec<u8>],
-) -> Result<(Vec<u8>, Vec<String>)> {
-    let mut files: Vec<_> =
-        images.into_iter().map(|image| (tools.targets.extension(), image)).collect();
-    for &(extension, path) in libraries {
-        files.push((extension, fs::read(path).map_err(Error::io(path))?));
-    }
+    stem: &str,
+    mut files: Vec<(&str, &'f [u8])>,
+    others: &[&'f [u8]],
+    defines: impl Fn(usize, &str) -> bool,
+) -> Result<Linked> {
     let has_ptx = tools.targets.has_ptx();
     if has_ptx && files.len() > 1 {
         bail!("{NO_PTX}");
     }
-    let command = (tools.compiler.identity(), tools.targets.arguments(), &files, others);
-    let entry = tools.cache.get(&format!("{}-link", folder_name(source)), command, |folder| {
-        let mut outcome = run(tools, folder, &files)?;
-        if outcome.is_err() && !others.is_empty() && !has_ptx {
-            let others = others.iter().map(|image| (tools.targets.extension(), image.to_vec()));
-            outcome = run(tools, folder, &files.iter().cloned().chain(others).collect::<Vec<_>>())?;
-        }
-        let outputs = match outcome {
-            _ if has_ptx => {
-                let imports = undefined(&outcome.err().unwrap_or_default());
-                vec![files[0].1.clone(), imports.join("\n").into()]
-            }
-            Ok(linked) => vec![linked, Vec::new()],
-            Err(messages) => bail!("{}", explain(&messages)),
+    let name = tools.compiler.for_source(stem).name + "-link";
+    let command = (tools.identity(), files.clone(), others);
+    let fill = |folder: &Path| {
+        let mut added = Vec::new();
+        let (image, imports) = loop {
+            let messages = match run(tools, folder, &files)? {
+                outcome if has_ptx => {
+                    break (files[0].1.to_vec(), undefined(&outcome.err().unwrap_or_default()));
+                }
+                Ok(image) => break (image, Vec::new()),
+                Err(messages) => messages,
+            };
+            let missing = undefined(&messages);
+            let helps = |at: &usize| missing.iter().any(|symbol| defines(*at, symbol));
+            let Some(at) = (0..others.len()).filter(|at| !added.contains(at)).find(helps) else {
+                bail!("{}", explain(&messages));
+            };
+            added.push(at);
+            files.push((tools.targets.extension(), others[at]));
         };
-        Ok(Entry { inputs: BTreeSet::new(), outputs })
-    })?;
-    let [image, imports] = entry.outputs.try_into().unwrap_or_default();
-    Ok((image, String::from_utf8_lossy(&imports).lines().map(String::from).collect()))
+        let is_added = (0..others.len()).map(|at| u8::from(added.contains(&at)));
+        Ok(vec![image, imports.join("\n").into(), is_added.collect()])
+    };
+    let entry = tools.cache.get(&name, command, |_, _| true, fill)?;
+    let [image, imports, is_added] = entry.try_into().unwrap_or_default();
+    let imports = String::from_utf8_lossy(&imports).lines().map(String::from).collect();
+    let others = (0..is_added.len()).filter(|&at| is_added[at] != 0).collect();
+    Ok(Linked { image, imports, others })
 }
 
-/// The linked image, or the linker's errors. `files` are extensions and contents.
+/// The linked image, or the linker's errors.
 fn run(
     tools: &Toolchain,
     folder: &Path,
-    files: &[(&str, Vec<u8>)],
+    files: &[(&str, &[u8])],
 ) -> Result<Result<Vec<u8>, String>> {
-    let folder = folder.join("link");
     let names: Vec<_> = files
         .iter()
         .enumerate()
         .map(|(n, (extension, _))| format!("input{n}.{extension}"))
         .collect();
-    let files: Vec<_> = names.iter().zip(files).map(|(name, file)| (&**name, &*file.1)).collect();
+    let files: Vec<_> = names.iter().zip(files).map(|(name, file)| (&**name, file.1)).collect();
     let mut arguments = tools.targets.link_arguments();
-    arguments.extend(["-dlink", "-o", OUTPUT].map(String::from));
+    arguments.extend(["-o", OUTPUT].map(String::from));
     if tools.targets.has_ptx() {
         arguments.push("-cudadevrt=none".to_owned());
     } else {
-        // The toolkit from pip keeps the device runtime where nvcc does not look. A dry run says
-        // where nvcc is, even behind a wrapper.
-        let dry = [&arguments[..], &["--dryrun".to_owned()]].concat();
-        let plan = tools.compiler.run(&folder, &files, &dry)?.messages;
-        let bin = plan.lines().find_map(|line| line.strip_prefix("#$ _HERE_="));
-        arguments.extend(bin.map(|bin| format!("-L{bin}/../lib")));
+        // The toolkit from pip keeps the device runtime where nvcc does not look.
+        arguments.push(format!("-L{}/../lib", tools.plan.bin.display()));
     }
-    let run = tools.compiler.run(&folder, &files, &arguments)?;
-    if run.success { read_output(&folder, OUTPUT).map(Ok) } else { Ok(Err(run.messages)) }
+    let run = tools.compiler.run(folder, &files, &arguments)?;
+    if run.success { read_output(folder, OUTPUT).map(Ok) } else { Ok(Err(run.messages)) }
 }
 
 /// The symbols that the linker misses.

@@ -16,17 +16,18 @@ use crate::error::{Error, Result, bail};
 /// The stem of the file that nvcc compiles, and of those that it leaves behind.
 pub(crate) const UNIT: &str = "unit";
 
+pub(crate) const UTF_16: &str = "it is text in UTF-16 or UTF-32: save it as UTF-8";
+
 const RESPONSE_FILE: &str = "preprocessor.rsp";
 
-/// What nvcc or the host's preprocessor read from the environment. The first two hold flags.
-const VARIABLES: [&str; 6] = [
-    "NVCC_PREPEND_FLAGS",
-    "NVCC_APPEND_FLAGS",
-    "NVCC_CCBIN",
-    "CPATH",
-    "CPLUS_INCLUDE_PATH",
-    "INCLUDE",
-];
+/// The environment variables that hold flags for nvcc itself.
+const FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
+/// Those that list folders of headers.
+const FOLDER_VARIABLES: [&str; 3] = ["CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE"];
+/// The others that nvcc and the host's preprocessor read. Only cargo needs to be told of them.
+const OTHER_VARIABLES: &str = "PATH NVCC_CCBIN INCLUDES SYSTEM_INCLUDES LIBRARIES CUDAFE_FLAGS \
+    NVVM_FLAGS PTXAS_FLAGS OCG_FLAGS NVLINK_FLAGS NVASM_FLAGS LLVMC_FLAGS CICC_PATH \
+    NVVMIR_LIBRARY_DIR GCC_EXEC_PREFIX COMPILER_PATH SOURCE_DATE_EPOCH CL _CL_";
 
 /// What the user asks of every run.
 #[derive(Clone, Debug, Default)]
@@ -37,8 +38,15 @@ pub(crate) struct Options {
 }
 
 /// nvcc with the user's options.
+#[derive(Clone)]
 pub(crate) struct Compiler {
     pub nvcc: Nvcc,
+    /// The name of the source at hand, in characters that nvcc can take.
+    pub name: String,
+    /// The folders of headers that the options and the environment give.
+    pub folders: Vec<PathBuf>,
+    /// The variables that nvcc gets another value of.
+    environment: Vec<(&'static str, OsString)>,
     response: String,
     flags: Vec<OsString>,
 }
@@ -47,6 +55,21 @@ pub(crate) struct Run {
     pub success: bool,
     /// Errors and warnings.
     pub messages: String,
+}
+
+impl Run {
+    /// The warnings, or the errors as one of ours.
+    pub fn checked(self) -> Result<String> {
+        if self.success {
+            return Ok(self.messages);
+        }
+        // `file.h:1:4: warning: null character(s) ignored`, and pages more.
+        let mut lines = self.messages.lines().filter(|line| line.contains("warning: null char"));
+        match lines.find_map(|line| line.split_once(":1:")) {
+            Some((file, _)) => bail!("{file}: {UTF_16}"),
+            None => bail!("nvcc failed:\n{}", self.messages),
+        }
+    }
 }
 
 impl Compiler {
@@ -71,39 +94,53 @@ impl Compiler {
             }
             response += &quoted(&define);
         }
-        // A source is always compiled as CUDA, and `-x cu` would make nvcc take an object or
-        // preprocessed text for one too.
-        let mut flags = options.flags.clone();
-        flags.retain(|flag| flag != "-x=cu" && flag != "--x=cu");
-        if let Some(at) = flags.windows(2).position(|f| f == ["-x", "cu"] || f == ["--x", "cu"]) {
-            flags.drain(at..at + 2);
+        // nvcc runs in a work folder, where a relative path would mean something else.
+        let here = env::current_dir().map_err(Error::io(".".as_ref()))?;
+        let mut folders: Vec<_> = options.includes.iter().map(|it| here.join(it)).collect();
+        let mut environment = Vec::new();
+        for name in FOLDER_VARIABLES.into_iter().chain(["PATH", "NVCC_CCBIN"]) {
+            let Some(list) = env::var_os(name).filter(|list| !list.is_empty()) else { continue };
+            let paths: Vec<_> = env::split_paths(&list).map(|path| here.join(path)).collect();
+            if name != "NVCC_CCBIN" || Path::new(&list).components().count() > 1 {
+                environment.push((name, env::join_paths(&paths).unwrap_or(list)));
+            }
+            folders.extend(paths.into_iter().filter(|_| FOLDER_VARIABLES.contains(&name)));
         }
-        Ok(Self { nvcc, response, flags })
+        for name in FLAG_VARIABLES {
+            let Ok(text) = env::var(name) else { continue };
+            let flags = for_every_phase(text.split(' ').map(OsString::from).collect());
+            environment.push((name, flags.join(" ".as_ref())));
+        }
+        let flags = for_every_phase(options.flags.clone());
+        Ok(Self { nvcc, name: UNIT.to_owned(), folders, environment, response, flags })
+    }
+
+    /// The compiler for the source with this stem, whose private symbols then differ from those of
+    /// the build's other sources.
+    pub fn for_source(&self, stem: &str) -> Self {
+        let safe = |c: char| match c.is_ascii_alphanumeric() || c == '_' {
+            true => c.to_string(),
+            false => format!("+{:x}+", u32::from(c)),
+        };
+        Self { name: stem.chars().map(safe).collect(), ..self.clone() }
     }
 
     /// The environment variables that decide which nvcc runs and what it does.
     pub fn variables(&self) -> impl Iterator<Item = &'static str> {
-        self.nvcc.variables.iter().copied().chain(VARIABLES)
+        let read = FLAG_VARIABLES.into_iter().chain(FOLDER_VARIABLES);
+        read.chain(OTHER_VARIABLES.split(' ')).chain(self.nvcc.variables.iter().copied())
     }
 
-    /// Changes whenever the same files could give other output.
-    pub fn identity(&self) -> impl Hash {
-        (
-            &self.nvcc.path,
-            &self.nvcc.version,
-            &self.response,
-            &self.flags,
-            VARIABLES.map(env::var_os),
-        )
+    /// What a dry run does not show.
+    pub(super) fn identity(&self) -> impl Hash {
+        (&self.nvcc.version, &self.nvcc.arguments, &self.response, &self.flags)
     }
 
-    /// Whether the user's flags ask for relocatable device code.
-    pub fn is_relocatable(&self) -> bool {
-        let variables = VARIABLES[..2].iter().filter_map(env::var_os);
-        let flags = self.flags.iter().cloned().chain(variables).collect::<Vec<_>>();
-        let flags = flags.join(" ".as_ref()).to_string_lossy().replace('=', " ");
-        let words: Vec<_> = flags.split_whitespace().collect();
-        words.windows(2).any(|pair| matches!(pair, ["-rdc" | "--relocatable-device-code", "true"]))
+    /// The user's flags, with those in the environment.
+    pub(super) fn flag_words(&self) -> Vec<String> {
+        let variables = FLAG_VARIABLES.into_iter().filter_map(|name| env::var(name).ok());
+        let flags = self.flags.iter().map(|flag| flag.to_string_lossy().into_owned());
+        flags.chain(variables.flat_map(|text| words(&text))).collect()
     }
 
     /// Writes `files` to `folder` and runs nvcc on them there, where it keeps its intermediate
@@ -120,13 +157,16 @@ impl Compiler {
             let path = folder.join(name);
             fs::write(&path, contents).map_err(Error::io(&path))?;
         }
+        let name = &self.name;
         let output = Command::new(&self.nvcc.path)
             .current_dir(folder)
+            .envs(self.environment.iter().cloned())
+            .args(&self.nvcc.arguments)
             .args(files.iter().map(|(name, _)| name))
             .args(["--keep", &format!("-Xcompiler=@{RESPONSE_FILE}")])
             // Symbols in anonymous namespaces would otherwise hold a process id and the folder.
             .args((self.nvcc.release >= (12, 9)).then_some("-frandom-seed=1"))
-            .arg(format!("-Xcicc=--orig_src_path_name,{UNIT}.cu,--orig_src_file_name,{UNIT}.cu"))
+            .arg(format!("-Xcicc=--orig_src_path_name,{name}.cu,--orig_src_file_name,{UNIT}.cu"))
             .args(arguments)
             .args(&self.flags)
             .output()
@@ -138,6 +178,19 @@ impl Compiler {
         }
         Ok(Run { success: output.status.success(), messages })
     }
+}
+
+/// The flags less those that choose what nvcc reads or makes, since it is also run on objects and
+/// preprocessed text. A source is always compiled as CUDA.
+fn for_every_phase(mut flags: Vec<OsString>) -> Vec<OsString> {
+    flags.retain(|flag| flag != "-x=cu" && flag != "--x=cu");
+    while let Some(at) = flags.windows(2).position(|f| f == ["-x", "cu"] || f == ["--x", "cu"]) {
+        flags.drain(at..at + 2);
+    }
+    for flag in flags.iter_mut().filter(|flag| *flag == "-dc" || *flag == "--device-c") {
+        *flag = "-rdc=true".into();
+    }
+    flags
 }
 
 /// A path in the form that an `#include` and a cargo directive can both hold.
@@ -171,4 +224,21 @@ pub(crate) fn read_output(folder: &Path, name: &str) -> Result<Vec<u8>> {
         );
     }
     fs::read(&path).map_err(Error::io(&path))
+}
+
+/// Splits at the spaces outside double quotes, as nvcc does.
+pub(super) fn words(text: &str) -> Vec<String> {
+    let (mut words, mut is_quoted) = (vec![String::new()], false);
+    let mut characters = text.chars();
+    while let Some(c) = characters.next() {
+        let last = words.len() - 1;
+        match c {
+            '"' => is_quoted = !is_quoted,
+            '\\' if cfg!(unix) => words[last].extend(characters.next()),
+            _ if c.is_whitespace() && !is_quoted => words.push(String::new()),
+            _ => words[last].push(c),
+        }
+    }
+    words.retain(|word| !word.is_empty());
+    words
 }

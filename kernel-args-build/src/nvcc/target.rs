@@ -101,8 +101,10 @@ impl Targets {
     }
 
     /// Each way in which nvcc reads the source.
-    pub fn capabilities(&self) -> BTreeSet<Capability> {
-        self.archs.iter().map(|arch| arch.capability).collect()
+    pub fn capabilities(&self) -> Vec<Capability> {
+        let mut capabilities: Vec<_> = self.archs.iter().map(|arch| arch.capability).collect();
+        capabilities.dedup();
+        capabilities
     }
 
     pub fn has_ptx(&self) -> bool {
@@ -115,7 +117,14 @@ impl Targets {
 
     /// The linker gives only machine code.
     pub fn link_arguments(&self) -> Vec<String> {
-        self.arguments_with(|_| "sm")
+        [self.arguments_with(|_| "sm"), vec!["-dlink".to_owned()]].concat()
+    }
+
+    /// The architectures, for `-E`. That reads the source for the first, and lists all in a macro.
+    pub fn starting_with(&self, first: Capability) -> Vec<String> {
+        let mut gencodes = self.arguments().split_off(1);
+        gencodes.sort_by_key(|gencode| !gencode.ends_with(&format!("_{first}")));
+        gencodes
     }
 
     fn arguments_with(&self, code: impl Fn(&'static str) -> &'static str) -> Vec<String> {

@@ -14,15 +14,16 @@ use crate::nvcc::Capability;
 pub(crate) fn from_source(
     kernels: &[&[Signature]],
     variables: Vec<Variable>,
-    reports: &[&(Capability, Report)],
+    reports: &[(Capability, &Report)],
 ) -> Result<Unit> {
     let mut readers: Vec<_> =
         reports.iter().map(|(arch, report)| (*arch, Reader::new(report))).collect();
     let mut unit = Unit::default();
     for signatures in kernels {
         let declaration = signatures[0].declaration();
-        let kernel = kernel(signatures, &declaration, &mut readers)
+        let mut kernel = kernel(signatures, &declaration, &mut readers)
             .map_err(|error| error.about(format_args!("kernel `{declaration}`")))?;
+        kernel.has_defaults = reports.iter().any(|(_, report)| report.has_defaults(&kernel.name));
         unit.kernels.push(kernel);
     }
     for (_, reader) in &readers {
@@ -35,6 +36,7 @@ pub(crate) fn from_source(
     }
     for mut variable in variables {
         let symbol = variable.entry.symbol();
+        variable.is_const = reports.iter().any(|(_, report)| report.is_const(symbol));
         let mut readers = readers.iter_mut().map(|(_, reader)| reader);
         let found =
             readers.find_map(|reader| Some((reader.variable(symbol)?, &reader.definitions)));
@@ -81,7 +83,11 @@ fn clashes(definitions: &Definitions, name: &str, new: &Definition) -> bool {
 /// A mere declaration never replaces a definition.
 fn add(definitions: &mut Definitions, name: &str, new: &Definition) {
     if new.shape != Shape::Incomplete || !definitions.contains_key(name) {
-        definitions.insert(name.to_owned(), new.clone());
+        let mut new = new.clone();
+        // Private types of two files can differ in their initialisers alone.
+        let old = definitions.get(name).filter(|old| old.shape != Shape::Incomplete);
+        new.initial.take_if(|initial| old.is_some_and(|old| old.initial.as_ref() != Some(initial)));
+        definitions.insert(name.to_owned(), new);
     }
 }
 
@@ -123,6 +129,8 @@ fn kernel(
         params: params.clone(),
         everywhere: views.len() == everywhere,
         is_from_source: true,
+        has_defaults: false,
+        file: None,
     })
 }
 

@@ -29,4 +29,5 @@ pub(crate) use load::{Parameters, Target, nul_ended, prepare};
 pub mod __build {
     pub use super::check::{PORTABLE_ALIGN, lay_out};
     pub use super::names::{CUDA_TYPES, Leaf, abbreviates, declaration, without_tags};
+    pub use super::read::extension_for;
 }

@@ -11,7 +11,7 @@ use crate::{Error, ErrorKind, Result};
 impl Image {
     /// Gives every later check the source's parameter names, types and constness, and the members
     /// of its structs. That holds for `extern "C"` kernels too, of which an image knows little more
-    /// than sizes.
+    /// than sizes. It also marks the variables that are `const`, which then cannot be set.
     ///
     /// `signatures` is `signatures::ALL`, from the build step or from
     /// `kernel-args bind --signatures-only`. A kernel that only one side has is left as it is,
@@ -58,6 +58,12 @@ impl Image {
                     slot.learn(declared);
                 }
             }
+        }
+        let constants = signatures.iter().flat_map(|source| source.constants);
+        let constants = constants.filter_map(|name| self.find_variable(name).ok());
+        let constants: HashSet<_> = constants.map(|found| found[0].symbol.clone()).collect();
+        for variable in &mut self.contents.variables {
+            variable.is_const |= constants.contains(&variable.symbol);
         }
         for source in &absent {
             // Other parameter types give a C++ kernel another symbol, under the same name.

@@ -23,6 +23,7 @@ pub struct Variable {
     arch: Arch,
     space: MemorySpace,
     size: usize,
+    pub(super) is_const: bool,
 }
 
 /// Where a [`Variable`] lives. It is displayed as source declares it, such as `__constant__`.
@@ -48,7 +49,7 @@ impl Variable {
         let is_printable = !symbol.is_empty() && symbol.iter().all(u8::is_ascii_graphic);
         let symbol = str::from_utf8(symbol).ok().filter(|_| is_printable)?;
         let is_declared = !COMPILER_MADE.iter().any(|start| symbol.starts_with(start));
-        is_declared.then(|| Self { symbol: symbol.into(), arch, space, size })
+        is_declared.then(|| Self { symbol: symbol.into(), arch, space, size, is_const: false })
     }
 
     /// The name that the driver knows it by, such as `_ZN6filter4tapsE`. It is always printable
@@ -70,6 +71,12 @@ impl Variable {
     /// Where it lives.
     pub fn space(&self) -> MemorySpace {
         self.space
+    }
+
+    /// Whether it is known to be `const`. Only the source tells that, through
+    /// [`Image::with_signatures`](crate::Image::with_signatures).
+    pub fn is_const(&self) -> bool {
+        self.is_const
     }
 
     /// The size in bytes.

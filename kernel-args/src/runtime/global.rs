@@ -32,6 +32,7 @@ pub struct Global<T> {
     variables: Arc<Variables>,
     name: Arc<str>,
     address: u64,
+    is_const: bool,
     _value: PhantomData<fn(T) -> T>,
     memory: Arc<Memory>,
 }
@@ -44,7 +45,9 @@ impl Module {
     /// [`ErrorKind::UnknownVariable`] with the near names, or [`ErrorKind::Mismatch`].
     pub fn global<T: Element>(&self, name: &str) -> Result<Global<T>> {
         assert_fits_device::<T>();
-        let found = self.image().find_variable(name).map(|entries| entries[0].symbol());
+        let found = self.image().find_variable(name);
+        let is_const = found.as_ref().is_ok_and(|entries| entries[0].is_const());
+        let found = found.map(|entries| entries[0].symbol());
         // The driver may find it in a part of the image that we cannot read.
         let symbol = *found.as_ref().unwrap_or(&name);
         let (address, bytes) =
@@ -64,7 +67,7 @@ impl Module {
             return Err(Error::new(ErrorKind::Mismatch, message));
         }
         let (memory, variables) = (self.memory.clone(), self.variables.clone());
-        Ok(Global { memory, variables, name: name.into(), address, _value: PhantomData })
+        Ok(Global { memory, variables, name: name.into(), address, is_const, _value: PhantomData })
     }
 }
 
@@ -75,9 +78,14 @@ impl<T: Element> Global<T> {
     ///
     /// # Errors
     ///
-    /// If the stream is of another context, or the driver fails.
+    /// If the variable is [known to be `const`](crate::Variable::is_const), the stream is of
+    /// another context, or the driver fails.
     #[track_caller]
     pub fn set(&self, stream: &Arc<CudaStream>, value: &T) -> Result<()> {
+        if self.is_const {
+            let message = "it is `const`, so nvcc may have put its value into the code";
+            return Err(self.blame(Error::new(ErrorKind::InvalidValue, message)));
+        }
         // SAFETY: it is a reference.
         unsafe { self.copy(Way::Up, stream, value) }.map_err(|error| self.blame(error))
     }

@@ -2,12 +2,14 @@
 
 mod builder;
 mod by_name;
+mod const_global;
 mod global;
 mod handle;
 mod library;
 mod module;
 
 pub use builder::RuntimeBuilder;
+pub use const_global::ConstGlobal;
 pub use global::Global;
 pub use handle::{MemoryStats, Runtime, release_dropped};
 pub use module::Module;

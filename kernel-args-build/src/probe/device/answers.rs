@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 use kernel_args::__build::declaration;
 
 use super::dwarf::{Id, Tree};
+use super::ptx::initial_bytes;
 use super::questions::key;
 use super::walk::{Member, Root, walk};
 use crate::spelling::split_outside_brackets;
@@ -19,6 +20,8 @@ pub(super) struct Facts {
     pub entry: Id,
     pub align: usize,
     pub signed: bool,
+    /// The bytes of `T{}`, if that is a constant.
+    pub initial: Option<Vec<u8>>,
     pub qualified_name: Option<String>,
 }
 
@@ -32,9 +35,12 @@ pub(super) struct Answers {
 }
 
 impl Answers {
-    pub fn new(tree: &Tree) -> Self {
+    /// `code` is the PTX that `tree` describes.
+    pub fn new(tree: &Tree, code: &str) -> Self {
+        let lines = code.lines().filter(|line| line.starts_with('.') && line.contains("8ka_value"));
+        let values = lines.filter_map(|line| Some((key_in(line)?, initial_bytes(line)?))).collect();
         let answers: Vec<_> =
-            tree.functions.iter().filter_map(|&function| answer(tree, function)).collect();
+            tree.functions.iter().filter_map(|&function| answer(tree, function, &values)).collect();
         let facts = answers.iter().map(|(_, facts)| (facts.entry, facts.clone())).collect();
         Self { by_question: answers.into_iter().collect(), facts, open: Vec::new() }
     }
@@ -74,12 +80,18 @@ impl Answers {
     }
 }
 
-/// Reads `ka_ask<key, T, signed, void>::ka_answer(ka_slot<T> *)`.
-fn answer(tree: &Tree, function: Id) -> Option<(u64, Facts)> {
-    // The numbers are read from the mangled symbol, since not every `T` can be demangled.
+/// The numbers are read from the mangled symbol, since not every `T` can be demangled.
+fn key_in(symbol: &str) -> Option<u64> {
+    symbol.split_once("6ka_askILx")?.1.split_once('E')?.0.parse().ok()
+}
+
+/// Reads `ka_ask<key, T, form, void>::ka_answer(ka_slot<T> *)`.
+fn answer(tree: &Tree, function: Id, values: &HashMap<u64, Vec<u8>>) -> Option<(u64, Facts)> {
     let symbol = tree[function].symbol.as_deref()?;
-    let key = symbol.split_once("6ka_askILx")?.1.split_once('E')?.0.parse().ok()?;
-    let signed = symbol.contains("Li1EvE9ka_answer");
+    let key = key_in(symbol)?;
+    let signed = symbol.contains("Li3EvE9ka_answer");
+    let is_zero = signed || symbol.contains("Li2EvE9ka_answer");
+    let initial = if is_zero { Some(Vec::new()) } else { values.get(&key).cloned() };
     let pointer = tree.children(function, gimli::DW_TAG_formal_parameter).next()?.ty?;
     let held = tree.children(tree.bare(tree[pointer].ty?), gimli::DW_TAG_member).nth(1)?;
     // Only the symbol has the namespaces.
@@ -89,7 +101,13 @@ fn answer(tree: &Tree, function: Id) -> Option<(u64, Facts)> {
     });
     Some((
         key,
-        Facts { entry: tree.bare(held.ty?), align: held.number? as usize, signed, qualified_name },
+        Facts {
+            entry: tree.bare(held.ty?),
+            align: held.number? as usize,
+            signed,
+            initial,
+            qualified_name,
+        },
     ))
 }
 

@@ -1,8 +1,10 @@
 //! Reads the members of a struct or a union and the values of an enum, or why Rust cannot mirror it.
 
+use std::collections::HashMap;
+
 use super::dwarf::{Entry, Id};
 use super::types::{Reader, readable};
-use crate::model::{Definition, Member, Shape};
+use crate::model::{Definition, Member, Shape, Type, part_of};
 use crate::spelling::unqualified;
 
 const UNKNOWN_FORM: &str = "nvcc describes part of it in a way that is not known here";
@@ -41,8 +43,20 @@ impl Reader<'_> {
                 .min(1 << entry.size.max(1).trailing_zeros()),
         };
         let align = facts.map_or(natural, |facts| facts.align);
-        let definition =
-            Definition { size: entry.size, align, measured: facts.is_some(), shape, members };
+        // A lambda cannot be asked about, but it has no initialisers.
+        let is_lambda = flaw == Some(HOST_LAMBDA) || unqualified(&name).starts_with("{lambda");
+        let initial = facts.map_or(is_lambda.then(Vec::new), |facts| facts.initial.clone());
+        // Nor can an anonymous union, which starts as this struct has it.
+        for member in members.iter().filter(|member| member.name.is_none()) {
+            if let Type::Defined(name) = &member.ty
+                && let Some(union) = self.definitions.get_mut(name)
+            {
+                let own = |bytes| part_of(bytes, member.offset, union.size).to_vec();
+                union.initial = initial.as_deref().map(own);
+            }
+        }
+        let (size, measured) = (entry.size, facts.is_some());
+        let definition = Definition { size, align, measured, shape, members, initial };
         self.definitions.insert(name, definition);
     }
 
@@ -70,9 +84,9 @@ impl Reader<'_> {
                 flaw = Some("it has bit-fields");
             } else if member.name.as_deref() == Some("__vptr") {
                 flaw = Some("it has a virtual table");
-            } else if offset < end {
+            } else if offset < end && !is_union {
                 flaw = flaw.or(Some("its members overlap"));
-            } else if offset < base_end {
+            } else if offset < base_end && !is_union {
                 flaw = flaw.or(Some("it reuses the tail padding of a base"));
             }
             if member.is_base()
@@ -87,6 +101,14 @@ impl Reader<'_> {
                 }
                 continue;
             }
+            if member.name.is_none()
+                && inner.tag == gimli::DW_TAG_union_type
+                && let Some(first) = self.synonyms(tree.bare(ty), offset, owner)
+            {
+                end = offset + inner.size;
+                members.extend(first);
+                continue;
+            }
             let context = format!("{owner}.{}", member.name.as_deref().unwrap_or("anonymous"));
             let ty = self.value(ty, &context);
             end = offset + ty.extent(&self.definitions).0;
@@ -96,6 +118,29 @@ impl Reader<'_> {
             }
         }
         flaw
+    }
+
+    /// The first names of an anonymous union that only gives the same values several names, as
+    /// `union { float x, red; }` does.
+    fn synonyms(&mut self, union: Id, start: usize, owner: &str) -> Option<Vec<Member>> {
+        let mut members = Vec::new();
+        if self.add_members(union, start, owner, &mut members).is_some() {
+            return None;
+        }
+        let values = |members: &[Member]| {
+            let values = members.iter().flat_map(|it| it.ty.items(it.offset, &self.definitions));
+            values.map(|(offset, ty)| (offset, ty.clone())).collect::<Vec<_>>()
+        };
+        let (all, mut end) = (values(&members), start);
+        members.retain(|member| {
+            let is_first = member.offset >= end;
+            if is_first {
+                end = member.offset + member.ty.extent(&self.definitions).0;
+            }
+            is_first
+        });
+        let kept: HashMap<usize, Type> = values(&members).into_iter().collect();
+        all.iter().all(|(offset, ty)| kept.get(offset) == Some(ty)).then_some(members)
     }
 
     /// Whether the members leave a gap that no alignment explains. The known releases of nvcc

@@ -3,7 +3,7 @@
 //! The host stubs spell each parameter's type in C++ that is valid at the end of the source. The
 //! device code, lowered to C, names every parameter, used or not.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
 use crate::nvcc::Capability;
@@ -75,6 +75,30 @@ pub(super) fn variables(stubs: &str) -> Vec<(&str, String)> {
         (!is_from_toolkit(name)).then(|| (symbol.trim(), spelling))
     });
     variables.collect()
+}
+
+/// The symbols of the variables that are themselves `const`. The lowered C leaves that out where a
+/// member is `mutable`.
+pub(super) fn constants(lowered: &str) -> Vec<String> {
+    let (mut constants, mut typedefs) = (Vec::new(), HashSet::new());
+    // `static  __device__  __var_used__ float *const name[2] = {`
+    for line in lowered.lines().filter(|line| line.starts_with([' ', 's', 'e', 't'])) {
+        let typedef = line.strip_prefix("typedef ");
+        let Some(text) = typedef.or_else(|| Some(line.split_once("__var_used__ ")?.1)) else {
+            continue;
+        };
+        let text = text.split(['=', ';']).next().unwrap_or(text);
+        let Some(name) = declared_name(text) else { continue };
+        let before: Vec<_> = tokens(text).take_while(|word| *word != name).collect();
+        let own = before.rsplit(|word| *word == "*").next().unwrap_or_default();
+        let is_typedef = |word: &&str| typedefs.contains(*word) && !own.contains(&"struct");
+        match (own.contains(&"const") || own.iter().any(is_typedef), typedef) {
+            (true, Some(_)) => _ = typedefs.insert(name),
+            (true, None) => constants.push(name),
+            (false, _) => {}
+        }
+    }
+    constants
 }
 
 /// The items of a parameter list, from just after its opening parenthesis.

@@ -2,10 +2,21 @@
 //! refuses some kernels that fit only once they are optimised.
 
 use crate::error::{Result, bail};
+use crate::model::part_of;
 
 /// The code, and the debug sections that follow it and are most of the text.
 pub(super) fn split(ptx: &str) -> (&str, &str) {
     ptx.split_at(section_start(ptx, ".debug_"))
+}
+
+/// The bytes of `.global .b8 name[8] = {0, 63};`, less any zeros at the end. `None` if it holds an
+/// address.
+pub(super) fn initial_bytes(variable: &str) -> Option<Vec<u8>> {
+    let Some((head, values)) = variable.split_once('=') else { return Some(Vec::new()) };
+    let values = values.trim_matches([' ', '{', '}', ';']).split(',');
+    let bytes = values.map(|value| value.trim().parse().ok()).collect::<Option<Vec<u8>>>()?;
+    let bytes = part_of(&bytes, 0, bytes.len()).to_vec();
+    (bytes.is_empty() || head.contains(" .b8 ")).then_some(bytes)
 }
 
 /// Where the first section whose name has this prefix starts, or else the end.

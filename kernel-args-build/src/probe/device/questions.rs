@@ -11,6 +11,9 @@ use crate::spelling::tokens;
 /// grows faster than the number of functions, so an answer is one, and an incomplete type gets
 /// none. All names have a prefix, to stay clear of the source's. `ka_target<T>()` is what a `T`
 /// holds or points to under any arrays and pointers, if that is a struct, a union or an enum.
+///
+/// The *form* of a type is 3 for a signed enum, 2 if `T{}` is trivial, 1 if that is another
+/// constant, which the answer then holds as `ka_value`, and else 0.
 const PRELUDE: &str = r"
 template <class ka_T> struct ka_bare { typedef ka_T ka_type; };
 template <class ka_T> struct ka_bare<ka_T &> : ka_bare<ka_T> {};
@@ -37,10 +40,29 @@ template <class ka_T> struct ka_signed<ka_T, true> {
     enum { ka_is = (ka_U)-1 < (ka_U)0 };
 };
 template <class ka_T> struct ka_slot { char ka_tag; ka_T ka_held; };
-template <long long ka_K, class ka_T, int = ka_signed<ka_T>::ka_is, class = void> struct ka_ask {};
-template <long long ka_K, class ka_T, int ka_S>
-struct ka_ask<ka_K, ka_T, ka_S, typename ka_unless<sizeof(ka_T), __is_abstract(ka_T)>::ka_type> {
+template <class ka_T> constexpr int ka_one(const ka_T &) { return 1; }
+template <class ka_T> constexpr int ka_make() { return ::ka_one(ka_T{}); }
+template <class ka_T, class = void> struct ka_constant { enum { ka_is = 0 }; };
+template <class ka_T>
+struct ka_constant<ka_T, typename ka_unless<sizeof(ka_T{}) * ka_make<ka_T>(), false>::ka_type> {
+    enum { ka_is = 1 };
+};
+template <class ka_T, bool = __is_trivially_constructible(ka_T)> struct ka_made : ka_constant<ka_T> {};
+template <class ka_T> struct ka_made<ka_T, true> { enum { ka_is = 2 + ka_signed<ka_T>::ka_is }; };
+template <class ka_T, class = void> struct ka_form { enum { ka_is = 0 }; };
+template <class ka_T>
+struct ka_form<ka_T, typename ka_unless<sizeof(ka_T), __is_abstract(ka_T)>::ka_type> : ka_made<ka_T> {};
+template <long long ka_K, class ka_T, int = ka_form<ka_T>::ka_is, class = void> struct ka_ask {};
+template <long long ka_K, class ka_T, int ka_F>
+struct ka_ask<ka_K, ka_T, ka_F, typename ka_unless<sizeof(ka_T), __is_abstract(ka_T) || ka_F == 1>::ka_type> {
     static __device__ __used__ void ka_answer(ka_slot<ka_T> *ka_p) { ka_p->ka_tag = 0; }
+};
+template <long long ka_K, class ka_T> struct ka_ask<ka_K, ka_T, 1, void> {
+    static __device__ __used__ const void *ka_answer(ka_slot<ka_T> *ka_p) {
+        static const ka_T ka_value{};
+        ka_p->ka_tag = 0;
+        return __builtin_addressof(ka_value);
+    }
 };
 ";
 

@@ -1,6 +1,6 @@
 //! All that the probe has learnt so far.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use kernel_args::__build::{declaration, without_tags};
 use kernel_args::Image;
@@ -12,6 +12,7 @@ use super::ptx;
 use super::walk::{Root, is_nameable};
 use crate::error::{Error, Result, bail};
 use crate::nvcc::release;
+use crate::spelling::{split_outside_brackets, unqualified};
 
 /// The newest release of nvcc whose debug information the tests have seen.
 const NEWEST_KNOWN: (u32, u32) = (13, 5);
@@ -23,12 +24,29 @@ pub(crate) struct Probe {
     pub stubs: String,
     /// The heads of the kernels in its lowered C.
     pub heads: String,
+    /// The symbols of its `const` variables, one a line.
+    pub constants: String,
+    /// The bare names of its kernels with default arguments, one a line.
+    pub defaulted: String,
     /// The last debug build. A source with no kernels and no variables needs none.
     pub ptx: String,
 }
 
+impl Probe {
+    /// For the cache.
+    pub fn into_parts(self) -> [String; 5] {
+        [self.stubs, self.heads, self.constants, self.defaulted, self.ptx]
+    }
+
+    pub fn from_parts(mut next: impl FnMut() -> String) -> Self {
+        Self { stubs: next(), heads: next(), constants: next(), defaulted: next(), ptx: next() }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Report {
+    constants: HashSet<String>,
+    defaulted: HashSet<String>,
     pub(super) tree: Tree,
     pub(super) kernels: Vec<Kernel>,
     /// The type of each variable, by its symbol.
@@ -50,10 +68,21 @@ pub(super) struct Param {
 }
 
 impl Report {
+    pub fn is_const(&self, variable: &str) -> bool {
+        self.constants.contains(variable)
+    }
+
+    /// Whether a kernel of this name, in any namespace, has a default argument other than zero.
+    pub fn has_defaults(&self, kernel: &str) -> bool {
+        self.defaulted.contains(split_outside_brackets(unqualified(kernel), "<")[0])
+    }
+
     pub fn read(probe: &Probe) -> Result<Self> {
         let listed = listing::kernels(&probe.stubs, &probe.heads)?;
+        let [constants, defaulted] =
+            [&probe.constants, &probe.defaulted].map(|it| it.lines().map(String::from).collect());
         if probe.ptx.is_empty() && listed.is_empty() {
-            return Ok(Self::default());
+            return Ok(Self { constants, ..Self::default() });
         }
         let unreadable = |error: &dyn std::error::Error| {
             Error::new(format!("cannot read nvcc's debug build: {error}"))
@@ -67,7 +96,7 @@ impl Report {
         let symbol = |id: Id| tree[id].symbol.as_deref().or(tree[id].name.as_deref());
         let functions: HashMap<_, _> =
             tree.functions.iter().filter_map(|&id| Some((symbol(id)?, id))).collect();
-        let (mut answers, mut kernels) = (Answers::new(&tree), Vec::new());
+        let (mut answers, mut kernels) = (Answers::new(&tree, code), Vec::new());
         for Listed { symbol, params, .. } in listed {
             // Its symbol may have another tag here.
             let twin = &image.find(&symbol).map_err(|error| unreadable(&error))?[0];
@@ -115,6 +144,6 @@ impl Report {
         answers.follow(&tree, params.chain(typed.iter().map(root)));
         let variables = typed.iter().map(|&(symbol, _, id)| (symbol.to_owned(), id)).collect();
         let is_from_unknown_nvcc = release(&probe.ptx).is_none_or(|release| release > NEWEST_KNOWN);
-        Ok(Self { tree, kernels, variables, answers, is_from_unknown_nvcc })
+        Ok(Self { constants, defaulted, tree, kernels, variables, answers, is_from_unknown_nvcc })
     }
 }

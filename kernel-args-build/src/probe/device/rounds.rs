@@ -8,7 +8,7 @@ use super::questions::Questions;
 use super::report::{Probe, Report};
 use super::{listing, shorten};
 use crate::error::{Result, bail};
-use crate::nvcc::{Compiler, UNIT, read_output};
+use crate::nvcc::{Compiler, UNIT, kernels_with_defaults, read_output};
 
 /// Each round follows pointers to at least one more struct, and a template can go on for ever.
 const ROUNDS: usize = 8;
@@ -17,10 +17,13 @@ const ROUNDS: usize = 8;
 pub(crate) fn run(compiler: &Compiler, folder: &Path, real: &RealBuild) -> Result<(Probe, Report)> {
     let heads = listing::heads(&real.lowered);
     let kernels = listing::kernels(&real.stubs, &heads)?;
-    let listed = Probe { stubs: real.stubs.clone(), heads, ptx: String::new() };
+    let constants = listing::constants(&real.lowered).join("\n");
+    let defaulted = kernels_with_defaults(&real.preprocessed).join("\n");
+    let listed =
+        Probe { stubs: real.stubs.clone(), heads, constants, defaulted, ptx: String::new() };
     let variables = listing::variables(&real.stubs);
     if kernels.is_empty() && variables.is_empty() {
-        return Ok((listed, Report::default()));
+        return Report::read(&listed).map(|report| (listed, report));
     }
     let forecast = forecast(&kernels, &variables, real);
     let ask = |source: &str| {
@@ -63,6 +66,8 @@ fn debug_build(
     // Since 13.0, nvcc has ptxas check the PTX. Nothing runs this PTX, so `--version` skips that.
     let mut arguments =
         ["-ptx", &gencode, "-G", "-w", "-Xptxas=--version"].map(String::from).to_vec();
+    // An answer holds the value that a constructor gives, even one for the host.
+    arguments.push("--expt-relaxed-constexpr".to_owned());
     // Windows has no attribute that keeps the answers, which nothing calls. Relocatable code does.
     arguments.extend((real.is_relocatable || cfg!(windows)).then(|| "-rdc=true".to_owned()));
     loop {

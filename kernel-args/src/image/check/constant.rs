@@ -16,18 +16,25 @@ pub struct ConstSignature {
     pub(in crate::image) symbol: Option<&'static str>,
     pub(super) sm: u32,
     params: &'static [Slot],
+    /// The `const` variables of the kernel's source.
+    pub(in crate::image) constants: &'static [&'static str],
 }
 
 impl ConstSignature {
     /// `params` have the offsets of architecture `sm`, such as 90.
     #[doc(hidden)]
     pub const fn __new(name: &'static str, sm: u32, params: &'static [Slot]) -> Self {
-        Self { name, symbol: None, sm, params }
+        Self { name, symbol: None, sm, params, constants: &[] }
     }
 
     #[doc(hidden)]
     pub const fn __with_symbol(self, symbol: &'static str) -> Self {
         Self { symbol: Some(symbol), ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn __with_constants(self, constants: &'static [&'static str]) -> Self {
+        Self { constants, ..self }
     }
 
     /// The kernel's name.

@@ -4,6 +4,18 @@ use super::contents::{Contents, Scope, damaged};
 use super::{cubin, fatbin, host, ptx, unpack};
 use crate::Result;
 
+/// The extension that nvcc expects of a file with this content, unless it is no image or host file.
+pub fn extension_for(bytes: &[u8]) -> Option<&'static str> {
+    let formats = [
+        ("cubin", cubin::is_cubin(bytes)),
+        ("fatbin", bytes.starts_with(&fatbin::MAGIC)),
+        ("a", bytes.starts_with(&object::archive::MAGIC)),
+        ("o", host::is_host_file(bytes)),
+        ("ptx", ptx::is_ptx(bytes)),
+    ];
+    formats.into_iter().find_map(|(extension, fits)| fits.then_some(extension))
+}
+
 pub(in crate::image) fn file(bytes: &[u8]) -> Result<Contents> {
     let mut contents = Contents::for_file(bytes.len());
     let mut entries = Vec::new();

@@ -9,6 +9,7 @@ mod ptx;
 mod unpack;
 
 pub use contents::UnreadEntry;
+pub use detect::extension_for;
 #[cfg(feature = "runtime")]
 pub(super) use ptx::without_bom;
 pub(super) use {contents::Contents, contents::Scope, detect::file};

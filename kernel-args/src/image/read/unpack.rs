@@ -21,7 +21,11 @@ const MOST_THREADS: u64 = 8;
 
 pub(super) fn read_all(entries: &[Entry], file_size: usize, contents: &mut Contents) -> Result<()> {
     let total = unpacked_size(entries, file_size)?;
-    if total < 2 * SHARE {
+    let largest = entries.iter().map(|entry| entry.unpacked_size).max().unwrap_or(0);
+    if !can_unpack(largest) {
+        return Err(damaged(format!("there is too little memory to unpack {largest} bytes")));
+    }
+    if total < 2 * SHARE || !can_unpack(total.min(largest * MOST_THREADS)) {
         return read_in_turn(entries, contents);
     }
     let cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
@@ -47,6 +51,16 @@ pub(super) fn read_all(entries: &[Entry], file_size: usize, contents: &mut Conte
         }
         Ok(())
     })
+}
+
+/// A failed allocation aborts, so this asks first. The decoder's window, which it rounds up and
+/// doubles, comes on top of the output.
+fn can_unpack(bytes: u64) -> bool {
+    let mut trial = Vec::<u8>::new();
+    let fits = usize::try_from(4 * bytes).is_ok_and(|room| trial.try_reserve_exact(room).is_ok());
+    // Otherwise the optimiser removes the allocation, and takes it to have succeeded.
+    std::hint::black_box(trial);
+    fits
 }
 
 fn read_in_turn(entries: &[Entry], contents: &mut Contents) -> Result<()> {
