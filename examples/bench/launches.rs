@@ -5,7 +5,7 @@ use std::hint::black_box;
 use cudarc::driver::PushKernelArg;
 use cudarc::nvrtc::Ptx;
 use kernel_args::{In, InOut, KernelArgs, Out};
-use support::kernels::SAXPY;
+use support::kernels::{SAXPY, Saxpy};
 
 use crate::floor::param;
 use crate::measure::{Contender, Plan, Times, verify};
@@ -32,6 +32,23 @@ fn race(rig: &Rig, ours: Contender<'_>) -> Result<(Times, usize)> {
 pub fn own(rig: &Rig) -> Result<Times> {
     let (x, mut y) = (rig.runtime.upload(&rig.stream, &ONES)?, rig.runtime.zeros(&rig.stream, N)?);
     let (times, calls) = race(rig, &mut || rig.our_saxpy(&rig.stream, N, 1.0, &x, &mut y))?;
+    verify(&y.to_vec(&rig.stream)?, |_| calls as f32).map(|()| times)
+}
+
+/// [`own`] from PTX, so that each launch is checked against its footprint. The count grows by
+/// `growth` each time, while the grid and so the GPU's work stay the same.
+pub fn footprint(rig: &Rig, growth: usize) -> Result<Times> {
+    let saxpy = rig.runtime.load(support::prebuilt!("saxpy.ptx"))?.kernel::<Saxpy>("saxpy")?;
+    let (x, mut y) = (rig.runtime.upload(&rig.stream, &ONES)?, rig.runtime.zeros(&rig.stream, N)?);
+    let short = Saxpy::new(N, 1.0, x.slice(1..)?, &mut y);
+    if unsafe { saxpy.launch(&rig.stream, blocks_for(N), short) }.is_ok() {
+        return Err("the footprint check is off".into());
+    }
+    let mut n = N;
+    let (times, calls) = race(rig, &mut || {
+        n += growth;
+        Ok(unsafe { saxpy.launch(&rig.stream, blocks_for(N), Saxpy::new(n, 1.0, &x, &mut y)) }?)
+    })?;
     verify(&y.to_vec(&rig.stream)?, |_| calls as f32).map(|()| times)
 }
 

@@ -74,6 +74,8 @@ const CASES: &[Case] = &[
     case("launch_untracked", |_| launches::slices(&Rig::untracked()?), 1.0 / 1.03, ANY),
     case("launch_builder", |_| launches::builder(&Rig::untracked()?), 1.0 / 1.03, ANY),
     case("launch_safe", launches::safe, 0.0, 1.05),
+    case("launch_footprint", |rig| launches::footprint(rig, 0), 1.3, 1.05),
+    case("launch_new_shapes", |rig| launches::footprint(rig, 1), 1.25, 1.1),
     case("temporary", |_| launches::temporary(&Rig::untracked()?), 0.0, 1.1),
     case("table_repeated", |rig| small_arguments::table(rig, 32), 2.5, ANY),
     case("table_fresh", |rig| small_arguments::table(rig, u32::MAX), 1.7, ANY),

@@ -1,5 +1,6 @@
 //! `kernel-args inspect`: lists kernels with their parameters, and variables.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -121,13 +122,16 @@ fn describe(kernel: &[&Signature], out: &mut impl Write) -> io::Result<()> {
     let mut kernel = kernel.to_vec();
     kernel.sort_by_key(|signature| (signature.arch().is_ptx(), signature.arch().sm()));
     let kernel: Vec<_> = kernel.into_iter().map(|it| (it, it.__behaviour())).collect();
-    for alike in kernel.chunk_by(|a, b| cells(a.0).eq(cells(b.0)) && a.1 == b.1) {
-        let (first, (accesses, notes)) = &alike[0];
+    for alike in kernel.chunk_by(|a, b| cells(a.0).eq(cells(b.0)) && a.1.0 == b.1.0) {
+        let (first, (accesses, _)) = &alike[0];
         size_line(alike.iter().map(|(signature, _)| signature.arch()), first.size(), out)?;
         table(first, accesses, out)?;
-        notes.iter().try_for_each(|note| writeln!(out, "    {note}"))?;
     }
-    Ok(())
+    let mut notes = BTreeMap::<_, Vec<_>>::new();
+    for (signature, (_, own)) in &kernel {
+        own.iter().for_each(|note| notes.entry(note).or_default().push(signature.arch()));
+    }
+    notes.into_iter().try_for_each(|(note, archs)| writeln!(out, "  {}: {note}", list(archs)))
 }
 
 /// Each variable, with one line for each run of architectures that agree.
@@ -152,9 +156,13 @@ fn size_line(
     size: usize,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let mut archs: Vec<_> = archs.map(|arch| arch.to_string()).collect();
+    writeln!(out, "  {}: {size} byte{}", list(archs), if size == 1 { "" } else { "s" })
+}
+
+fn list(archs: impl IntoIterator<Item = Arch>) -> String {
+    let mut archs: Vec<_> = archs.into_iter().map(|arch| arch.to_string()).collect();
     archs.dedup();
-    writeln!(out, "  {}: {size} byte{}", archs.join(", "), if size == 1 { "" } else { "s" })
+    archs.join(", ")
 }
 
 /// What a table shows of each parameter: offset, size, type, and an alignment above 16.

@@ -36,7 +36,8 @@ dependent<short const, 3, true>(Traits<short const>::Index, Traits<short const>:
 
 #[test]
 fn architectures_that_agree_share_a_table() {
-    let expected = "none\n  sm_80, sm_90a, sm_100, compute_80: 0 bytes\n";
+    let expected = "none\n  sm_80, sm_90a, sm_100, compute_80: 0 bytes\n  sm_90a, sm_100: no footprint \
+                    check, since there is no PTX of the same architecture\n";
     assert_eq!(stdout(&["cuda13-zstd.fatbin", "-n", "none"]), expected);
 }
 
@@ -57,7 +58,7 @@ wide\tsm_90\t49\t0:1,16:32,48:1
 fn variables_follow_the_kernels_and_get_rows_only_when_asked_for() {
     let dir = tempfile::tempdir().unwrap();
     let file = dir.path().join("v.ptx");
-    let ptx = ".version 8.0 .target sm_80 .const .b8 _ZN6filter4tapsE[12]; \
+    let ptx = ".version 8.0 .target sm_80 .address_size 64 .const .b8 _ZN6filter4tapsE[12]; \
                .global .b8 _ZN6thrust3seqE[1]; .entry k() {}";
     std::fs::write(&file, ptx).unwrap();
     let file = file.to_str().unwrap();
@@ -70,6 +71,16 @@ _ZN6filter4tapsE\tcompute_80\t__constant__\t12
 _ZN6thrust3seqE\tcompute_80\t__device__\t1
 ";
     assert_eq!(stdout(&[file, "--tsv", "--variables"]), rows);
+}
+
+#[test]
+fn a_kernel_that_cannot_be_checked_says_why() {
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join("k.ptx");
+    let ptx = ".version 8.0 .target sm_80 .address_size 64 .entry k() { brx.idx 0, targets; }";
+    std::fs::write(&file, ptx).unwrap();
+    let expected = "  compute_80: no footprint check, since it has an indirect branch\n";
+    assert!(stdout(&[file.to_str().unwrap()]).ends_with(expected));
 }
 
 #[test]
@@ -125,7 +136,7 @@ mod nvcc {
             let kernels = shown.split("\n\n").take(expected.len()).map(|kernel| {
                 let notes = kernel.lines().filter_map(|line| match line.find("  (") {
                     Some(at) => Some(line[at..].trim()).filter(|&it| it != "(padding)"),
-                    None => line.strip_prefix("    ").filter(|it| !it.starts_with(' ')),
+                    None => line.strip_prefix("  compute_80: ").filter(|it| !it.ends_with("bytes")),
                 });
                 notes.collect::<Vec<_>>().join(" ")
             });

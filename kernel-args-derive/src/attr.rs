@@ -55,8 +55,8 @@ pub fn field(attrs: &[Attribute], errors: &mut Vec<Error>) -> FieldOptions {
             field.read_only = true;
         } else if !field.terms.parse(&meta)? {
             (field.skip, field.terms.span) = (true, None);
-            let fix = "expected `len`, `align`, `restrict`, `read_only` or `skip`, the options of \
-                       a field";
+            let fix = "expected `len`, `align`, `restrict`, `in_place`, `read_only` or `skip`, the \
+                       options of a field";
             return Err(meta.error(fix));
         }
         Ok(())

@@ -1,14 +1,14 @@
 //! The parts of the impls that list a contract. The library checks it.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Error, Expr, Result};
+use syn::{Error, Expr, Member, Result};
 
 use crate::ast::{Field, Item};
 use crate::expand::{as_param, indexed};
-use crate::expr::{Lowered, Scope};
+use crate::expr::{Lowered, Scope, no_field};
 use crate::{bounds, spelling};
 
 /// The methods that list the terms, and the bounds that they need.
@@ -82,8 +82,15 @@ impl Lister<'_, '_> {
                     let mut member = quote!(#member).into_iter().next().expect("it is one token");
                     member.set_span(member.span().located_at(span));
                     let value = quote_spanned!(span=> &mut self.#member);
+                    let pairs = field
+                        .terms
+                        .in_place
+                        .iter()
+                        .map(|other| self.in_place(&index, field, other));
+                    let pairs: TokenStream = pairs.flatten().collect();
                     quote! {
                         let (__len, __align) = (#len, #align);
+                        #pairs
                         __checker.buffer(#at, #value, __len, __align);
                     }
                 }
@@ -97,7 +104,12 @@ impl Lister<'_, '_> {
             });
         }
         let has_terms = has_own_terms(item) || item.fields.iter().any(|it| it.terms.span.is_some());
-        let threads = has_terms.then(|| quote!(let __threads = __checker.threads();));
+        let extent = has_terms.then(|| {
+            quote! {
+                let #krate::__private::Extent { threads: __threads, grid: __grid, block: __block } =
+                    __checker.extent();
+            }
+        });
         let inline = if has_terms { quote!(inline(always)) } else { quote!(inline) };
         quote! {
             #[#inline]
@@ -107,10 +119,33 @@ impl Lister<'_, '_> {
                 __checker: &mut __Checker,
             ) {
                 let __layout = &<Self as #this>::LAYOUT;
-                #threads
+                #extent
                 #checks
             }
         }
+    }
+
+    /// The call that pairs the field at `index` with another.
+    fn in_place(
+        &mut self,
+        index: &impl ToTokens,
+        field: &Field,
+        other: &Member,
+    ) -> Option<TokenStream> {
+        let (item, name) = (self.scope.item, spelling::member(other));
+        let Some((other_index, found)) =
+            indexed(item).find(|it| spelling::member(&it.1.member) == name)
+        else {
+            self.errors.push(no_field(item, other));
+            return None;
+        };
+        let (own, found) = (&field.member, &found.member);
+        Some(quote_spanned! {Span::call_site().located_at(other.span())=>
+            __checker.in_place(
+                (__at + __layout.__offset(#index), &self.#own),
+                (__at + __layout.__offset(#other_index), &self.#found),
+            );
+        })
     }
 
     /// An `Option<Term>`.
@@ -162,8 +197,8 @@ pub fn note_on_layout(item: &Item) -> TokenStream {
 
 /// The calls that note a field's terms in its `Type`.
 pub fn note_on_type(item: &Item, Field { terms, .. }: &Field) -> TokenStream {
-    let (len, align) = (terms.len.is_some(), terms.align.is_some());
-    notes(item, [("LEN", len), ("RESTRICT", terms.restrict), ("OTHER", align)])
+    let (len, other) = (terms.len.is_some(), terms.align.is_some() || !terms.in_place.is_empty());
+    notes(item, [("LEN", len), ("RESTRICT", terms.restrict), ("OTHER", other)])
 }
 
 fn notes<const N: usize>(item: &Item, terms: [(&str, bool); N]) -> TokenStream {

@@ -12,7 +12,7 @@ use crate::spelling;
 const METHODS: [&str; 4] = ["min", "max", "div_ceil", "next_multiple_of"];
 
 pub const GRAMMAR: &str = "a contract computes with integer fields and constants, `+ - * / % << >>`, \
-                           `min`, `max`, `div_ceil` and `next_multiple_of`";
+                           `min`, `max`, `div_ceil`, `next_multiple_of` and a buffer's `len()`";
 
 /// Code, and the text that errors show for it.
 pub struct Lowered {
@@ -23,7 +23,7 @@ pub struct Lowered {
 /// What the names in an expression stand for.
 pub struct Scope<'i> {
     pub item: &'i Item<'i>,
-    /// Whether `threads` is known, which it is not while the geometry is computed.
+    /// Whether `threads`, `grid` and `block` are known, which they are not in the geometry.
     pub is_launched: bool,
     /// The types of the fields that were used as integers.
     pub integers: Vec<&'i Type>,
@@ -85,6 +85,17 @@ impl<'i> Scope<'i> {
                     (self.number(&binary.left, ty)?, self.number(&binary.right, ty)?);
                 let text = infix(&left, binary, &right);
                 (left.code, method.into(), right.code, text)
+            }
+            Expr::MethodCall(call) if call.method == "len" && call.args.is_empty() => {
+                let (Lowered { code, text }, Some(_)) = self.operand(&call.receiver)? else {
+                    let fix = "`len()` takes a buffer that is a field of this struct";
+                    return Err(Error::new_spanned(&call.receiver, fix));
+                };
+                let (krate, text) = (&self.item.krate, format!("{text}.len()"));
+                let span = Span::call_site().located_at(call.receiver.span());
+                let place = quote_spanned!(span=> &#code);
+                let code = quote!(#ty::of(#krate::__private::Measured::elements(#place), #text));
+                return Ok(Lowered { code, text });
             }
             Expr::MethodCall(call) => {
                 let method = call.method.to_string();
@@ -181,6 +192,13 @@ impl<'i> Scope<'i> {
                 return Ok((Lowered { code: quote!(__threads), text: name.to_string() }, None));
             }
             (None, true, false) => "the geometry decides `threads`, and so cannot depend on it",
+            (None, false, true) if name == "grid" || name == "block" => {
+                let code = format_ident!("__{name}", span = Span::call_site()).into_token_stream();
+                return Ok((Lowered { code, text: name.to_string() }, None));
+            }
+            (None, false, false) if name == "grid" || name == "block" => {
+                "the geometry cannot depend on itself: repeat the expression of that side"
+            }
             (None, false, _) => return Err(no_field(self.item, &member)),
         };
         Err(Error::new_spanned(name, fix))
@@ -205,7 +223,7 @@ fn is_variable(item: &Item, path: &Path) -> bool {
     })
 }
 
-fn no_field(item: &Item, member: &Member) -> Error {
+pub fn no_field(item: &Item, member: &Member) -> Error {
     let (owner, field) = (&item.input.ident, spelling::member(member));
     Error::new_spanned(member, format!("`{owner}` has no field `{field}`"))
 }

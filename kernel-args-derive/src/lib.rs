@@ -36,13 +36,15 @@ use ast::Derive;
 /// | `len = m * k` | a buffer | at least that many elements |
 /// | `align = 16` | a buffer | a start that is a multiple of that many bytes |
 /// | `restrict` | a buffer | no overlap with another argument, if either is written |
+/// | `in_place = x` | a buffer | nothing: it may start where `x` does, even in a safe launch |
 /// | `requires = k % 8 == 0` | the struct | fields that meet the condition; it may be repeated |
 /// | `threads = m` | the struct | at least that many threads, all along x |
 /// | `grid = [x, y]`, `block = [x, y]` | the struct | exactly that grid or block |
 /// | `shared_memory = 4 * k` | the struct | at least that many bytes of dynamic shared memory |
 ///
-/// An expression uses integer fields, constants, `+ - * / % << >>`, `min`, `max`, `div_ceil` and
-/// `next_multiple_of`, and never wraps. Outside the geometry, `threads` is the number launched.
+/// An expression uses integer fields, constants, `+ - * / % << >>`, `min`, `max`, `div_ceil`,
+/// `next_multiple_of` and a buffer's `len()`, and never wraps. Outside the geometry, `threads`,
+/// `grid[0]` and `block[0]` tell what is launched.
 #[proc_macro_derive(KernelArgs, attributes(kernel_args))]
 pub fn derive_kernel_args(input: TokenStream) -> TokenStream {
     derive(Derive::Args, input)

@@ -4,7 +4,7 @@ use proc_macro2::Span;
 use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
-use syn::{Error, Expr, ExprLit, Lit, Result, Token, bracketed, token};
+use syn::{Error, Expr, ExprLit, Lit, Member, Result, Token, bracketed, token};
 
 use crate::expr::GRAMMAR;
 
@@ -59,6 +59,8 @@ pub struct FieldTerms {
     pub len: Option<Expr>,
     pub align: Option<Expr>,
     pub restrict: bool,
+    /// The fields that it may be the same buffer as.
+    pub in_place: Vec<Member>,
     /// Where the first of them is.
     pub span: Option<Span>,
 }
@@ -69,6 +71,7 @@ impl FieldTerms {
         match key(meta).as_str() {
             "len" => once(meta, &mut self.len, expression)?,
             "align" => once(meta, &mut self.align, alignment)?,
+            "in_place" => self.in_place.push(meta.value()?.parse()?),
             "restrict" => self.restrict = true,
             _ => return Ok(false),
         }

@@ -70,6 +70,9 @@ pub enum ErrorKind {
     Guard,
     /// No variable has that name, or several have.
     UnknownVariable,
+    /// The kernel's PTX shows that the launch would make an access that is out of bounds, misaligned
+    /// or null, or would write to an input. Nothing was queued.
+    Footprint,
 }
 
 impl Error {

@@ -6,7 +6,7 @@
 //! | a cubin, a fatbin or PTX | [`derive`](mod@derive) and [`checks`], then [`launching`] |
 //! | a program that launches with cudarc | [`porting`] |
 //! | a loop of short kernels that is too slow | [`sequences`] |
-//! | a kernel that may go out of bounds | [`guard`] and [`contracts`] |
+//! | a kernel that may go out of bounds | [`footprints`], [`guard`] and [`contracts`] |
 //! | a change to make to this crate | [`architecture`] |
 //!
 //! Paths such as `examples/decode` are those of the project's repository.
@@ -28,6 +28,7 @@ pages! {
     comparison: "comparison.md",
     contracts: "contracts.md",
     derive: "derive.md",
+    footprints: "footprints.md",
     guard: "guard.md",
     host_code: "host-code.md",
     launching: "launching.md",

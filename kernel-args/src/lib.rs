@@ -4,6 +4,7 @@
 //!   [`Layout`].
 //! - [`Image`] checks such a struct against a cubin, a fatbin or PTX, with no GPU and no toolkit.
 //! - `Runtime` loads images and launches their kernels, on cudarc's contexts and streams.
+//! - A launch is refused if the kernel's PTX shows that it would leave a buffer.
 //! - A struct's attributes can state a [contract](Contract), which makes its launches safe.
 //! - `Sequence` replays a loop of launches as a CUDA graph, with new arguments each time.
 //!

@@ -44,6 +44,7 @@ mod device_memory;
 mod drops;
 mod failures;
 mod faults;
+mod footprints;
 mod geometry;
 mod graph_rules;
 mod guard;

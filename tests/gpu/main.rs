@@ -34,6 +34,7 @@ mod contracts;
 mod cublas;
 mod drops;
 mod faults;
+mod footprints;
 mod guard;
 mod host_memory;
 mod load;

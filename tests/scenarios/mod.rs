@@ -14,6 +14,7 @@ mod capture;
 mod captured_memory;
 mod chunks;
 mod contracts;
+mod footprints;
 mod growth;
 mod library_calls;
 mod library_hazards;

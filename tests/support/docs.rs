@@ -17,6 +17,7 @@ pages! {
     comparison: "kernel-args/guide/comparison.md",
     contracts: "kernel-args/guide/contracts.md",
     derive: "kernel-args/guide/derive.md",
+    footprints: "kernel-args/guide/footprints.md",
     guard: "kernel-args/guide/guard.md",
     host_code: "kernel-args/guide/host-code.md",
     launching: "kernel-args/guide/launching.md",

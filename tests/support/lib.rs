@@ -4,6 +4,7 @@ pub mod contracts;
 #[cfg(doctest)]
 mod docs;
 pub mod kernels;
+pub mod random_kernels;
 pub mod signatures;
 pub mod strays;
 

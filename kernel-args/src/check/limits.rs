@@ -4,7 +4,7 @@ use std::fmt::Arguments;
 
 use crate::driver::{Attributes, Config, FunctionLimits, Geometry, Limits};
 use crate::kernel::launch::{Grid, Launch};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Signature};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 const DEFAULT_BLOCK: usize = 256;
@@ -52,6 +52,35 @@ fn default_block(grid: Grid, threads: usize) -> [usize; 3] {
 }
 
 impl LaunchLimits {
+    /// What the kernel states, on a GPU that has the highest of each limit.
+    pub fn of_any_gpu(signature: &Signature) -> Self {
+        let widen = |sides: [u32; 3]| sides.map(|side| side as usize);
+        let bounds = signature.bounds();
+        let device = Limits {
+            sm: signature.arch().sm().max(90),
+            grid: [i32::MAX as usize, 65535, 65535],
+            block: [1024, 1024, 64],
+            shared_memory: 227 << 10,
+            cooperative_launch: true,
+            ..Limits::default()
+        };
+        let stated = bounds.largest_block.into_iter().flatten().map(|side| side as usize);
+        let kernel = FunctionLimits {
+            threads: stated.reduce(usize::saturating_mul).map_or(1024, |threads| threads.min(1024)),
+            static_shared_memory: 0,
+            dynamic_shared_memory: device.shared_memory,
+            required_cluster: bounds.cluster.filter(|sides| !sides.contains(&0)).map(widen),
+            needs_cluster: false,
+        };
+        let required_block = signature.required_block().map(widen);
+        Self {
+            device,
+            kernel,
+            required_block,
+            grid_counts_clusters: signature.blocks_are_clusters(),
+        }
+    }
+
     /// [`check`](Self::check) in a few comparisons, for a valid launch that needs nothing special.
     #[inline(always)]
     pub fn check_common(&self, launch: &Launch) -> Option<Config> {

@@ -35,10 +35,13 @@ impl Signature {
     /// For `kernel-args inspect`: what the kernel does with each parameter, and notes on the whole.
     #[doc(hidden)]
     pub fn __behaviour(&self) -> (Vec<String>, Vec<String>) {
-        let Some(kernel) = self.ptx() else { return Default::default() };
-        let Some(effects) = kernel.effects() else { return Default::default() };
+        let unchecked = |reason: &str| format!("no footprint check, since {reason}");
+        let Some(kernel) = self.ptx() else {
+            return (Vec::new(), vec![unchecked("there is no PTX of the same architecture")]);
+        };
+        let mut notes = Vec::from_iter(kernel.program().as_ref().err().map(|it| unchecked(it)));
+        let Some(effects) = kernel.effects() else { return (Vec::new(), notes) };
         let params = self.params.iter().enumerate();
-        let mut notes = Vec::new();
         if effects.follows == Follows::Anything {
             notes.push("may follow addresses that are not among its arguments".into());
         } else if effects.variables.any() {

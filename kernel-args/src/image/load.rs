@@ -6,7 +6,7 @@ use super::catalog::{Image, list};
 use super::check::{self, Arguments, Known};
 use super::names::{self, Types};
 use super::read::{self, Scope, UnreadEntry};
-use super::signature::{Signature, Slot};
+use super::signature::{Bounds, Signature, Slot};
 use crate::__private::{Constness, Kind};
 use crate::{Error, ErrorKind, Result, ptx};
 
@@ -143,6 +143,10 @@ impl Signature {
     /// The only block size that the kernel accepts.
     pub(crate) fn required_block(&self) -> Option<[u32; 3]> {
         self.required_block
+    }
+
+    pub(crate) fn bounds(&self) -> Bounds {
+        self.bounds
     }
 
     /// Whether the kernel was declared with `__block_size__`.

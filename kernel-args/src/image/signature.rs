@@ -34,8 +34,16 @@ pub struct Signature {
     pub(super) params: Vec<Slot>,
     pub(super) required_block: Option<[u32; 3]>,
     pub(super) blocks_are_clusters: bool,
+    pub(super) bounds: Bounds,
     /// The PTX that this code is, or was compiled from.
     pub(super) text: Option<Text>,
+}
+
+/// What PTX states of a kernel's launches. Of a loaded kernel, the driver tells the same.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Bounds {
+    pub largest_block: Option<[u32; 3]>,
+    pub cluster: Option<[u32; 3]>,
 }
 
 /// One parameter of a kernel: where it is, and what is known of its type.
@@ -55,14 +63,22 @@ pub struct Slot {
 impl Signature {
     pub(super) fn new(symbol: &str, arch: Arch) -> Self {
         let (symbol, params) = (symbol.into(), Vec::new());
-        let (required_block, text) = (None, None);
-        Self { symbol, arch, size: 0, params, required_block, blocks_are_clusters: false, text }
+        let (required_block, bounds, text) = (None, Bounds::default(), None);
+        Self {
+            symbol,
+            arch,
+            size: 0,
+            params,
+            required_block,
+            blocks_are_clusters: false,
+            bounds,
+            text,
+        }
     }
 
-    /// All but the body.
+    /// What a cubin tells too.
     fn identity(&self) -> impl Eq + Hash {
-        let Self { symbol, arch, size, params, required_block, blocks_are_clusters, text: _ } =
-            self;
+        let Self { symbol, arch, size, params, required_block, blocks_are_clusters, .. } = self;
         (symbol, arch, size, params, required_block, blocks_are_clusters)
     }
 

@@ -54,6 +54,13 @@ macro_rules! methods {
             set.map_err(|error| self.loaded().blame(error))
         }
 
+        /// Turns off the check of each launch against the kernel's PTX, for a kernel that leaves a
+        /// view on purpose, such as to read into padding. It holds for this handle, its clones, and
+        /// those that the same look-up in its module gives again.
+        pub fn skip_footprint_check(&self) {
+            self.loaded().watch.turn_off();
+        }
+
         /// Allows clusters of up to 16 blocks. Not every GPU, or part of one, can run more than 8.
         ///
         /// # Errors

@@ -66,16 +66,17 @@ impl<A> Kernel<A> {
     ///
     /// # Errors
     ///
-    /// If the geometry is outside a limit, the struct's contract is broken, the stream or a buffer
-    /// is of another context, a capture cannot take a host argument, memory runs out, a kernel has
-    /// faulted, or the driver fails. Host outputs may then be partly written.
+    /// If the geometry is outside a limit, the struct's contract is broken, the kernel's PTX shows
+    /// a bad access, the stream or a buffer is of another context, a capture cannot take a host
+    /// argument, memory runs out, a kernel has faulted, or the driver fails. Host outputs may then
+    /// be partly written.
     ///
     /// # Safety
     ///
     /// The number, sizes and offsets of the parameters are checked, their types as far as the image
     /// tells them, the geometry, and whatever contract the struct states. With a complete one,
     /// [`trust`](Self::trust) makes launches safe. Buffers are kept alive and ordered. What the
-    /// kernel does is not checked. It must:
+    /// kernel does is checked only in part. It must:
     ///
     /// - take each parameter to mean what the field does, and have those parameters at all if it
     ///   was bound unchecked;

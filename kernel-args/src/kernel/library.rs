@@ -30,7 +30,7 @@ pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
 ) -> Result<()> {
     let blame = |error: Error| error.about(format_args!("library call `{}`", A::LAYOUT.name()));
     let on = memory.context().enter_stream(stream).map_err(blame)?;
-    let setting = Setting { memory, stream, is_safe: false };
+    let setting = Setting { queue: Some((memory, stream)), is_safe: false };
     contract::check(&mut args, setting, Launched::default).map_err(blame)?;
     // A library can ask for the lengths, so they follow the struct, and tell calls apart too.
     let size = const { A::LAYOUT.size() + A::LAYOUT.pointers() * size_of::<usize>() };

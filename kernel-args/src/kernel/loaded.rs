@@ -8,6 +8,7 @@ use super::launch::Launch;
 use super::reach::{Reach, Typed};
 use crate::call::Variables;
 use crate::call::args::Direction;
+use crate::check::footprint::Watch;
 use crate::check::limits::{LaunchLimits, MOST_CLUSTER_BLOCKS, PORTABLE_CLUSTER_BLOCKS};
 use crate::driver::{Config, Context, Function, Relaxed};
 use crate::image::{Parameters, Slot, Target};
@@ -27,12 +28,14 @@ pub(crate) struct LoadedKernel {
     pub name: String,
     /// Its image has `__device__` variables, or is not at hand.
     pub may_have_variables: bool,
+    /// The PTX of the code that runs.
+    pub ptx: Option<ptx::Kernel>,
+    pub watch: Watch,
     pub(crate) limits: LaunchLimits,
     /// The dynamic shared memory that needs no further opt-in.
     allowed_shared_memory: AtomicUsize,
     /// Its module's, if that has any.
     pub variables: Option<Arc<Variables>>,
-    pub ptx: Option<ptx::Kernel>,
     pub reach: Reach,
     pub memory: Arc<Memory>,
 }
@@ -110,6 +113,7 @@ impl LoadedKernel {
             variables: variables.cloned(),
             ptx: kernel.ptx(),
             reach: Reach::default(),
+            watch: Watch::new(),
             memory: memory.clone(),
             fields: Vec::new(),
             size: 0,

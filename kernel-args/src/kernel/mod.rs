@@ -9,6 +9,7 @@ mod builder;
 pub(crate) mod launch;
 mod library;
 pub(crate) mod loaded;
+mod offline;
 mod pack;
 mod pending;
 pub(crate) mod reach;

@@ -11,6 +11,7 @@ use super::launch::Launch;
 use super::loaded::LoadedKernel;
 use crate::call::{Call, Callee, Pointer};
 use crate::check::contract::{self, Launched, Setting};
+use crate::check::footprint;
 use crate::{KernelArgs, Layout, Result};
 
 /// Room for the C layout and for the kernel's own, which is shifted by less than the alignment.
@@ -66,7 +67,7 @@ unsafe fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
 ) -> Result<Option<R>> {
     let mut slot = MaybeUninit::uninit();
     let config = kernel.configure(&launch, &mut slot)?;
-    let setting = Setting { memory: &kernel.memory, stream, is_safe };
+    let setting = Setting { queue: Some((&kernel.memory, stream)), is_safe };
     contract::check(args, setting, || Launched::new(&kernel.limits, &launch, config))?;
     let Some(config) = config else { return Ok(None) };
     // A constant for all but over-aligned lists, so that zeroing takes a few stores.
@@ -82,6 +83,7 @@ unsafe fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
     if moves {
         params = move_params(&A::LAYOUT, &kernel.offsets, params, &mut pointers);
     }
+    footprint::check(kernel, config, params, &pointers)?;
     // SAFETY: binding has checked the layout, and the launch is sound.
     submit(&mut unsafe {
         Call::new(&kernel.memory, (Callee::Kernel(kernel, config), caller), params, &pointers)

@@ -69,6 +69,7 @@ impl<A> Kernel<A> {
     ///
     /// - for any value of the other fields, including texture handles and `Opaque` bytes;
     /// - if an `Option` is `None`, and if a buffer whose `len` is 0 is null;
+    /// - if a buffer starts where the one does that its `in_place` names;
     /// - for any block size that the kernel's bounds allow, unless `block` is stated;
     /// - whatever the buffers, the scratch space and the module's variables hold, even if other
     ///   work changes them while the kernel runs. A kernel that follows indices from a buffer
@@ -113,7 +114,7 @@ impl<A> SafeKernel<A> {
     /// queued:
     ///
     /// - if two arguments overlap and one is written, as the halves of
-    ///   [`InOut::alias`](crate::InOut::alias) do;
+    ///   [`InOut::alias`](crate::InOut::alias) do, unless the contract has them `in_place`;
     /// - for one of cudarc's slices under a capture, or from a per-thread stream.
     #[inline(always)]
     #[track_caller]

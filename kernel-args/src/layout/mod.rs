@@ -28,8 +28,8 @@ pub mod __private {
     pub use super::assert::{assert_offset, assert_total};
     pub use super::condition::{Holds, True, any};
     pub use super::contract::{
-        Buffer, Covered, Covers, Integer, Number, Signed, Size, StatedGeometry, Term, Terms, Truth,
-        assert_complete, covers,
+        Buffer, Covered, Covers, Extent, Integer, Measured, Number, Signed, Size, StatedGeometry,
+        Term, Terms, Truth, assert_complete, covers,
     };
     pub use super::hint::{Character, HostData, HostPointer, Marker, Packed, Text};
     pub use super::kind::{Constness, Kind};

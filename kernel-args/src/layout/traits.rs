@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::contract::{Buffer, StatedGeometry, Term, Truth};
+use super::contract::{Buffer, Extent, Measured, StatedGeometry, Term, Truth};
 use super::kind::Kind;
 use super::param::Type;
 use super::rules::check_packable;
@@ -187,8 +187,11 @@ pub unsafe trait Element: KernelParam + Copy + Send + Sync + 'static {}
 /// Checks the terms of one launch, and remembers the first breach. `at` is an offset in the C
 /// layout of the parameters.
 pub trait Checker {
-    /// How many threads are launched.
-    fn threads(&self) -> u128;
+    /// What is launched.
+    fn extent(&self) -> Extent;
+
+    /// The two fields, each with its offset, may start at the same address.
+    fn in_place(&mut self, field: (usize, &impl Measured), other: (usize, &impl Measured));
 
     /// A condition of the struct at `at`, which has this name.
     fn requires(&mut self, at: usize, name: &'static str, condition: Term<Truth>);

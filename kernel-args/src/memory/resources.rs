@@ -15,6 +15,8 @@ pub(crate) struct Memory {
     pub arenas: Arenas,
     /// Only in guard mode.
     pub guard: Option<Box<Guard>>,
+    /// A launch that would leave this memory is only logged.
+    pub logs_findings: bool,
     pub _last_drop: Arc<LastDrop>,
 }
 

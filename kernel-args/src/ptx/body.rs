@@ -96,9 +96,32 @@ pub(super) enum Operand {
     Number(u64),
     /// The address of one of [`Body::symbols`].
     Symbol(u32),
+    /// One of [`SPECIAL`].
+    Special(u8),
     /// A float, a function, `_`, or anything else that has no value here.
     Unknown,
 }
+
+/// The special registers that follow from a launch. The first six tell the thread.
+pub(super) const SPECIAL: [(&str, &str); 14] = [
+    ("%tid", ".x"),
+    ("%tid", ".y"),
+    ("%tid", ".z"),
+    ("%ctaid", ".x"),
+    ("%ctaid", ".y"),
+    ("%ctaid", ".z"),
+    ("%ntid", ".x"),
+    ("%ntid", ".y"),
+    ("%ntid", ".z"),
+    ("%nctaid", ".x"),
+    ("%nctaid", ".y"),
+    ("%nctaid", ".z"),
+    ("%laneid", ""),
+    ("%dynamic_smem_size", ""),
+];
+
+/// The number of a source file, and a line of it.
+pub(crate) type Line = (u32, u32);
 
 /// `[base + offset]`
 #[derive(Clone, Copy, Debug)]
@@ -125,6 +148,7 @@ pub(super) struct Instruction<'a> {
     pub is_inexact: bool,
     /// The index of the instruction that a `bra` goes to.
     pub target: usize,
+    pub line: Option<Line>,
 }
 
 impl Instruction<'_> {

@@ -66,7 +66,7 @@ impl Flow<'_> {
         match operand {
             Operand::Register(register) => self.registers[register as usize],
             Operand::Number(number) if (number as i64).unsigned_abs() < SMALL => Origins::small(),
-            Operand::Number(_) | Operand::Unknown => Origins::computed(0),
+            Operand::Number(_) | Operand::Special(_) | Operand::Unknown => Origins::computed(0),
             Operand::Symbol(index) => match self.body.symbols[index as usize] {
                 Symbol { space: Space::Param | Space::Local, .. } => {
                     Origins { place: Place::At(index, 0), ..Origins::default() }

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use super::body::{Body, Unreadable};
+use super::body::{Body, Line, Unreadable};
+use super::compile::Program;
 use super::effects::Effects;
 use super::read::{self, Outline};
 
@@ -28,11 +29,12 @@ pub(crate) struct Kernel {
     text: Text,
     symbol: Arc<str>,
     effects: OnceLock<Option<Effects>>,
+    program: OnceLock<Result<Program, Unreadable>>,
 }
 
 impl Kernel {
     pub fn new(text: Text, symbol: Arc<str>) -> Self {
-        Self { text, symbol, effects: OnceLock::new() }
+        Self { text, symbol, effects: OnceLock::new(), program: OnceLock::new() }
     }
 
     /// `None` if the body cannot be read, so that the kernel may do anything.
@@ -40,7 +42,21 @@ impl Kernel {
         self.effects.get_or_init(|| Effects::of(&self.body().ok()?)).as_ref()
     }
 
-    pub(super) fn body(&self) -> Result<Body<'_>, Unreadable> {
+    /// What a dry run needs, or why there can be none.
+    #[inline]
+    pub fn program(&self) -> &Result<Program, Unreadable> {
+        self.program.get_or_init(|| {
+            let body = self.body()?;
+            Program::of(&body, self.effects.get_or_init(|| Effects::of(&body)).as_ref())
+        })
+    }
+
+    /// Such as `saxpy.cu:3`.
+    pub fn source(&self, (file, line): Line) -> Option<String> {
+        Some(format!("{}:{line}", self.text.0.1.get()?.files.get(&file)?))
+    }
+
+    fn body(&self) -> Result<Body<'_>, Unreadable> {
         let (text, outline) = &*self.text.0;
         read::body(text, outline.get_or_init(|| Outline::of(text)), self.symbol.as_bytes())
     }

@@ -2,8 +2,8 @@
 //!
 //! An address is a *base* plus offsets. What has been multiplied, or is narrower than an address,
 //! is no base. In a sum of two candidates, one that is *firm*, because the code has called it a
-//! pointer, makes the other an offset. Every operation here only grows with its operands, so
-//! repeating them comes to an end.
+//! pointer, makes the other an offset. What is known of a register only grows, so repeating
+//! the operations comes to an end.
 
 use std::collections::HashMap;
 
@@ -134,7 +134,9 @@ impl Origins {
     pub fn plus(self, other: Self) -> Self {
         let either = self.or(other);
         let may_be_loose = self.may_be_loose && other.may_be_loose;
-        let is_number = |it: Self| it.may_be_small || it.may_be_computed;
+        // An index is added to a pointer that may be null only where it is not.
+        let is_pointer = |it: Self| it.bases() != Bases::default() || it.place != Place::Nowhere;
+        let is_number = |it: Self| it.may_be_computed || it.may_be_small && !is_pointer(it);
         Self {
             loose: if may_be_loose { either.loose } else { Bases::default() },
             place: either.place.blurred(),

@@ -54,6 +54,7 @@ fn a_loaded_index_is_not_followed_and_a_loaded_address_is() {
         ("shl.b64 %d2, %d1, 2; add.u64 %d3, %b, %d2; st.u32 [%d3], 0;", "*r,*w,"),
         ("cvta.to.global.u64 %d2, %b; add.u64 %d3, %d2, %d1; st.u8 [%d3], 0;", "*r,*w,"),
         ("cvta.to.global.u64 %d2, %d1; add.u64 %d3, %d2, %b; st.u8 [%d3], 0;", "*rW,w,"),
+        ("selp.b64 %d2, 0, %b, %p1; mad.lo.u64 %d3, %d1, 4, %d2; st.u32 [%d3], 0;", "*r,*w,"),
         // Either may be the base.
         ("add.u64 %d3, %d1, %b; st.u8 [%d3], 0;", "*rW,*w,"),
         ("ld.u64 %d2, [%d1]; st.u8 [%d2], 0;", "*rR,, ?"),

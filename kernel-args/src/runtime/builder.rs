@@ -98,6 +98,9 @@ impl RuntimeBuilder {
     /// As with cudarc, the kernel then gets no surplus argument, and only the first bytes of one
     /// that is too large. One that is too small is filled up with zeros. Too few arguments stay an
     /// error, and so does a buffer for a parameter that cannot hold an address.
+    ///
+    /// Any launch also goes ahead after an [`ErrorKind::Footprint`](crate::ErrorKind::Footprint),
+    /// which is logged once for each kernel and argument.
     pub fn log_mismatches(self, on: bool) -> Self {
         Self { log_mismatches: on, ..self }
     }
@@ -172,6 +175,7 @@ impl RuntimeBuilder {
             .map(|alignment| Guard::new(current, &relaxed, alignment, retention).map(Box::new));
         let memory = Memory {
             guard: guard.transpose().map_err(|error| error.about("guard mode"))?,
+            logs_findings: self.log_mismatches,
             arenas: Arenas::new(&pool, &staging),
             transfers: Transfers { staging, threads },
             pool,

@@ -3,22 +3,35 @@
 use std::any::Any;
 use std::convert::identity;
 
+use smallvec::SmallVec;
+
 use super::breach::{blame, blame_struct, breach, value_of};
 use super::geometry::Launched;
 use super::memory::{self, Setting};
-use crate::__private::{Buffer, Checker, Kind, Parts, Term, Terms, Truth, Type};
+use crate::__private::{Buffer, Checker, Extent, Kind, Measured, Parts, Term, Terms, Truth, Type};
 use crate::call::args::{Direction, Source};
 use crate::memory::DEVICE_ALIGN;
 use crate::{Error, In, InOut, KernelArgs, KernelParam, Layout, Out, Result, Scratch};
 
-#[diagnostic::do_not_recommend]
-impl<T> Buffer for In<'_, T> {}
-#[diagnostic::do_not_recommend]
-impl<T> Buffer for Out<'_, T> {}
-#[diagnostic::do_not_recommend]
-impl<T> Buffer for InOut<'_, T> {}
-#[diagnostic::do_not_recommend]
-impl<T> Buffer for Scratch<T> {}
+macro_rules! buffers {
+    ($($ty:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T> Buffer for $ty {}
+
+        #[diagnostic::do_not_recommend]
+        impl<T> Measured for $ty
+        where
+            Self: KernelParam,
+        {
+            #[inline(always)]
+            fn elements(&self) -> usize {
+                self.0.bytes / const { element_size(&Self::__DEEP) }
+            }
+        }
+    )*};
+}
+
+buffers!(In<'_, T>, Out<'_, T>, InOut<'_, T>, Scratch<T>);
 
 /// Refuses arguments that break their contract. It is empty for a struct that has none.
 #[inline(always)]
@@ -35,11 +48,12 @@ pub(crate) fn check<A: KernelArgs>(
     if !setting.is_safe || !launched.is_along_x() {
         launched.check(args.__geometry())?;
     }
-    let mut checks = Checks { layout, setting, threads: launched.threads(), outcome: Ok(()) };
+    let (extent, in_place) = (launched.extent(), &mut SmallVec::new());
+    let mut checks = Checks { layout, setting, extent, in_place, outcome: Ok(()) };
     args.__contract(0, &mut checks);
     checks.outcome?;
     if setting.is_safe || const { A::LAYOUT.terms().has(Terms::RESTRICT) } {
-        memory::check_places(args, setting)?;
+        memory::check_places(args, setting, in_place)?;
     }
     Ok(())
 }
@@ -47,14 +61,21 @@ pub(crate) fn check<A: KernelArgs>(
 struct Checks<'a> {
     layout: &'static Layout,
     setting: Setting<'a>,
-    threads: u128,
+    extent: Extent,
+    /// The offsets of the pointers that may be the same.
+    in_place: &'a mut SmallVec<[[usize; 2]; 4]>,
     outcome: Result<()>,
 }
 
 impl Checker for Checks<'_> {
     #[inline(always)]
-    fn threads(&self) -> u128 {
-        self.threads
+    fn extent(&self) -> Extent {
+        self.extent
+    }
+
+    #[inline(always)]
+    fn in_place(&mut self, field: (usize, &impl Measured), other: (usize, &impl Measured)) {
+        self.in_place.push([field.0, other.0]);
     }
 
     #[inline(always)]
@@ -103,7 +124,7 @@ fn unmet(text: &str, truth: Truth) -> Error {
 }
 
 /// The unit of a buffer's `len`, which is a byte for a `void*`.
-const fn element_size(buffer: &Type) -> usize {
+pub(super) const fn element_size(buffer: &Type) -> usize {
     match buffer.item() {
         Type { kind: Kind::Pointer { pointee: Kind::Void, .. }, .. } => 1,
         Type { parts: Parts::Pointee(element), .. } if element.size > 0 => element.size,

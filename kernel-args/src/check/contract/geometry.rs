@@ -1,7 +1,7 @@
 //! The geometry of a contract: as a launch, and against one.
 
 use super::breach::{breach, value_of};
-use crate::__private::{Size, StatedGeometry, Term};
+use crate::__private::{Extent, Size, StatedGeometry, Term};
 use crate::Result;
 use crate::check::limits::LaunchLimits;
 use crate::driver::Config;
@@ -39,9 +39,10 @@ impl Launched {
     }
 
     #[inline(always)]
-    pub(super) fn threads(&self) -> u128 {
+    pub(super) fn extent(&self) -> Extent {
         let [x, y, z] = self.threads;
-        u128::from(x) * u128::from(y) * u128::from(z)
+        let threads = u128::from(x) * u128::from(y) * u128::from(z);
+        Extent { threads, grid: self.grid, block: self.block.unwrap_or_default() }
     }
 
     #[inline(always)]

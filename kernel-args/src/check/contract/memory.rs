@@ -16,8 +16,8 @@ use crate::{KernelArgs, Layout, Result};
 /// Where a launch goes, and who vouches for it.
 #[derive(Clone, Copy)]
 pub(crate) struct Setting<'a> {
-    pub memory: &'a Memory,
-    pub stream: &'a Arc<CudaStream>,
+    /// `None` if it is only checked.
+    pub queue: Option<(&'a Memory, &'a Arc<CudaStream>)>,
     /// It comes from a `SafeKernel`, so its geometry is the contract's, and its caller has promised
     /// nothing.
     pub is_safe: bool,
@@ -30,7 +30,7 @@ pub(super) fn address_of(source: &Source<'_>, setting: Setting<'_>) -> Result<Op
         Place::Ours(region) => Ok(Some(region.address)),
         Place::Address { address, .. } => Ok(Some(*address)),
         Place::Cudarc(slice) if !slice.is_tracked() => Ok(Some(slice.untracked_address())),
-        Place::Cudarc(slice) => tracked_address(slice, setting).map(Some),
+        Place::Cudarc(slice) => setting.queue.map(|to| tracked_address(slice, to)).transpose(),
         Place::Host { .. } | Place::Pinned { .. } | Place::Scratch { .. } | Place::List(_) => {
             Ok(None)
         }
@@ -40,22 +40,29 @@ pub(super) fn address_of(source: &Source<'_>, setting: Setting<'_>) -> Result<Op
 /// cudarc tells the address only as it makes a stream wait for the slice's last write. The launch
 /// would wait for that too.
 #[inline(never)]
-fn tracked_address(slice: &CudarcSlice<'_>, setting: Setting<'_>) -> Result<u64> {
-    let context = setting.memory.context();
+fn tracked_address(
+    slice: &CudarcSlice<'_>,
+    (memory, stream): (&Memory, &Arc<CudaStream>),
+) -> Result<u64> {
+    let context = memory.context();
     context.require(slice.context(), "the buffer")?;
-    let on = context.enter_stream(setting.stream)?;
-    let mut uses = SliceUses::new(on, on.capture()?, &setting.memory.pool);
+    let on = context.enter_stream(stream)?;
+    let mut uses = SliceUses::new(on, on.capture()?, &memory.pool);
     uses.add(slice, false)
 }
 
 /// Refuses two arguments that overlap, if one is written. For a launch that is not safe, one of
 /// them must also be `restrict`. A safe launch is refused any kind of memory that is not listed
-/// here.
+/// here. The pairs of offsets that are `in_place` may overlap, if they start at the same address.
 #[inline(always)]
-pub(super) fn check_places<A: KernelArgs>(args: &mut A, setting: Setting<'_>) -> Result<()> {
+pub(super) fn check_places<A: KernelArgs>(
+    args: &mut A,
+    setting: Setting<'_>,
+    in_place: &[[usize; 2]],
+) -> Result<()> {
     let mut all_apart = true;
     args.__pointers(&mut |_, value| all_apart &= value.downcast_ref().is_some_and(is_apart));
-    if all_apart { Ok(()) } else { list_and_compare(args, setting) }
+    if all_apart { Ok(()) } else { list_and_compare(args, setting, in_place) }
 }
 
 /// Whether Rust's borrows, or a copy of its own, keep it from overlapping in a way that matters.
@@ -70,10 +77,14 @@ fn is_copied(source: &Source<'_>) -> bool {
 }
 
 #[inline(never)]
-fn list_and_compare<A: KernelArgs>(args: &mut A, setting: Setting<'_>) -> Result<()> {
+fn list_and_compare<A: KernelArgs>(
+    args: &mut A,
+    setting: Setting<'_>,
+    in_place: &[[usize; 2]],
+) -> Result<()> {
     let mut values = SmallVec::<[(usize, &dyn Any); 32]>::new();
     args.__pointers(&mut |at, value| values.push((at, value)));
-    compare(const { &A::LAYOUT }, &values, setting)
+    compare(const { &A::LAYOUT }, &values, setting, in_place)
 }
 
 /// The device memory of the argument at offset `at`.
@@ -86,7 +97,12 @@ struct Extent {
     restrict: bool,
 }
 
-fn compare(layout: &Layout, values: &[(usize, &dyn Any)], setting: Setting<'_>) -> Result<()> {
+fn compare(
+    layout: &Layout,
+    values: &[(usize, &dyn Any)],
+    setting: Setting<'_>,
+    in_place: &[[usize; 2]],
+) -> Result<()> {
     let mut sources = SmallVec::<[(usize, &Source<'static>); 32]>::new();
     for &(at, value) in values {
         let plain = value.downcast_ref::<Source<'static>>();
@@ -128,7 +144,7 @@ fn compare(layout: &Layout, values: &[(usize, &dyn Any)], setting: Setting<'_>) 
             restrict: setting.is_safe || terms_at(layout, at).has(Terms::RESTRICT),
         }));
     }
-    let Some([first, second]) = conflict(&mut extents) else { return Ok(()) };
+    let Some([first, second]) = conflict(&mut extents, in_place) else { return Ok(()) };
     let bytes = first.end.min(second.end) - second.start;
     let rule = match setting.is_safe {
         true => "a safe launch takes no aliases",
@@ -141,11 +157,15 @@ fn compare(layout: &Layout, values: &[(usize, &dyn Any)], setting: Setting<'_>) 
 }
 
 /// Two extents that overlap, of which one is written and one is `restrict`, by rising start.
-fn conflict(extents: &mut [Extent]) -> Option<[Extent; 2]> {
+fn conflict(extents: &mut [Extent], in_place: &[[usize; 2]]) -> Option<[Extent; 2]> {
+    let is_allowed = |a: &Extent, b: &Extent| {
+        a.start == b.start && in_place.iter().any(|&it| it == [a.at, b.at] || it == [b.at, a.at])
+    };
     extents.sort_unstable_by_key(|extent| extent.start);
     extents.iter().enumerate().find_map(|(index, &first)| {
-        let mut overlapping = extents[index + 1..].iter().take_while(|it| it.start < first.end);
+        let overlapping = extents[index + 1..].iter().take_while(|it| it.start < first.end);
         overlapping
+            .filter(|it| !is_allowed(&first, it))
             .find(|it| (first.writes || it.writes) && (first.restrict || it.restrict))
             .map(|&second| [first, second])
     })

@@ -7,8 +7,10 @@
 mod breach;
 mod checks;
 mod geometry;
+mod lengths;
 mod memory;
 
 pub(crate) use checks::check;
 pub(crate) use geometry::{Launched, launch_of};
+pub(crate) use lengths::lengths;
 pub(crate) use memory::Setting;

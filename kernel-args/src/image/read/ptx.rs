@@ -93,6 +93,8 @@ fn entry(lexer: &mut Lexer, arch: Arch, text: &Text, contents: &mut Contents) ->
             b";" => return Ok(()),
             b".pragma" => while !matches!(lexer.next(), b";" | b"") {},
             b".reqntid" => signature.required_block = block(lexer),
+            b".maxntid" => signature.bounds.largest_block = block(lexer),
+            b".reqnctapercluster" => signature.bounds.cluster = block(lexer),
             b".blocksareclusters" => signature.blocks_are_clusters = true,
             _ => {}
         }

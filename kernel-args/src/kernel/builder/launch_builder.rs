@@ -15,6 +15,7 @@ use super::list::{Contents, List};
 use crate::call::args::{Direction, MapSource, Source, ViewLayout};
 use crate::call::scope::{self, Why};
 use crate::call::{Call, Callee, Pointer, route};
+use crate::check::footprint;
 use crate::{Launch, Result};
 
 /// The arguments of one launch of a [`Function`](crate::Function), collected one by one. It is used
@@ -108,6 +109,7 @@ impl<'a> LaunchBuilder<'a> {
         for (index, map) in maps {
             pointers.extend(kernel.offsets.get(*index).map(|&at| Pointer::new(at, map)));
         }
+        footprint::check(kernel, config, params, &pointers)?;
         // SAFETY: each value was packed at its parameter's offset, and the launch is sound.
         let mut call = unsafe {
             Call::new(

@@ -13,4 +13,4 @@ mod terms;
 
 pub use complete::{Contract, Covered, Covers, assert_complete, covers};
 pub use number::{Integer, Number, Signed, Size, Truth};
-pub use terms::{Buffer, StatedGeometry, Term, Terms};
+pub use terms::{Buffer, Extent, Measured, StatedGeometry, Term, Terms};

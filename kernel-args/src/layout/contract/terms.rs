@@ -65,3 +65,31 @@ impl<B: Buffer> Buffer for Option<B> {}
 
 #[diagnostic::do_not_recommend]
 impl<B: Buffer, const N: usize> Buffer for [B; N] {}
+
+/// A field that holds at most one buffer.
+#[diagnostic::on_unimplemented(
+    message = "`len()` and `in_place` do not apply to `{Self}`",
+    label = "not one buffer",
+    note = "they take an `In`, `Out`, `InOut` or `Scratch`, or an `Option` of one"
+)]
+pub trait Measured {
+    /// In the unit of the term `len`.
+    fn elements(&self) -> usize;
+}
+
+#[diagnostic::do_not_recommend]
+impl<B: Measured> Measured for Option<B> {
+    #[inline(always)]
+    fn elements(&self) -> usize {
+        self.as_ref().map_or(0, B::elements)
+    }
+}
+
+/// What an expression can say of the launch. All is zero for a library call.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "each is the variable of its name")]
+pub struct Extent {
+    pub threads: u128,
+    pub grid: [usize; 3],
+    pub block: [usize; 3],
+}

@@ -4,8 +4,13 @@ use super::lexer::{Lexer, integer, is_name};
 use crate::ptx::body::{Space, Symbol, Type};
 
 /// Reads from after the space of `.shared .align 4 .b8 tile[256]` to the end of the first name.
-/// Further names are read by [`another`].
 pub(super) fn first<'a>(lexer: &mut Lexer<'a>, space: Space) -> Option<(&'a [u8], Symbol)> {
+    let element = element(lexer, space)?;
+    named(lexer, element)
+}
+
+/// Reads from after the space to before the first name.
+pub(super) fn element(lexer: &mut Lexer, space: Space) -> Option<Symbol> {
     let (mut element, mut lanes, mut align, mut is_pointer) = (None, 1, 1, false);
     while let [b'.', word @ ..] = lexer.peek() {
         lexer.next();
@@ -21,19 +26,18 @@ pub(super) fn first<'a>(lexer: &mut Lexer<'a>, space: Space) -> Option<(&'a [u8]
         }
     }
     let size = element.map(|element| element.bytes() * lanes);
-    let symbol = Symbol {
+    Some(Symbol {
         space,
         size,
         align: size.unwrap_or(1).max(align),
         is_pointer,
         is_builtin: false,
         may_print_strings: space == Space::Global || space == Space::Constant,
-    };
-    another(lexer, symbol)
+    })
 }
 
 /// Reads a name with its lengths and initialiser. `element` is what it is made of.
-pub(super) fn another<'a>(lexer: &mut Lexer<'a>, element: Symbol) -> Option<(&'a [u8], Symbol)> {
+pub(super) fn named<'a>(lexer: &mut Lexer<'a>, element: Symbol) -> Option<(&'a [u8], Symbol)> {
     let name = Some(lexer.next()).filter(|name| is_name(name))?;
     let mut symbol = Symbol { is_builtin: name.starts_with(b"__cudart_"), ..element };
     while lexer.eat(b"[") {

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::lexer::{Lexer, is_name};
 use super::outline::Outline;
 use super::scopes::Scope;
-use super::{declaration, instruction};
-use crate::ptx::body::{Body, Guard, Instruction, Operand, Space, Symbol, Type, Unreadable};
+use super::{declaration, instruction, location};
+use crate::ptx::body::{Body, Guard, Instruction, Line, Operand, Space, Symbol, Type, Unreadable};
 
 /// The most text that a kernel may have.
 const MOST_BYTES: usize = 32 << 20;
@@ -34,6 +34,7 @@ pub(in crate::ptx) fn body<'a>(
         variables: HashMap::new(),
         callers: vec![symbol],
         inlined_bytes: 0,
+        line: None,
     };
     let mut lexer = Lexer::new(&text[range.clone()]);
     match reader.kernel(&mut lexer) {
@@ -54,6 +55,7 @@ struct Reader<'a> {
     variables: HashMap<&'a [u8], Operand>,
     callers: Vec<&'a [u8]>,
     inlined_bytes: usize,
+    line: Option<Line>,
 }
 
 impl<'a> Reader<'a> {
@@ -101,7 +103,7 @@ impl<'a> Reader<'a> {
                     let runs_if = !lexer.eat(b"!");
                     guard = Some((self.find(&mut scopes, lexer.next())?.register()?, runs_if));
                 }
-                b".loc" => location(lexer)?,
+                b".loc" => self.line = location::read(lexer, self.line)?,
                 [b'.', word @ ..] => self.directive(word, lexer, scopes.last_mut()?)?,
                 name if !is_name(name) => return None,
                 label if lexer.eat(b":") => {
@@ -123,12 +125,13 @@ impl<'a> Reader<'a> {
         }
         match (word, Space::named(word)) {
             (_, Some(space)) => {
-                let (name, symbol) = declaration::first(lexer, space)?;
-                scope.names.insert(name, self.new_symbol(symbol));
-                while lexer.eat(b",") {
-                    let (name, symbol) =
-                        declaration::another(lexer, Symbol { size: None, ..symbol })?;
+                let element = declaration::element(lexer, space)?;
+                loop {
+                    let (name, symbol) = declaration::named(lexer, element)?;
                     scope.names.insert(name, self.new_symbol(symbol));
+                    if !lexer.eat(b",") {
+                        break;
+                    }
                 }
                 lexer.eat(b";").then_some(())?;
             }
@@ -167,7 +170,8 @@ impl<'a> Reader<'a> {
         scopes: &mut [Scope<'a>],
     ) -> Option<()> {
         let modifiers = instruction::modifiers(lexer);
-        let mut new = Instruction { opcode, modifiers, guard, ..Instruction::default() };
+        let mut new =
+            Instruction { opcode, modifiers, guard, line: self.line, ..Default::default() };
         match opcode {
             b"bra" | b"ret" => {
                 let label = if opcode == b"bra" { lexer.next() } else { b"" };
@@ -240,6 +244,7 @@ impl<'a> Reader<'a> {
         self.callers.push(callee);
         self.statements(&mut lexer, Scope { names, ..Scope::default() })?;
         self.callers.pop();
+        self.line = call.line;
         if call.guard.is_some() {
             self.body.instructions[skip].target = self.body.instructions.len();
         }
@@ -258,18 +263,4 @@ fn params<'a>(lexer: &mut Lexer<'a>) -> Option<Vec<(&'a [u8], Symbol)>> {
             _ => {}
         }
     }
-}
-
-/// Reads from after the `.loc` of `.loc 2 107 3, function_name $name+4, inlined_at 1 16 41`.
-fn location(lexer: &mut Lexer) -> Option<()> {
-    let place = |lexer: &mut Lexer| (0..3).try_for_each(|_| lexer.integer().map(drop));
-    place(lexer)?;
-    while lexer.eat(b",") {
-        if lexer.next() == b"inlined_at" {
-            place(lexer)?;
-        } else if !lexer.next().is_empty() && lexer.eat(b"+") {
-            lexer.next();
-        }
-    }
-    Some(())
 }

@@ -1,7 +1,7 @@
 //! One instruction: its modifiers and its operands.
 
 use super::lexer::{Lexer, integer, is_name};
-use crate::ptx::body::{Address, Instruction, Operand};
+use crate::ptx::body::{Address, Instruction, Operand, SPECIAL};
 
 /// Reads the modifiers that follow an opcode.
 pub(super) fn modifiers<'a>(lexer: &mut Lexer<'a>) -> Vec<&'a [u8]> {
@@ -90,8 +90,10 @@ fn address<'a>(
 
 /// A name that nothing declares.
 fn predefined(name: &[u8], lexer: &mut Lexer) -> Operand {
-    if matches!(lexer.peek(), b".x" | b".y" | b".z") {
-        lexer.next();
+    if name == b"WARP_SZ" {
+        return Operand::Number(32);
     }
-    if name == b"WARP_SZ" { Operand::Number(32) } else { Operand::Unknown }
+    let side = if matches!(lexer.peek(), b".x" | b".y" | b".z") { lexer.next() } else { b"" };
+    let index = SPECIAL.iter().position(|it| (it.0.as_bytes(), it.1.as_bytes()) == (name, side));
+    index.map_or(Operand::Unknown, |index| Operand::Special(index as u8))
 }

@@ -4,6 +4,7 @@ mod declaration;
 mod function;
 mod instruction;
 mod lexer;
+mod location;
 mod outline;
 mod scopes;
 

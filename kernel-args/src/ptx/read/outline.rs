@@ -12,6 +12,8 @@ pub(in crate::ptx) struct Outline {
     /// From after `.entry` or `.func` to the end of the body.
     pub(super) functions: HashMap<Box<[u8]>, Range<usize>>,
     pub(super) variables: HashMap<Box<[u8]>, Symbol>,
+    /// The source files, by their numbers.
+    pub files: HashMap<u32, String>,
     pub(super) has_64_bit_addresses: bool,
 }
 
@@ -24,6 +26,13 @@ impl Outline {
                 b"" => return outline,
                 b".entry" | b".func" => outline.function(&mut lexer),
                 b".address_size" => outline.has_64_bit_addresses = lexer.integer() == Some(64),
+                b".file" => {
+                    if let (Some(number), [b'"', path @ .., b'"']) = (lexer.integer(), lexer.next())
+                    {
+                        let path = String::from_utf8_lossy(path).replace(char::is_control, "?");
+                        outline.files.insert(number, path);
+                    }
+                }
                 b"{" => _ = lexer.skip_block(),
                 [b'.', word @ ..] => {
                     let variable =
