@@ -38,6 +38,22 @@ KERNEL(append) {
     if (int i = thread(); i < n) out[size_t(step ? *step : pos) * n + i] = a[i];
 }
 
+// `a`, and then the `m` elements of `b`.
+KERNEL(concat) {
+    if (int i = thread(); i < n) out[i] = i < n - m ? a[i] : b[i - (n - m)];
+}
+
+// A block of 256 for each row of `m` scores, at most 256.
+KERNEL(softmax) {
+    __shared__ float sums[8];
+    int t = threadIdx.x, i = blockIdx.x * m + t;
+    float x = t < m ? __expf(fminf(float(a[i]) / 8, 20.f)) : 0, sum = warp_sum(x);
+    if (t % 32 == 0) sums[t / 32] = sum;
+    __syncthreads();
+    sum = warp_sum(t % 32 < 8 ? sums[t % 32] : 0);
+    if (t < m) out[i] = x / sum;
+}
+
 KERNEL(add) {
     if (int i = thread(); i < n) out[i] = a[i] + b[i];
 }

@@ -1,6 +1,7 @@
 //! Bare driver calls, with no checks and no tracking.
 
 use std::ffi::c_void;
+use std::ops::{Deref, DerefMut};
 use std::ptr;
 
 use cudarc::driver::{CudaFunction, CudaSlice, CudaStream, DevicePtr, sys};
@@ -49,6 +50,52 @@ pub fn saxpy(rig: &Rig, n: usize, a: f32, x: u64, y: u64) -> Result<()> {
         n.div_ceil(256) as u32,
         &mut [param(&(n as i32)), param(&a), param(&x), param(&y)],
     )
+}
+
+/// A kernel's node in one dimension, with no parameters yet.
+pub fn node(function: &CudaFunction, [blocks, threads]: [u32; 2]) -> sys::CUDA_KERNEL_NODE_PARAMS {
+    sys::CUDA_KERNEL_NODE_PARAMS {
+        func: function.cu_function(),
+        gridDimX: blocks,
+        gridDimY: 1,
+        gridDimZ: 1,
+        blockDimX: threads,
+        blockDimY: 1,
+        blockDimZ: 1,
+        ..unsafe { std::mem::zeroed() }
+    }
+}
+
+/// The driver's own pinned memory, for which no copy waits.
+pub struct Pinned<T>(*mut [T]);
+
+impl<T: Copy> Pinned<T> {
+    pub fn new(values: &[T]) -> Result<Self> {
+        let start =
+            unsafe { cudarc::driver::result::malloc_host(size_of_val(values), 0) }?.cast::<T>();
+        unsafe { start.copy_from(values.as_ptr(), values.len()) };
+        Ok(Self(ptr::slice_from_raw_parts_mut(start, values.len())))
+    }
+}
+
+impl<T> Deref for Pinned<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        unsafe { &*self.0 }
+    }
+}
+
+impl<T> DerefMut for Pinned<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        unsafe { &mut *self.0 }
+    }
+}
+
+impl<T> Drop for Pinned<T> {
+    fn drop(&mut self) {
+        unsafe { sys::cuMemFreeHost(self.0.cast()) };
+    }
 }
 
 pub fn upload<T>(rig: &Rig, to: u64, from: &[T]) -> Result<()> {

@@ -5,7 +5,7 @@ use std::ptr;
 use cudarc::driver::{CudaFunction, sys};
 
 use crate::Result;
-use crate::floor::param;
+use crate::floor::{self, param};
 use crate::rig::Rig;
 
 pub struct HandGraph<'a> {
@@ -27,15 +27,8 @@ impl<'a> HandGraph<'a> {
         let (size, key) = (size_of::<P>(), ptr::without_provenance_mut);
         let mut extra = [key(1), param(packed), key(2), param(&size), key(0)];
         let node = sys::CUDA_KERNEL_NODE_PARAMS {
-            func: self.function.cu_function(),
-            gridDimX: self.blocks,
-            gridDimY: 1,
-            gridDimZ: 1,
-            blockDimX: 256,
-            blockDimY: 1,
-            blockDimZ: 1,
             extra: extra.as_mut_ptr(),
-            ..unsafe { std::mem::zeroed() }
+            ..floor::node(self.function, [self.blocks, 256])
         };
         Ok(call(&node).result()?)
     }

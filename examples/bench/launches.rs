@@ -109,6 +109,38 @@ pub fn builder(rig: &Rig) -> Result<Times> {
     Ok(Times::new(&medians))
 }
 
+/// A table and an input by `&`, which only the PTX shows to be read and not written.
+pub fn builder_tracked(rig: &Rig) -> Result<Times> {
+    let (stream, config, ptx) = (&rig.stream, blocks_for(N), support::prebuilt!("port.ptx"));
+    let ours = rig.runtime.load(ptx)?.function("affine_f32")?;
+    let module = rig.runtime.context().load_module(Ptx::from_src(str::from_utf8(ptx)?))?;
+    let (theirs, zeros) = (module.load_function("affine_f32")?, || stream.alloc_zeros::<f32>(N));
+    let (table, x) = (stream.clone_htod(&[N, 1])?, stream.clone_htod(&ONES)?);
+    let (mut our_y, mut y, bare) = (zeros()?, zeros()?, zeros()?);
+    let addresses = [floor::address(&table), floor::address(&x), floor::address(&bare)];
+
+    let ours = &mut || {
+        let mut builder = ours.builder(stream);
+        builder.arg(&N).arg(&1usize).arg(&table).arg(&x).arg(&mut our_y).arg(&2f32).arg(&3f32);
+        Ok(unsafe { builder.launch(config) }?)
+    };
+    let cudarc = &mut || {
+        let mut builder = stream.launch_builder(&theirs);
+        builder.arg(&N).arg(&1usize).arg(&table).arg(&x).arg(&mut y).arg(&2f32).arg(&3f32);
+        unsafe { builder.launch(config) }?;
+        Ok(())
+    };
+    let floor = &mut || {
+        let [table, x, y] = addresses.each_ref().map(param);
+        let params = &mut [param(&N), param(&1usize), table, x, y, param(&2f32), param(&3f32)];
+        floor::launch(rig, &theirs, config.grid_dim.0, params)
+    };
+    let plan = Plan { batch: 100, untimed_end: &|| rig.sync(), ..Plan::default() };
+    let (medians, _) = plan.race(&mut [ours, cudarc, floor])?;
+    [our_y, y, bare].iter().try_for_each(|y| verify(&stream.clone_dtoh(y)?, |_| 5.0))?;
+    Ok(Times::new(&medians))
+}
+
 #[derive(KernelArgs)]
 struct ThroughTemporary<'a>(usize, u32, Out<'a, u32>, InOut<'a, u32>);
 

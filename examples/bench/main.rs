@@ -3,12 +3,14 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every case launches in bounds and verifies")]
 
+mod backends;
 mod branches;
 mod contenders;
 mod decode;
 mod floor;
 mod guard;
 mod hand_graph;
+mod kept_graphs;
 mod launches;
 mod long_runs;
 mod measure;
@@ -73,7 +75,8 @@ const CASES: &[Case] = &[
     case("launch_slices", launches::slices, 1.0 / 1.03, ANY),
     case("launch_untracked", |_| launches::slices(&Rig::untracked()?), 1.0 / 1.03, ANY),
     case("launch_builder", |_| launches::builder(&Rig::untracked()?), 1.0 / 1.03, ANY),
-    case("launch_safe", launches::safe, 0.0, 1.05),
+    case("launch_builder_tracked", launches::builder_tracked, 0.98, ANY),
+    case("launch_safe", launches::safe, 1.3, 1.05),
     case("launch_footprint", |rig| launches::footprint(rig, 0), 1.3, 1.05),
     case("launch_new_shapes", |rig| launches::footprint(rig, 1), 1.25, 1.1),
     case("temporary", |_| launches::temporary(&Rig::untracked()?), 0.0, 1.1),
@@ -88,10 +91,12 @@ const CASES: &[Case] = &[
     case("sequence_100", sequences::hundred, 4.5, 1.1),
     case("pipeline", pipeline::two_stages, 1.0 / 1.03, ANY),
     case("branches", branches::ninety_six, 4.0, 1.15),
-    case("decode_own", |_| decode::with_own_kernel(&Rig::untracked()?), 0.0, 0.95),
+    case("decode_own", |_| decode::against_frozen(&Rig::untracked()?, false), 0.0, 0.95),
     // These come last, since cuBLAS keeps the context alive.
     case("decode_eager", |_| decode::eager(&Rig::untracked()?), 0.0, 1.1),
-    case("decode_cublas", |_| decode::with_cublas(&Rig::untracked()?), 0.0, 1.0),
+    case("decode_cublas", |_| decode::against_frozen(&Rig::untracked()?, true), 0.0, 1.0),
+    case("decode_library", |_| decode::with_plain_calls(&Rig::untracked()?), 1.6, 1.1),
+    case("decode_growing", |_| decode::growing(&Rig::untracked()?), 1.9, ANY),
 ];
 
 /// Runs one case, and prints its error or its panic in place of ending the program.

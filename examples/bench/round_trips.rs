@@ -33,18 +33,33 @@ impl Vectors<PinnedBuffer<f32>> {
     }
 }
 
-impl<V: DerefMut<Target = [f32]> + HostSlice<f32>> Vectors<V> {
+impl<V: DerefMut<Target = [f32]>> Vectors<V> {
     /// Changes `x`, and returns the kernel's `n`.
     fn renew(&mut self) -> usize {
-        let n = HostSlice::len(&self.x) - 1;
+        let n = self.x.len() - 1;
         self.x[n] += 1.0;
         n
     }
 
     fn verify(&self, calls: usize) -> Result<()> {
-        verify(&self.y[..HostSlice::len(&self.y) - 1], |index| 1.0 + calls as f32 * pattern(index))
+        verify(&self.y[..self.y.len() - 1], |index| 1.0 + calls as f32 * pattern(index))
     }
 
+    fn floor(&mut self, rig: &Rig) -> Result<impl FnMut() -> Result<()>> {
+        let device = [rig.stream.clone_htod(&*self.x)?, rig.stream.clone_htod(&*self.y)?];
+        let [x, y] = device.each_ref().map(floor::address);
+        Ok(move || {
+            let (n, _allocated) = (self.renew(), &device);
+            floor::upload(rig, x, &self.x)?;
+            floor::upload(rig, y, &self.y)?;
+            floor::saxpy(rig, n, 1.0, x, y)?;
+            floor::download(rig, &mut self.y, y)?;
+            rig.sync()
+        })
+    }
+}
+
+impl<V: DerefMut<Target = [f32]> + HostSlice<f32>> Vectors<V> {
     fn ours(&mut self, rig: &Rig) -> Result<()>
     where
         for<'a> &'a V: Into<In<'a, f32>>,
@@ -74,19 +89,6 @@ impl<V: DerefMut<Target = [f32]> + HostSlice<f32>> Vectors<V> {
             rig.sync()
         })
     }
-
-    fn floor(&mut self, rig: &Rig) -> Result<impl FnMut() -> Result<()>> {
-        let device = [rig.stream.clone_htod(&self.x)?, rig.stream.clone_htod(&self.y)?];
-        let [x, y] = device.each_ref().map(floor::address);
-        Ok(move || {
-            let (n, _allocated) = (self.renew(), &device);
-            floor::upload(rig, x, &self.x)?;
-            floor::upload(rig, y, &self.y)?;
-            floor::saxpy(rig, n, 1.0, x, y)?;
-            floor::download(rig, &mut self.y, y)?;
-            rig.sync()
-        })
-    }
 }
 
 /// Short calls run in batches, as they would in a loop, and not each with cold caches.
@@ -100,7 +102,10 @@ where
     for<'a> &'a V: Into<In<'a, f32>>,
     for<'a> &'a mut V: Into<InOut<'a, f32>>,
 {
-    let (mut all, mut floor) = ([vectors()?, vectors()?, vectors()?], Vectors::pinned(rig, bytes)?);
+    let (mut all, Vectors { x, y }) =
+        ([vectors()?, vectors()?, vectors()?], Vectors::pageable(bytes));
+    let mut floor = Vectors { x: floor::Pinned::new(&x)?, y: floor::Pinned::new(&y)? };
+    drop((x, y));
     let [ours, cudarc, kept] = &mut all;
     let (medians, calls) = race(
         bytes,

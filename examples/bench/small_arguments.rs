@@ -41,7 +41,7 @@ pub fn table(rig: &Rig, period: u32) -> Result<Times> {
 
     // The floor has one slot for each launch between two syncs, and copies only tables that are
     // new.
-    let mut pinned = rig.runtime.host_allocator().zeros::<Table>(BATCH)?;
+    let mut pinned = floor::Pinned::<Table>::new(&[[0; 16]; BATCH])?;
     let (pinned, mut slots) = (&mut *pinned, (0..BATCH).cycle());
     let device = stream.alloc_zeros::<u32>(16 * BATCH)?;
     let (device_tables, floor_sums) = (floor::address(&device), floor::address(floor_sums));

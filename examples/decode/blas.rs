@@ -1,15 +1,16 @@
-//! A matrix times a vector, by cuBLAS.
+//! Matrices times vectors, by cuBLAS.
 
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::cublas::result::{CublasError, gemm_ex};
+use cudarc::cublas::result::{CublasError, gemm_ex, gemm_strided_batched_ex};
 use cudarc::cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
 use cudarc::cublas::sys::cudaDataType_t::CUDA_R_16F;
 use cudarc::cublas::{CudaBlas, sys};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DevicePtrMut};
 
 use crate::Result;
+use crate::model::{HEADS, HIDDEN, Op};
 
 pub struct Blas {
     handle: CudaBlas,
@@ -18,7 +19,7 @@ pub struct Blas {
 }
 
 impl Blas {
-    /// With a workspace. Without one, cuBLAS allocates in a graph, which then cannot join another.
+    /// With a workspace. Without one, cuBLAS allocates, and its calls cannot join a graph.
     pub fn new(stream: &Arc<CudaStream>) -> Result<Self> {
         let (handle, workspace) = (CudaBlas::new(stream.clone())?, stream.alloc_zeros(32 << 20)?);
         let address = workspace.device_ptr(stream).0;
@@ -32,10 +33,10 @@ impl Blas {
     ///
     /// # Safety
     ///
-    /// The elements are f16. `a` has `rows * columns` of them, `x` `columns` and `y` `rows`.
-    pub unsafe fn gemv<T>(
+    /// The elements are f16, and there are as many as the op reads and writes.
+    pub unsafe fn multiply<T>(
         &self,
-        [rows, columns]: [i32; 2],
+        shape: (Op, [i32; 2]),
         a: &impl DevicePtr<T>,
         x: &impl DevicePtr<T>,
         y: &mut impl DevicePtrMut<T>,
@@ -44,40 +45,42 @@ impl Blas {
         let (x, _reads_x) = x.device_ptr(&self.stream);
         let (y, _writes_y) = y.device_ptr_mut(&self.stream);
         // SAFETY: the caller vouches for the sizes, and the guards order the call.
-        unsafe { self.gemv_at([rows, columns], [a, x, y]) }
+        unsafe { self.multiply_at(shape, [a, x, y]) }
     }
 
     /// # Safety
     ///
-    /// As for `gemv`, and no other stream uses the memory meanwhile.
-    pub unsafe fn gemv_at(
+    /// As for `multiply`, and no other stream uses the memory meanwhile.
+    #[rustfmt::skip]
+    pub unsafe fn multiply_at(
         &self,
-        [rows, columns]: [i32; 2],
+        (op, [n, m]): (Op, [i32; 2]),
         [a, x, y]: [u64; 3],
     ) -> std::result::Result<(), CublasError> {
+        let (heads, width) = (HEADS as i32, (HIDDEN / HEADS) as i32);
+        let (turn, rows, columns) = match op {
+            Op::Scores => (CUBLAS_OP_T, m, width),
+            Op::Blend => (CUBLAS_OP_N, width, m),
+            _ => (CUBLAS_OP_T, n, m),
+        };
+        let [one, zero] = [&1f32, &0f32].map(|it| ptr::from_ref(it).cast());
+        let (handle, algorithm) = (*self.handle.handle(), sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT);
+        let compute = sys::cublasComputeType_t::CUBLAS_COMPUTE_32F;
         // SAFETY: the caller vouches for the memory, and cuBLAS reads the scalars during the call.
         unsafe {
-            gemm_ex(
-                *self.handle.handle(),
-                CUBLAS_OP_T,
-                CUBLAS_OP_N,
-                rows,
-                1,
-                columns,
-                ptr::from_ref(&1f32).cast(),
-                a as _,
-                CUDA_R_16F,
-                columns,
-                x as _,
-                CUDA_R_16F,
-                columns,
-                ptr::from_ref(&0f32).cast(),
-                y as _,
-                CUDA_R_16F,
-                rows,
-                sys::cublasComputeType_t::CUBLAS_COMPUTE_32F,
-                sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
-            )
+            match op {
+                Op::Gemv => gemm_ex(
+                    handle, turn, CUBLAS_OP_N, rows, 1, columns,
+                    one, a as _, CUDA_R_16F, columns, x as _, CUDA_R_16F, columns,
+                    zero, y as _, CUDA_R_16F, rows, compute, algorithm,
+                ),
+                _ => gemm_strided_batched_ex(
+                    handle, turn, CUBLAS_OP_N, rows, 1, columns,
+                    one, a as _, CUDA_R_16F, HIDDEN as i32, width.into(),
+                    x as _, CUDA_R_16F, columns, columns.into(),
+                    zero, y as _, CUDA_R_16F, rows, rows.into(), heads, compute, algorithm,
+                ),
+            }
         }
     }
 }

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use blas::Blas;
 use kernel_args::{Runtime, Sequence};
-use model::Model;
+use model::{Cache, Model};
 use ours::Ours;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -38,15 +38,16 @@ fn decode(
 fn main() -> Result<()> {
     let runtime = Runtime::new(0)?;
     let stream = runtime.context().new_stream()?;
-    let model = || Model::new(Ours::new(&runtime, &stream, Some(Blas::new(&stream)?))?);
+    for cache in [Cache::Fixed, Cache::Growing] {
+        let backend = || Ours::new(&runtime, &stream, Some(Blas::new(&stream)?));
+        let plain = decode("launch by launch", Model::new(backend()?, cache)?, Model::step)?;
 
-    let plain = decode("launch by launch", model()?, Model::step)?;
+        let (model, mut sequence) =
+            (Model::new(backend()?, cache)?, Sequence::new(&runtime, &stream));
+        let graphs = decode("in a sequence", model, |model| sequence.scope(|_| model.step()))?;
 
-    // SAFETY: each op touches only its arguments, and writes only those that say so.
-    let mut sequence = unsafe { Sequence::new(&runtime, &stream).parallel() };
-    let graphs = decode("in a sequence", model()?, |model| sequence.scope(|_| model.step()))?;
-
-    println!("{:?}", sequence.stats());
-    assert_eq!(graphs, plain, "the tokens differ");
+        println!("{:?}", sequence.stats());
+        assert_eq!(graphs, plain, "the tokens differ");
+    }
     Ok(())
 }

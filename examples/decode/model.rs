@@ -1,18 +1,29 @@
 //! A small transformer, written as a framework would: each op allocates its output, which is
 //! dropped after its last use. The kernels are in `kernels/decode.cu`.
 
+use kernel_args::KernelEnum;
+
 use crate::Result;
 
 pub const IMAGE: &[u8] = include_bytes!("../../kernels/prebuilt/decode.fatbin");
 
-const HIDDEN: usize = 1024;
-const HEADS: u32 = 16;
+pub const HIDDEN: usize = 1024;
+pub const HEADS: usize = 16;
 const FEED_FORWARD: usize = 2816;
 const VOCABULARY: usize = 32_000;
 const LAYERS: usize = 20;
-const POSITIONS: usize = 64;
 
-#[derive(Clone, Copy)]
+/// How the keys and the values of earlier tokens are kept. Each value is the number of positions.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cache {
+    /// In buffers of the full size, which one kernel attends to.
+    Fixed = 64,
+    /// In new buffers for each token. Attention is two batched products, whose sizes grow too.
+    Growing = 256,
+}
+
+#[derive(Clone, Copy, KernelEnum)]
+#[repr(i32)]
 pub enum Op {
     Init,
     Embed,
@@ -25,11 +36,19 @@ pub enum Op {
     Attention,
     Gemv,
     ArgMax,
+    Concat,
+    Softmax,
+    /// Each head's query times its `m` keys. Only cuBLAS does this and the next.
+    Scores,
+    /// Each head's `m` scores times its values.
+    Blend,
 }
 
 /// The kernel of each `Op`, in their order.
-pub const KERNELS: [&str; 11] =
-    ["init", "embed", "rope", "append", "add", "mul", "silu", "rmsnorm", "attn", "gemv", "argmax"];
+pub const KERNELS: [&str; 13] = [
+    "init", "embed", "rope", "append", "add", "mul", "silu", "rmsnorm", "attn", "gemv", "argmax",
+    "concat", "softmax",
+];
 
 /// A kernel with its plain arguments.
 #[derive(Clone, Copy)]
@@ -41,6 +60,10 @@ pub struct Call {
 }
 
 impl Op {
+    pub fn is_product(self) -> bool {
+        matches!(self, Op::Gemv | Op::Scores | Op::Blend)
+    }
+
     fn on(self, n: usize) -> Call {
         Call { op: self, n: n as i32, m: 0, position: 0 }
     }
@@ -51,7 +74,8 @@ impl Call {
     pub fn geometry(self) -> [u32; 2] {
         match self.op {
             Op::RmsNorm | Op::ArgMax => [1, 1024],
-            Op::Attention => [HEADS, 1024],
+            Op::Attention => [HEADS as u32, 1024],
+            Op::Softmax => [HEADS as u32, 256],
             Op::Gemv => [self.n as u32 / 8, 256],
             _ => [(self.n as u32).div_ceil(256), 256],
         }
@@ -92,6 +116,7 @@ struct Layer<T> {
 
 pub struct Model<B: Backend> {
     pub backend: B,
+    cache: Cache,
     embedding: B::Tensor,
     layers: Vec<Layer<B::Tensor>>,
     norm: B::Tensor,
@@ -103,7 +128,7 @@ pub struct Model<B: Backend> {
 
 impl<B: Backend> Model<B> {
     /// With weights that are random, and the same on every backend.
-    pub fn new(backend: B) -> Result<Self> {
+    pub fn new(backend: B, cache: Cache) -> Result<Self> {
         let mut seed = 0;
         let mut random = |len: usize, divisor: i32| -> Result<_> {
             seed += 1;
@@ -126,8 +151,8 @@ impl<B: Backend> Model<B> {
                 gate: random(wide, 32)?,
                 up: random(wide, 32)?,
                 down: random(wide, 32)?,
-                keys: random(POSITIONS * HIDDEN, 1)?,
-                values: random(POSITIONS * HIDDEN, 1)?,
+                keys: random(Cache::Fixed as usize * HIDDEN, 1)?,
+                values: random(Cache::Fixed as usize * HIDDEN, 1)?,
             });
         }
         Ok(Self {
@@ -137,6 +162,7 @@ impl<B: Backend> Model<B> {
             best: random(2, 1)?,
             layers,
             backend,
+            cache,
             history: Vec::new(),
         })
     }
@@ -144,10 +170,10 @@ impl<B: Backend> Model<B> {
     /// The position and the token that the next step starts from.
     pub fn input(&self) -> [i32; 2] {
         let token = self.history.last().map_or(1, |&[token, _]| usize::from(token));
-        [self.history.len() % POSITIONS, token % VOCABULARY].map(|value| value as i32)
+        [self.history.len() % self.cache as usize, token % VOCABULARY].map(|value| value as i32)
     }
 
-    /// Queues the 364 ops of one token.
+    /// Queues the ops of one token: 364 with a fixed cache, and 404 with a growing one.
     pub fn step(&mut self) -> Result<()> {
         let ([position, token], backend) = (self.input(), &self.backend);
         let launch = |call: Call, inputs: &[&B::Tensor], out: &mut B::Tensor| {
@@ -164,6 +190,9 @@ impl<B: Backend> Model<B> {
         };
         let here = |op: Op| Call { position, ..op.on(HIDDEN) };
         let (add, norm) = (Op::Add.on(HIDDEN), Op::RmsNorm.on(HIDDEN));
+        let len = position as usize + 1;
+        let so_far = |call| Call { m: len as i32, ..call };
+        let concat = Call { m: HIDDEN as i32, ..Op::Concat.on(len * HIDDEN) };
         let (square, wide) = ([HIDDEN, HIDDEN], [FEED_FORWARD, HIDDEN]);
 
         let mut x = op(Call { m: token, ..Op::Embed.on(HIDDEN) }, &[&self.embedding])?;
@@ -175,11 +204,20 @@ impl<B: Backend> Model<B> {
             h = mm(value, square, &h)?;
             q = op(here(Op::Rope), &[&q])?;
             k = op(here(Op::Rope), &[&k])?;
-            launch(here(Op::Append), &[&k], &mut layer.keys)?;
-            drop(k);
-            launch(here(Op::Append), &[&h], &mut layer.values)?;
-            drop(h);
-            q = op(here(Op::Attention), &[&q, &layer.keys, &layer.values])?;
+            for (new, all) in [(k, &mut layer.keys), (h, &mut layer.values)] {
+                match self.cache {
+                    Cache::Fixed => launch(here(Op::Append), &[&new], all)?,
+                    Cache::Growing => *all = op(concat, &[all, &new])?,
+                }
+            }
+            q = match self.cache {
+                Cache::Fixed => op(here(Op::Attention), &[&q, &layer.keys, &layer.values])?,
+                Cache::Growing => {
+                    q = op(so_far(Op::Scores.on(HEADS * len)), &[&layer.keys, &q])?;
+                    q = op(so_far(Op::Softmax.on(HEADS * len)), &[&q])?;
+                    op(so_far(Op::Blend.on(HIDDEN)), &[&layer.values, &q])?
+                }
+            };
             q = mm(output, square, &q)?;
             x = op(add, &[&x, &q])?;
             drop(q);

@@ -24,11 +24,12 @@ struct Args<'a> {
     step: Option<In<'a, i32>>,
 }
 
-/// What a call of cuBLAS depends on. A sequence captures it again only when one of these changes.
+/// All that a call of cuBLAS depends on, beside its handle.
 #[derive(KernelArgs)]
-struct Gemv<'a> {
-    rows: i32,
-    columns: i32,
+struct Product<'a> {
+    op: Op,
+    n: i32,
+    m: i32,
     a: In<'a, f16>,
     x: In<'a, f16>,
     y: Out<'a, f16>,
@@ -40,6 +41,8 @@ pub struct Ours {
     kernels: Vec<Kernel<Args<'static>>>,
     /// Takes the place of the kernel `gemv`.
     blas: Option<Blas>,
+    /// Whether a sequence may repeat the work of a call without cuBLAS.
+    pub caches_calls: bool,
 }
 
 impl Ours {
@@ -47,7 +50,13 @@ impl Ours {
         let module = runtime.load(IMAGE)?;
         let kernels = KERNELS.iter().map(|name| Ok(module.kernel::<Args>(name)?));
         let kernels = kernels.collect::<Result<_>>()?;
-        Ok(Self { runtime: runtime.clone(), stream: stream.clone(), kernels, blas })
+        Ok(Self {
+            runtime: runtime.clone(),
+            stream: stream.clone(),
+            kernels,
+            blas,
+            caches_calls: true,
+        })
     }
 }
 
@@ -66,16 +75,19 @@ impl Backend for Ours {
         out: &mut Self::Tensor,
     ) -> Result<()> {
         let Call { op, n, m, position } = call;
-        if let (Op::Gemv, Some(blas)) = (op, &self.blas) {
+        if let Some(blas) = self.blas.as_ref().filter(|_| op.is_product()) {
             let (a, x, y) = (inputs[0].into(), inputs[1].into(), out.into());
+            let (Self { runtime, stream, .. }, args) = (self, Product { op, n, m, a, x, y });
             // SAFETY: the caller vouches for the sizes. cuBLAS queues its work on this stream, and
-            // touches only these arguments and its workspace.
+            // touches only these arguments and its workspace. Nothing changes the handle's modes.
             return Ok(unsafe {
-                self.runtime.library_call(
-                    &self.stream,
-                    Gemv { rows: n, columns: m, a, x, y },
-                    |g| blas.gemv([g.rows, g.columns], &g.a, &g.x, &mut g.y),
-                )
+                let multiply = |blas: &Blas, it: &mut Product| {
+                    blas.multiply((it.op, [it.n, it.m]), &it.a, &it.x, &mut it.y)
+                };
+                match self.caches_calls {
+                    true => runtime.cached_library_call(stream, blas, args, multiply),
+                    false => runtime.library_call(stream, args, |it| multiply(blas, it)),
+                }
             }?);
         }
         let input = |index: usize| inputs.get(index).map(|&tensor| tensor.into());

@@ -17,6 +17,7 @@ enum Style {
     /// cuBLAS gets our buffers, as in a program that knows nothing of sequences.
     Direct,
     LibraryCall,
+    Cached,
 }
 
 fn multiply(
@@ -59,6 +60,15 @@ fn iterate(
                             multiply(handle, *alpha, a, x, y)
                         })?
                     }
+                    Style::Cached => {
+                        let args = Multiply(alpha, (&a).into(), (&x).into(), (&mut y).into());
+                        rig.cached_library_call(
+                            on,
+                            handle,
+                            args,
+                            |handle, Multiply(alpha, a, x, y)| multiply(handle, *alpha, a, x, y),
+                        )?
+                    }
                 }
                 saxpy.launch(on, Launch::linear(ROWS), Saxpy::new(ROWS, 0.5, &y, &mut x))
             })
@@ -73,12 +83,12 @@ fn iterate(
     x.into_iter().map(f32::to_bits).collect()
 }
 
-/// The stats of the sequences that made library calls: in program order, and parallel.
-fn compare(rig: &Rig, handle: &CudaBlas) -> [SequenceStats; 2] {
+/// The stats of the sequences that made plain and cached calls: in program order, and parallel.
+fn compare(rig: &Rig, handle: &CudaBlas) -> [[SequenceStats; 2]; 2] {
     let expected = iterate(rig, handle, Style::Direct, None);
     assert_same(&iterate(rig, handle, Style::LibraryCall, None), &expected);
     [false, true].map(|parallel| {
-        let [_, stats] = [Style::Direct, Style::LibraryCall].map(|style| {
+        let [_, stats @ ..] = [Style::Direct, Style::LibraryCall, Style::Cached].map(|style| {
             let mut sequence = Sequence::new(rig, &rig.stream);
             if parallel {
                 sequence = in_parallel(sequence);
@@ -92,20 +102,70 @@ fn compare(rig: &Rig, handle: &CudaBlas) -> [SequenceStats; 2] {
     })
 }
 
+fn with_a_workspace(rig: &Rig) -> (CudaBlas, DeviceBuffer<u8>) {
+    let workspace = rig.zeros::<u8>(&rig.stream, 32 * MIB).unwrap();
+    let (handle, address) = (CudaBlas::new(rig.stream.clone()).unwrap(), workspace.addr().get());
+    unsafe { blas::cublasSetWorkspace_v2(*handle.handle(), address as _, workspace.len()) }
+        .result()
+        .unwrap();
+    (handle, workspace)
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn with_a_workspace_its_calls_join_the_graph() {
     let rig = Rig::new();
-    let workspace = rig.zeros::<u8>(&rig.stream, 32 * MIB).unwrap();
-    let (handle, address) =
-        (CudaBlas::new(rig.stream.clone()).unwrap(), workspace.device_ptr(&rig.stream).0);
-    unsafe { blas::cublasSetWorkspace_v2(*handle.handle(), address as _, workspace.len()) }
-        .result()
-        .unwrap();
-    for stats in compare(&rig, &handle) {
-        assert_eq!(stats.direct_library_calls, 0);
-        // Of 24 calls: one for each `alpha` and each address that the temporaries take.
-        assert!((2..=8).contains(&stats.library_captures), "{stats:?}");
+    let (handle, _workspace) = with_a_workspace(&rig);
+    for [plain, cached] in compare(&rig, &handle) {
+        assert_eq!([plain, cached].map(|it| it.direct_library_calls), [0; 2]);
+        assert_eq!(plain.library_captures, 24);
+        // One for each `alpha` and each address that the temporaries take.
+        assert!((2..=8).contains(&cached.library_captures), "{cached:?}");
+    }
+}
+
+/// On Hopper some of these sizes get a kernel with clusters, and their neighbours one without.
+#[test]
+#[ignore = "needs a GPU"]
+fn a_call_whose_kernel_changes_with_its_size_gets_a_right_graph() {
+    use blas::cublasOperation_t::*;
+    use half::bf16;
+    #[derive(KernelArgs)]
+    struct Scores<'a>(i32, In<'a, bf16>, Out<'a, bf16>);
+    const HEADS: usize = 14;
+    let scores = |&(handle, on): &(&CudaBlas, &Stream), Scores(m, ones, out): &mut Scores| {
+        let (m, [ones, out]) = (*m, [ones.device_ptr(on).0, out.device_ptr_mut(on).0]);
+        let ([one, zero], ty) = (
+            [&1f32, &0f32].map(|it| std::ptr::from_ref(it).cast()),
+            blas::cudaDataType::CUDA_R_16BF,
+        );
+        #[rustfmt::skip]
+        let queued = unsafe {
+            blas::cublasGemmStridedBatchedEx(
+                *handle.handle(), CUBLAS_OP_T, CUBLAS_OP_N, m, 1, 64,
+                one, ones as _, ty, 64, 64 * i64::from(m), ones as _, ty, 64, 64,
+                zero, out as _, ty, m, m.into(), HEADS as i32,
+                blas::cublasComputeType_t::CUBLAS_COMPUTE_32F, blas::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
+            )
+        };
+        queued.result()
+    };
+    let rig = Rig::new();
+    let (on, (handle, _workspace)) = (&rig.stream, with_a_workspace(&rig));
+    let ones = rig.upload(on, &vec![bf16::ONE; HEADS * 64 * 200]).unwrap();
+    for is_cached in [false, true] {
+        let mut sequence = Sequence::new(&rig, on);
+        for m in (20..200).chain((20..200).rev()) {
+            let mut out = rig.zeros(on, HEADS * m).unwrap();
+            let args = Scores(m as i32, (&ones).into(), (&mut out).into());
+            let queued = sequence.scope(|_| match is_cached {
+                true => unsafe { rig.cached_library_call(on, &(&handle, on), args, scores) },
+                false => unsafe { rig.library_call(on, args, |it| scores(&(&handle, on), it)) },
+            });
+            queued.unwrap();
+            assert_eq!(out.to_vec(on).unwrap(), vec![bf16::from_f32(64.0); HEADS * m], "m = {m}");
+        }
+        assert!(under_guard() || sequence.stats().direct_launches < 100, "{:?}", sequence.stats());
     }
 }
 
@@ -114,7 +174,7 @@ fn with_a_workspace_its_calls_join_the_graph() {
 #[ignore = "needs a GPU"]
 fn without_a_workspace_the_results_are_the_same() {
     let rig = Rig::new();
-    for stats in compare(&rig, &CudaBlas::new(rig.stream.clone()).unwrap()) {
+    for stats in compare(&rig, &CudaBlas::new(rig.stream.clone()).unwrap()).as_flattened() {
         assert!(stats.library_captures + stats.direct_library_calls >= 3, "{stats:?}");
     }
 }
