@@ -21,9 +21,9 @@ pub(crate) struct Launched<'a> {
     pub pointers: &'a [Pointer<'a>],
 }
 
-pub(crate) struct Finding {
+pub(crate) struct Finding<'f> {
     pub base: Base,
-    touch: Touch,
+    touch: &'f Touch,
     fault: Fault,
 }
 
@@ -85,7 +85,7 @@ impl Launched<'_> {
 
     /// The first access that does not suit the arguments.
     #[inline(always)]
-    pub fn finding(&self, program: &Program, footprint: &Footprint) -> Option<Box<Finding>> {
+    pub fn finding<'f>(&self, program: &Program, footprint: &'f Footprint) -> Option<Finding<'f>> {
         footprint.reaches.iter().find_map(|reach| {
             let (least, most, address, is_input) = match reach.base {
                 Base::Slot(slot) | Base::EmptySlot(slot) => {
@@ -113,7 +113,7 @@ impl Launched<'_> {
                 Some(address) if !odd.is_aligned(address) => (odd, Fault::Misaligned),
                 _ => return None,
             };
-            Some(Box::new(Finding { base: *base, touch: *touch, fault }))
+            Some(Finding { base: *base, touch, fault })
         })
     }
 
@@ -125,7 +125,7 @@ impl Launched<'_> {
         ptx: &ptx::Kernel,
         name: impl Fn(usize) -> String,
     ) -> String {
-        let Finding { base, ref touch, fault } = *finding;
+        let Finding { base, touch, fault } = *finding;
         let name =
             |at: usize| match at - self.offsets[self.offsets.partition_point(|&it| it <= at) - 1] {
                 0 => name(at),
@@ -187,7 +187,7 @@ impl Touch {
 #[inline(always)]
 fn address_of(source: &Source<'_>, align: u8) -> Option<u64> {
     match &source.place {
-        _ if align.ilog2() <= source.align_log2.into() => Some(0),
+        _ if align.trailing_zeros() <= source.align_log2.into() => Some(0),
         Place::Ours(region) => Some(region.address),
         Place::Address { address, .. } => Some(*address),
         Place::Cudarc(slice) => {

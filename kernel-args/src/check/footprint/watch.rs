@@ -4,12 +4,12 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use super::cache::Cache;
-use super::finding::{Finding, Launched};
+use super::cache::{Cache, mix};
+use super::finding::Launched;
 use crate::call::Pointer;
-use crate::driver::{Config, lock};
+use crate::driver::{Config, Geometry, lock};
 use crate::kernel::loaded::LoadedKernel;
-use crate::ptx::{Base, Program};
+use crate::ptx::{self, Base, Program};
 use crate::{Error, ErrorKind, Result};
 
 /// So many shapes of each kernel are checked whatever that costs.
@@ -18,8 +18,8 @@ const FIRST_SHAPES: usize = 64;
 const THREADS_PER_STEP: u64 = 2048;
 
 pub(crate) struct Watch {
-    /// No other kernel has it, so the cache outlives kernels safely.
-    number: u64,
+    /// Starts the hashes of its shapes. No other kernel has it.
+    seed: u64,
     is_off: AtomicBool,
     shapes: AtomicUsize,
     /// The steps of the last dry run.
@@ -29,9 +29,9 @@ pub(crate) struct Watch {
 
 impl Watch {
     pub fn new() -> Self {
-        static KERNELS: AtomicU64 = AtomicU64::new(0);
+        static KERNELS: AtomicU64 = AtomicU64::new(1);
         Self {
-            number: KERNELS.fetch_add(1, Relaxed),
+            seed: mix(0, KERNELS.fetch_add(1, Relaxed)),
             is_off: AtomicBool::new(false),
             shapes: AtomicUsize::new(0),
             cost: AtomicUsize::new(0),
@@ -69,54 +69,63 @@ fn check_with_ptx(
     let Ok(program) = ptx.program() else { return Ok(()) };
     let launched =
         Launched { limits: &kernel.limits, config, offsets: &kernel.offsets, params, pointers };
-    let finding = Cache::with(|cache| {
-        match cache
-            .get(kernel.watch.number, |key| launched.shape().key(program, |word| key.push(word)))
-        {
-            Some(footprint) => launched.finding(program, footprint),
-            None => new_shape(kernel, cache, program, &launched),
-        }
+    let mut hash = kernel.watch.seed;
+    launched.shape().key(program, |word| hash = mix(hash, word));
+    let suspect = Cache::with(|cache| match cache.get(hash) {
+        Some(footprint) => launched.finding(program, footprint).map(|finding| finding.base),
+        None => new_shape(kernel, cache, hash, program, &launched),
     });
-    let Some(finding) = finding else { return Ok(()) };
-    report(kernel, &finding, launched.describe(&finding, ptx, |at| kernel.argument_at(at)))
+    suspect.map_or(Ok(()), |base| report(kernel, ptx, program, &launched, base))
 }
 
+/// Returns the base of a finding, if the shape gets a dry run.
 #[inline(never)]
 fn new_shape(
     kernel: &LoadedKernel,
     cache: &mut Cache,
+    hash: u64,
     program: &Program,
     launched: &Launched,
-) -> Option<Box<Finding>> {
-    let (watch, shape) = (&kernel.watch, launched.shape());
-    let threads = shape
-        .grid
-        .iter()
-        .chain(&shape.block)
-        .fold(1, |all: u64, &side| all.saturating_mul(side.into()));
+) -> Option<Base> {
+    let (watch, Geometry { grid, block, .. }) = (&kernel.watch, &launched.config.geometry);
+    let count = |sides: &[u32; 3]| sides.iter().map(|&side| u64::from(side)).product::<u64>();
+    let hidden_steps = count(grid).saturating_mul(count(block)) / THREADS_PER_STEP;
     let is_free = cfg!(debug_assertions)
         || kernel.memory.guard.is_some()
         || watch.shapes.load(Relaxed) < FIRST_SHAPES
-        || threads / THREADS_PER_STEP >= watch.cost.load(Relaxed) as u64;
-    let footprint = cache.add(is_free, || program.footprint(shape))?;
+        || hidden_steps >= watch.cost.load(Relaxed) as u64;
+    let footprint = cache.add(hash, is_free, || program.footprint(launched.shape()))?;
     watch.shapes.fetch_add(1, Relaxed);
     watch.cost.store(footprint.cost, Relaxed);
-    launched.finding(program, footprint)
+    launched.finding(program, footprint).map(|finding| finding.base)
 }
 
+/// Confirms a finding with a dry run of this very launch, and refuses or logs it.
 #[cold]
-fn report(kernel: &LoadedKernel, finding: &Finding, description: String) -> Result<()> {
+fn report(
+    kernel: &LoadedKernel,
+    ptx: &ptx::Kernel,
+    program: &Program,
+    launched: &Launched,
+    base: Base,
+) -> Result<()> {
+    let only_logs = kernel.memory.logs_findings;
+    if only_logs {
+        let mut logged = lock(&kernel.watch.logged);
+        if logged.contains(&base) {
+            return Ok(());
+        }
+        logged.push(base);
+    }
+    let footprint = program.footprint(launched.shape());
+    let Some(finding) = launched.finding(program, &footprint) else { return Ok(()) };
+    let description = launched.describe(&finding, ptx, |at| kernel.argument_at(at));
     let message =
         format!("{description}\nif that is meant, call `skip_footprint_check` on the kernel");
     let error = Error::new(ErrorKind::Footprint, message);
-    if !kernel.memory.logs_findings {
+    if !only_logs {
         return Err(error);
     }
-    let mut logged = lock(&kernel.watch.logged);
-    if !logged.contains(&finding.base) {
-        logged.push(finding.base);
-        drop(logged);
-        log::warn!("{}", kernel.blame(error));
-    }
+    log::warn!("{}", kernel.blame(error));
     Ok(())
 }
