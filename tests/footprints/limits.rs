@@ -17,6 +17,8 @@ fn reason(text: &str) -> String {
 fn a_kernel_past_a_limit_is_launched_unchecked() {
     let large = format!("{STORE} {}", " ".repeat(32 << 20));
     assert!(reason(&text("", &large)).ends_with("bytes of PTX, and the limit is 33554432"));
+    let long = format!("{STORE} .reg .b32 {} a;", "a,".repeat(1 << 20));
+    assert!(reason(&text("", &long)).ends_with("1048576 instructions and registers"));
     let deep = format!("{STORE} {} {}", "{".repeat(99), "}".repeat(99));
     assert!(reason(&text("", &deep)).ends_with("has a form that is not known"));
     // Each of these loops holds all the later ones.

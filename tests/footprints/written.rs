@@ -79,6 +79,17 @@ fn a_test_of_alignment_is_decided() {
 }
 
 #[test]
+fn the_first_lane_of_the_last_warp_is_tried() {
+    let body = "mov.u32 %r1, %tid.x; and.b32 %r2, %r1, 31; setp.eq.u32 %p1, %r2, 0;
+        shr.u32 %r3, %r1, 5; mad.wide.u32 %d1, %r3, 1, %y; @%p1 st.u8 [%d1], 0;";
+    let image = Image::parse(text("", body).as_bytes()).unwrap();
+    let outcome = image.check_launch("k", Launch::new([1], [544]), Args(0, Scratch::new(16)));
+    assert!(
+        outcome.unwrap_err().to_string().contains("thread 512 of block 0 would write element 16")
+    );
+}
+
+#[test]
 fn an_asynchronous_copy_reads_as_much_as_it_is_told() {
     assert_findings(&[
         ("cp.async.cg.shared.global [s], [%y+16], 16;", "read elements 16 to 31"),

@@ -96,7 +96,7 @@ impl Lowering<'_> {
                 }
                 Space::Shared => {
                     self.code.shared.push(*symbol);
-                    (self.code.shared.len() - 1).try_into().map(Seed::Shared)
+                    u8::try_from(self.code.shared.len() - 1).map(|it| Seed::Shared(it.into()))
                 }
                 _ => Ok(Seed::Unknown),
             };

@@ -10,6 +10,9 @@ use crate::ptx::body::{Body, Guard, Instruction, Line, Operand, Space, Symbol, T
 
 /// The most text that a kernel may have.
 const MOST_BYTES: usize = 32 << 20;
+/// The most instructions, registers and variables that it may have together, with its callees'.
+const MOST_ITEMS: usize = 1 << 20;
+const MOST_MODIFIERS: usize = 32;
 /// The most text of callees that is inlined. Further calls are left as calls.
 const MOST_INLINED_BYTES: usize = 4 << 20;
 /// How deep blocks may nest, and also calls.
@@ -39,6 +42,9 @@ pub(in crate::ptx) fn body<'a>(
     let mut lexer = Lexer::new(&text[range.clone()]);
     match reader.kernel(&mut lexer) {
         Some(()) => Ok(reader.body),
+        None if reader.is_full() => {
+            Err(format!("it has more than the limit of {MOST_ITEMS} instructions and registers"))
+        }
         None => {
             let read = &text[range.start..][..lexer.position()];
             let line = 1 + read.iter().filter(|&&byte| byte == b'\n').count();
@@ -68,6 +74,11 @@ impl<'a> Reader<'a> {
         self.statements(lexer, scope)
     }
 
+    fn is_full(&self) -> bool {
+        let Body { instructions, widths, symbols, .. } = &self.body;
+        instructions.len() + widths.len() + symbols.len() > MOST_ITEMS
+    }
+
     fn new_symbol(&mut self, symbol: Symbol) -> Operand {
         self.body.symbols.push(symbol);
         Operand::Symbol(self.body.symbols.len() as u32 - 1)
@@ -89,6 +100,7 @@ impl<'a> Reader<'a> {
         loop {
             let next = self.body.instructions.len();
             match lexer.next() {
+                _ if self.is_full() => return None,
                 b"{" if scopes.len() < DEEPEST => scopes.push(Scope::default()),
                 b"}" => {
                     let mut scope = scopes.pop()?;
@@ -169,7 +181,8 @@ impl<'a> Reader<'a> {
         lexer: &mut Lexer<'a>,
         scopes: &mut [Scope<'a>],
     ) -> Option<()> {
-        let modifiers = instruction::modifiers(lexer);
+        let modifiers =
+            Some(instruction::modifiers(lexer)).filter(|it| it.len() <= MOST_MODIFIERS)?;
         let mut new =
             Instruction { opcode, modifiers, guard, line: self.line, ..Default::default() };
         match opcode {

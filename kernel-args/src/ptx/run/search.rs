@@ -7,6 +7,8 @@ use crate::ptx::compile::Program;
 
 type Thread = [u32; 6];
 
+const WARP: u32 = 32;
+
 impl Program {
     pub fn footprint(&self, shape: Shape<'_>) -> Footprint {
         let sides = [shape.block, shape.grid];
@@ -53,25 +55,36 @@ impl Search<'_> {
 
     /// Raises one coordinate at a time, as far as the end does not fall.
     fn climb(&mut self, mut thread: Thread, reach: usize) {
-        for side in (0..6).rev() {
-            let (mut low, mut high) = (thread[side], self.last[side]);
-            let mut end_at = |coordinate| {
-                thread[side] = coordinate;
-                self.end(thread, reach)
-            };
-            let (start, at_start) = (low, end_at(low));
-            // Most often the top is at either end, or next to the last.
-            let mut likely = [high, low + 1, high.saturating_sub(1)].into_iter();
-            let mut best = at_start;
-            while low < high {
-                let next = likely.find(|it| (low + 1..=high).contains(it));
-                let next = next.unwrap_or(low + (high - low).div_ceil(2));
-                match end_at(next) {
-                    end if end >= best => (low, best) = (next, end),
-                    _ => high = next - 1,
-                }
-            }
-            thread[side] = if best > at_start { low } else { start };
+        for side in (1..6).rev() {
+            thread[side] = self.raise(thread, side, 1, self.last[side], reach);
         }
+        // By whole warps first, since often only one lane of each makes an access.
+        thread[0] = self.raise(thread, 0, WARP, self.last[0], reach);
+        self.raise(thread, 0, 1, self.last[0].min(thread[0].saturating_add(WARP - 1)), reach);
+    }
+
+    /// Bisects for the best value of a coordinate, in strides from the present one up to `most`.
+    fn raise(
+        &mut self,
+        mut thread: Thread,
+        side: usize,
+        stride: u32,
+        most: u32,
+        reach: usize,
+    ) -> u32 {
+        let (start, at_start) = (thread[side], self.end(thread, reach));
+        let (mut low, mut high, mut best) = (0, (most - start) / stride, at_start);
+        // Most often the top is at either end, or next to the last.
+        let mut likely = [high, 1, high.saturating_sub(1)].into_iter();
+        while low < high {
+            let next = likely.find(|it| (low + 1..=high).contains(it));
+            let next = next.unwrap_or(low + (high - low).div_ceil(2));
+            thread[side] = start + next * stride;
+            match self.end(thread, reach) {
+                end if end >= best => (low, best) = (next, end),
+                _ => high = next - 1,
+            }
+        }
+        if best > at_start { start + low * stride } else { start }
     }
 }
