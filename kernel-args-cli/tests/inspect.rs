@@ -37,7 +37,7 @@ dependent<short const, 3, true>(Traits<short const>::Index, Traits<short const>:
 #[test]
 fn architectures_that_agree_share_a_table() {
     let expected = "none\n  sm_80, sm_90a, sm_100, compute_80: 0 bytes\n  sm_90a, sm_100: no footprint \
-                    check, since there is no PTX of the same architecture\n";
+                    check, since the image lacks the PTX that it was compiled from\n";
     assert_eq!(stdout(&["cuda13-zstd.fatbin", "-n", "none"]), expected);
 }
 

@@ -193,3 +193,18 @@ fn a_debug_build_is_checked_too_and_gives_the_line() {
         assert_found(strided(&image, 1_000_002), &expected);
     }
 }
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_cubin_is_checked_only_by_the_ptx_that_it_was_compiled_from() {
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/saxpy.cu");
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("saxpy.fatbin");
+    let mut nvcc = std::process::Command::new(support::tool("NVCC"));
+    let codes = ["75,code=[sm_80,compute_75]", "80,code=sm_90", "90,code=compute_90"];
+    nvcc.args(codes.map(|it| format!("-gencode=arch=compute_{it}")));
+    assert!(nvcc.args(["-fatbin", source, "-o"]).arg(&file).status().unwrap().success());
+    let image = Image::parse(&std::fs::read(file).unwrap()).unwrap();
+    let unchecked = image.signatures().iter().filter(|it| !it.__behaviour().1.is_empty());
+    assert_eq!(Vec::from_iter(unchecked.map(|it| it.arch().to_string())), ["sm_90"]);
+}

@@ -2,15 +2,18 @@
 
 use std::collections::HashMap;
 
+use super::arch::Suffix;
 use super::check::Known;
 use super::signature::{Signature, Slot};
 use crate::__private::Kind;
 use crate::ptx::{self, Effects, Follows};
 
-/// Gives each cubin of one kernel the PTX of its own architecture. That of another may differ,
-/// through `__CUDA_ARCH__`.
+/// Gives each cubin of one kernel the PTX that it was compiled from. That of another architecture may
+/// differ, through `__CUDA_ARCH__`.
 pub(super) fn share(kernel: &mut [Signature]) {
-    let target = |signature: &Signature| (signature.arch.sm, signature.arch.suffix);
+    let target = |Signature { arch, virtual_sm, .. }: &Signature| {
+        (if arch.is_ptx() { Some(arch.sm) } else { *virtual_sm }, arch.suffix == Suffix::Exact)
+    };
     let mut sources = HashMap::new();
     for (index, signature) in kernel.iter().enumerate().filter(|(_, it)| it.arch.is_ptx()) {
         // Two kernels of one name and architecture cannot be told apart.
@@ -37,7 +40,10 @@ impl Signature {
     pub fn __behaviour(&self) -> (Vec<String>, Vec<String>) {
         let unchecked = |reason: &str| format!("no footprint check, since {reason}");
         let Some(kernel) = self.ptx() else {
-            return (Vec::new(), vec![unchecked("there is no PTX of the same architecture")]);
+            return (
+                Vec::new(),
+                vec![unchecked("the image lacks the PTX that it was compiled from")],
+            );
         };
         let mut notes = Vec::from_iter(kernel.program().as_ref().err().map(|it| unchecked(it)));
         let Some(effects) = kernel.effects() else { return (Vec::new(), notes) };

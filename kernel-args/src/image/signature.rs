@@ -35,6 +35,8 @@ pub struct Signature {
     pub(super) required_block: Option<[u32; 3]>,
     pub(super) blocks_are_clusters: bool,
     pub(super) bounds: Bounds,
+    /// The compute capability of the PTX that a cubin was compiled from.
+    pub(super) virtual_sm: Option<u32>,
     /// The PTX that this code is, or was compiled from.
     pub(super) text: Option<Text>,
 }
@@ -63,15 +65,17 @@ pub struct Slot {
 impl Signature {
     pub(super) fn new(symbol: &str, arch: Arch) -> Self {
         let (symbol, params) = (symbol.into(), Vec::new());
-        let (required_block, bounds, text) = (None, Bounds::default(), None);
+        let (required_block, virtual_sm, text) = (None, None, None);
+        let (blocks_are_clusters, bounds) = (false, Bounds::default());
         Self {
             symbol,
             arch,
             size: 0,
             params,
             required_block,
-            blocks_are_clusters: false,
+            blocks_are_clusters,
             bounds,
+            virtual_sm,
             text,
         }
     }

@@ -46,7 +46,7 @@ pub(super) fn read(bytes: &[u8], contents: &mut Contents) -> Result<()> {
     let mut visits = Visits::of(bytes);
     let mut infos = HashMap::new();
     let mut spaces = HashMap::new();
-    let mut compat = &[][..];
+    let (mut compat, mut note) = (&[][..], &[][..]);
     for (index, section) in sections.enumerate() {
         let name = visits.count(sections.section_name(LE, section).map_err(malformed)?)?;
         match name {
@@ -66,10 +66,13 @@ pub(super) fn read(bytes: &[u8], contents: &mut Contents) -> Result<()> {
             infos.insert(symbol, data);
         } else if name == b".nv.compat" {
             compat = data;
+        } else if matches!(name, b".note.nv.cuinfo" | b".note.nv.cuver") {
+            note = data;
         }
     }
     let arch = arch(header, compat)?;
     contents.code.push(arch);
+    let virtual_sm = virtual_sm(header, note);
 
     let symbols = sections.symbols(LE, bytes, elf::SHT_SYMTAB).map_err(malformed)?;
     for (index, symbol) in symbols.enumerate() {
@@ -88,13 +91,22 @@ pub(super) fn read(bytes: &[u8], contents: &mut Contents) -> Result<()> {
         }
         let name = visits.count(symbols.symbol_name(LE, symbol).map_err(malformed)?)?;
         let outcome = match infos.get(name) {
-            Some(info) => kernel(name, arch, visits.count(info)?).and_then(|s| contents.add(s)),
+            Some(info) => kernel(name, arch, visits.count(info)?)
+                .and_then(|it| contents.add(Signature { virtual_sm, ..it })),
             None => Err(damaged("it has no `.nv.info` section")),
         };
         let (shown, scope) = (name.escape_ascii(), || Scope::Kernel(name.into()));
         contents.note_unread(outcome, format_args!("kernel `{shown}` ({arch})"), scope)?;
     }
     Ok(())
+}
+
+/// The 80 of `-gencode arch=compute_80,code=sm_86`. Since version 8 of the ABI, it is in a note.
+fn virtual_sm(header: &Header, note: &[u8]) -> Option<u32> {
+    match header.e_ident().abi_version {
+        ..8 => Some(header.e_flags(LE).0 >> 16 & 0xff),
+        _ => Some(number(note.get(26..28)?) as u32),
+    }
 }
 
 /// The header and the section table of a cubin or a host file.
