@@ -14,6 +14,7 @@ scenarios!(
     a_scope_takes_safe_launches,
     a_slice_of_another_stream_is_not_reused_before_the_kernel_has_read_it,
 );
+scenarios!(with_pools: two_views_of_one_of_cudarcs_variables_are_refused);
 
 const N: usize = 1000;
 
@@ -154,4 +155,15 @@ fn a_slice_of_another_stream_is_not_reused_before_the_kernel_has_read_it(rig: &R
         home.memset_zeros(&mut slice).unwrap();
     });
     assert_same(&y.to_vec(&slow).unwrap(), &x);
+}
+
+fn two_views_of_one_of_cudarcs_variables_are_refused(rig: &Rig) {
+    let image = cudarc::nvrtc::Ptx::from_binary(support::prebuilt!("reach.fatbin").to_vec());
+    let (module, streams) =
+        (rig.context().load_module(image).unwrap(), [(); 2].map(|()| rig.stream.clone()));
+    let [x, mut y] = streams.each_ref().map(|on| module.get_global("calls", on).unwrap());
+    let (x, mut y) =
+        unsafe { (x.transmute::<u32>(1).unwrap(), y.transmute_mut::<u32>(1).unwrap()) };
+    let aliased = SafeMix::kernel(&rig.module).launch(&rig.stream, SafeMix::new(1, 7, &x, &mut y));
+    assert_refused(aliased, ErrorKind::Contract, &["fields `x` and `y` share 4 bytes"]);
 }

@@ -35,6 +35,36 @@ impl TiledDescriptor {
                 self.interleave, self.swizzle, self.l2_promotion, self.fill,
             ) }
         }?;
+        self.mend(&mut map.0, context.limits.sm);
         Ok(map.0)
+    }
+
+    /// From Blackwell on, bit 85 lets the GPU assume 128 KiB of memory behind the address. Drivers
+    /// before CUDA 13.2 set it for smaller tensors too, and the copy can then fault.
+    fn mend(&self, map: &mut [u8; 128], sm: u32) {
+        // Bytes count as elements in the first dimension, which errs on the safe side.
+        let steps = self.shape.iter().zip([&1].into_iter().chain(&self.strides));
+        let reach = |(&len, &stride): (&u64, &u64)| len.saturating_sub(1).saturating_mul(stride);
+        let last = steps.take(self.rank as usize).map(reach).fold(0, u64::saturating_add);
+        if sm >= 100 && last < (128 << 10) - 1 {
+            map[85 / 8] &= !(1 << (85 % 8));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_small_tensor_on_blackwell_loses_bit_21_of_the_second_word() {
+        let second_word = |rows, sm| {
+            let (shape, strides) = ([64, rows, 9, 9, 9], [1024; 4]);
+            let mut map = [0xff; 128];
+            TiledDescriptor { rank: 2, shape, strides, ..Default::default() }.mend(&mut map, sm);
+            u64::from_le_bytes(map.as_chunks().0[1])
+        };
+        assert_eq!(second_word(128, 100), !(1 << 21));
+        assert_eq!([second_word(129, 100), second_word(128, 90)], [u64::MAX; 2]);
     }
 }

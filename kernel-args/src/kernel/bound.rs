@@ -108,9 +108,9 @@ impl<A> Kernel<A> {
     where
         B: KernelArgs<Static = A>,
     {
-        let (kernel, to) = (&self.loaded, (stream, false));
+        let kernel = &self.loaded;
         // SAFETY: `B` has the layout of `A`, and the rest is this function's own safety section.
-        unsafe { pack(kernel, to, launch.into(), &mut args, |call| route::send(call, stream)) }
+        unsafe { pack(kernel, false, launch.into(), &mut args, |call| route::send(call, stream)) }
             .map(drop)
     }
 
@@ -137,9 +137,8 @@ impl<A> Kernel<A> {
         let (kernel, launch) = (&self.loaded, launch.into());
         // SAFETY: as in `launch`, and the arguments borrow the host outputs for `'a`.
         unsafe {
-            let queued = pack(kernel, (stream, false), launch, &mut args, |call| {
-                route::send_async(call, stream)
-            })?;
+            let queued =
+                pack(kernel, false, launch, &mut args, |call| route::send_async(call, stream))?;
             Ok(Pending::new(kernel, queued))
         }
     }

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use crate::call::args::{Place, Source};
 use crate::call::{Call, Callee, LibraryCall, Pointer, Site, route};
-use crate::check::contract::{self, Launched, Setting};
+use crate::check::contract::{self, Launched};
 use crate::memory::Memory;
 use crate::{Error, ErrorKind, KernelArgs, Result};
 
@@ -30,8 +30,7 @@ pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
 ) -> Result<()> {
     let blame = |error: Error| error.about(format_args!("library call `{}`", A::LAYOUT.name()));
     let on = memory.context().enter_stream(stream).map_err(blame)?;
-    let setting = Setting { queue: Some((memory, stream)), is_safe: false };
-    contract::check(&mut args, setting, Launched::default).map_err(blame)?;
+    contract::check(&mut args, false, Launched::default).map_err(blame)?;
     // A library can ask for the lengths, so they follow the struct, and tell calls apart too.
     let size = const { A::LAYOUT.size() + A::LAYOUT.pointers() * size_of::<usize>() };
     let (is_cached, handle) = (handle.is_some(), handle.unwrap_or_default());

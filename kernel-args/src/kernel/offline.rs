@@ -2,7 +2,7 @@
 
 use super::launch::Launch;
 use crate::call::Pointer;
-use crate::check::contract::{self, Setting};
+use crate::check::contract;
 use crate::check::footprint;
 use crate::check::limits::LaunchLimits;
 use crate::ptx::Base;
@@ -56,7 +56,7 @@ fn check<A: KernelArgs>(signature: &Signature, launch: &Launch, args: &mut A) ->
     let limits = &LaunchLimits::of_any_gpu(signature);
     let config = limits.check(launch)?;
     let launched = contract::Launched::new(limits, launch, config.as_ref());
-    contract::check(args, Setting { queue: None, is_safe: false }, || launched)?;
+    contract::check(args, false, || launched)?;
     let (Some(config), Some(ptx)) = (&config, signature.ptx()) else { return Ok(()) };
     let Ok(program) = ptx.program() else { return Ok(()) };
 

@@ -4,13 +4,12 @@ use std::mem::MaybeUninit;
 use std::panic::Location;
 use std::sync::Arc;
 
-use cudarc::driver::CudaStream;
 use smallvec::SmallVec;
 
 use super::launch::Launch;
 use super::loaded::LoadedKernel;
 use crate::call::{Call, Callee, Pointer};
-use crate::check::contract::{self, Launched, Setting};
+use crate::check::contract::{self, Launched};
 use crate::check::footprint;
 use crate::{KernelArgs, Layout, Result};
 
@@ -19,8 +18,8 @@ const fn most_bytes(layout: &Layout) -> usize {
     if layout.is_over_aligned() { 2 * layout.size() + layout.align() } else { layout.size() }
 }
 
-/// Checks the launch, and hands the call to `submit` unless the grid is empty. `to` is the stream
-/// that it goes to, and whether it comes from a `SafeKernel`.
+/// Checks the launch, and hands the call to `submit` unless the grid is empty. A launch
+/// `is_safe` if it comes from a `SafeKernel`.
 ///
 /// # Safety
 ///
@@ -30,20 +29,20 @@ const fn most_bytes(layout: &Layout) -> usize {
 #[track_caller]
 pub(super) unsafe fn pack<A: KernelArgs, R>(
     kernel: &Arc<LoadedKernel>,
-    to: (&Arc<CudaStream>, bool),
+    is_safe: bool,
     launch: Launch,
     args: &mut A,
     submit: impl FnOnce(&mut Call<'_>) -> Result<R>,
 ) -> Result<Option<R>> {
-    let to = (to.0, to.1, Location::caller());
+    let from = (is_safe, Location::caller());
     // The buffers are on the stack. Those for most lists stay within a page, which spares a stack
     // probe. Those for the largest list get a frame of their own, so that no caller pays for them.
     // SAFETY: it needs what this function does.
     let packed = unsafe {
         if const { most_bytes(&A::LAYOUT) <= 2048 && A::LAYOUT.pointers() <= 32 } {
-            pack_in::<A, R, 2048, 32>(kernel, to, launch, args, submit)
+            pack_in::<A, R, 2048, 32>(kernel, from, launch, args, submit)
         } else {
-            in_own_frame(|| pack_in::<A, R, { 96 << 10 }, 4096>(kernel, to, launch, args, submit))
+            in_own_frame(|| pack_in::<A, R, { 96 << 10 }, 4096>(kernel, from, launch, args, submit))
         }
     };
     packed.map_err(|error| kernel.blame(error))
@@ -60,15 +59,14 @@ fn in_own_frame<R>(run: impl FnOnce() -> R) -> R {
 #[inline(always)]
 unsafe fn pack_in<A: KernelArgs, R, const BYTES: usize, const POINTERS: usize>(
     kernel: &Arc<LoadedKernel>,
-    (stream, is_safe, caller): (&Arc<CudaStream>, bool, &'static Location<'static>),
+    (is_safe, caller): (bool, &'static Location<'static>),
     launch: Launch,
     args: &mut A,
     submit: impl FnOnce(&mut Call<'_>) -> Result<R>,
 ) -> Result<Option<R>> {
     let mut slot = MaybeUninit::uninit();
     let config = kernel.configure(&launch, &mut slot)?;
-    let setting = Setting { queue: Some((&kernel.memory, stream)), is_safe };
-    contract::check(args, setting, || Launched::new(&kernel.limits, &launch, config))?;
+    contract::check(args, is_safe, || Launched::new(&kernel.limits, &launch, config))?;
     let Some(config) = config else { return Ok(None) };
     // A constant for all but over-aligned lists, so that zeroing takes a few stores.
     let moves = const { A::LAYOUT.is_over_aligned() };

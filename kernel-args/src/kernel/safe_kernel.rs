@@ -165,7 +165,7 @@ impl<A> SafeKernel<A> {
         // refuses a breach and aliases, and the launch has the contract's geometry and no
         // attributes. cudarc's slices outlive the kernel, since it is not captured with them and
         // their frees follow it. All else was promised at `trust`.
-        unsafe { pack(kernel, (stream, true), launch, args, with_slices) }
+        unsafe { pack(kernel, true, launch, args, with_slices) }
     }
 }
 

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::breach::{blame, blame_struct, breach, value_of};
 use super::geometry::Launched;
-use super::memory::{self, Setting};
+use super::memory;
 use crate::__private::{Buffer, Checker, Extent, Kind, Measured, Parts, Term, Terms, Truth, Type};
 use crate::call::args::{Direction, Source};
 use crate::memory::DEVICE_ALIGN;
@@ -37,7 +37,7 @@ buffers!(In<'_, T>, Out<'_, T>, InOut<'_, T>, Scratch<T>);
 #[inline(always)]
 pub(crate) fn check<A: KernelArgs>(
     args: &mut A,
-    setting: Setting<'_>,
+    is_safe: bool,
     launched: impl FnOnce() -> Launched,
 ) -> Result<()> {
     if const { A::LAYOUT.terms().is_empty() } {
@@ -45,22 +45,22 @@ pub(crate) fn check<A: KernelArgs>(
     }
     let (layout, launched) = (const { &A::LAYOUT }, launched());
     // A safe launch has the stated geometry, but a kernel may bring a block of its own.
-    if !setting.is_safe || !launched.is_along_x() {
+    if !is_safe || !launched.is_along_x() {
         launched.check(args.__geometry())?;
     }
     let (extent, in_place) = (launched.extent(), &mut SmallVec::new());
-    let mut checks = Checks { layout, setting, extent, in_place, outcome: Ok(()) };
+    let mut checks = Checks { layout, is_safe, extent, in_place, outcome: Ok(()) };
     args.__contract(0, &mut checks);
     checks.outcome?;
-    if setting.is_safe || const { A::LAYOUT.terms().has(Terms::RESTRICT) } {
-        memory::check_places(args, setting, in_place)?;
+    if is_safe || const { A::LAYOUT.terms().has(Terms::RESTRICT) } {
+        memory::check_places(args, is_safe, in_place)?;
     }
     Ok(())
 }
 
 struct Checks<'a> {
     layout: &'static Layout,
-    setting: Setting<'a>,
+    is_safe: bool,
     extent: Extent,
     /// The offsets of the pointers that may be the same.
     in_place: &'a mut SmallVec<[[usize; 2]; 4]>,
@@ -93,7 +93,7 @@ impl Checker for Checks<'_> {
         len: Option<Term>,
         align: Option<Term>,
     ) {
-        let (element, Self { layout, setting, outcome, .. }) =
+        let (element, Self { layout, is_safe, outcome, .. }) =
             (const { element_size(&B::__DEEP) }, self);
         // A closure can have an attribute only as an argument. Inlined, it keeps the terms out of
         // memory, and all but their comparisons fold away.
@@ -102,7 +102,7 @@ impl Checker for Checks<'_> {
             |at, value: &mut dyn Any| {
                 if outcome.is_ok() {
                     let source = value.downcast_mut().expect("a buffer reports only sources");
-                    if let Err(error) = check_buffer(source, element, [len, align], *setting) {
+                    if let Err(error) = check_buffer(source, element, [len, align], *is_safe) {
                         *outcome = Err(blame(layout, at, error));
                     }
                 }
@@ -137,10 +137,10 @@ fn check_buffer(
     source: &mut Source<'static>,
     element: usize,
     [len, align]: [Option<Term>; 2],
-    setting: Setting<'_>,
+    is_safe: bool,
 ) -> Result<()> {
-    check_len(source, element, len, setting.is_safe)?;
-    check_align(source, align, setting)
+    check_len(source, element, len, is_safe)?;
+    check_align(source, align)
 }
 
 #[inline(always)]
@@ -169,9 +169,9 @@ fn too_short(text: &str, len: usize, least: usize) -> Error {
 }
 
 #[inline(always)]
-fn check_align(source: &mut Source<'_>, term: Option<Term>, setting: Setting<'_>) -> Result<()> {
+fn check_align(source: &mut Source<'_>, term: Option<Term>) -> Result<()> {
     let Some(Term(text, align)) = term else { return Ok(()) };
-    let (align, address) = (value_of(text, align)?, memory::address_of(source, setting)?);
+    let (align, address) = (value_of(text, align)?, memory::address_of(source));
     // What gets its address at launch starts at a multiple of `DEVICE_ALIGN`.
     if align.is_power_of_two()
         && address.unwrap_or(DEVICE_ALIGN as u64).is_multiple_of(align as u64)

@@ -1,54 +1,23 @@
 //! Where the pointer arguments are: their addresses, and whether they overlap.
 
 use std::any::Any;
-use std::sync::Arc;
 
-use cudarc::driver::CudaStream;
 use smallvec::SmallVec;
 
 use super::breach::{blame, breach, path, terms_at};
 use crate::__private::Terms;
-use crate::call::SliceUses;
-use crate::call::args::{CudarcSlice, MapSource, Place, Source};
-use crate::memory::Memory;
+use crate::call::args::{MapSource, Place, Source};
 use crate::{KernelArgs, Layout, Result};
-
-/// Where a launch goes, and who vouches for it.
-#[derive(Clone, Copy)]
-pub(crate) struct Setting<'a> {
-    /// `None` if it is only checked.
-    pub queue: Option<(&'a Memory, &'a Arc<CudaStream>)>,
-    /// It comes from a `SafeKernel`, so its geometry is the contract's, and its caller has promised
-    /// nothing.
-    pub is_safe: bool,
-}
 
 /// `None` for memory that gets its address at launch.
 #[inline(always)]
-pub(super) fn address_of(source: &Source<'_>, setting: Setting<'_>) -> Result<Option<u64>> {
+pub(super) fn address_of(source: &Source<'_>) -> Option<u64> {
     match &source.place {
-        Place::Ours(region) => Ok(Some(region.address)),
-        Place::Address { address, .. } => Ok(Some(*address)),
-        Place::Cudarc(slice) if !slice.is_tracked() => Ok(Some(slice.untracked_address())),
-        Place::Cudarc(slice) => setting.queue.map(|to| tracked_address(slice, to)).transpose(),
-        Place::Host { .. } | Place::Pinned { .. } | Place::Scratch { .. } | Place::List(_) => {
-            Ok(None)
-        }
+        Place::Ours(region) => Some(region.address),
+        Place::Address { address, .. } => Some(*address),
+        Place::Cudarc(slice) => Some(slice.address()),
+        Place::Host { .. } | Place::Pinned { .. } | Place::Scratch { .. } | Place::List(_) => None,
     }
-}
-
-/// cudarc tells the address only as it makes a stream wait for the slice's last write. The launch
-/// would wait for that too.
-#[inline(never)]
-fn tracked_address(
-    slice: &CudarcSlice<'_>,
-    (memory, stream): (&Memory, &Arc<CudaStream>),
-) -> Result<u64> {
-    let context = memory.context();
-    context.require(slice.context(), "the buffer")?;
-    let on = context.enter_stream(stream)?;
-    let mut uses = SliceUses::new(on, on.capture()?, &memory.pool);
-    uses.add(slice, false)
 }
 
 /// Refuses two arguments that overlap, if one is written. For a launch that is not safe, one of
@@ -57,12 +26,12 @@ fn tracked_address(
 #[inline(always)]
 pub(super) fn check_places<A: KernelArgs>(
     args: &mut A,
-    setting: Setting<'_>,
+    is_safe: bool,
     in_place: &[[usize; 2]],
 ) -> Result<()> {
     let mut all_apart = true;
     args.__pointers(&mut |_, value| all_apart &= value.downcast_ref().is_some_and(is_apart));
-    if all_apart { Ok(()) } else { list_and_compare(args, setting, in_place) }
+    if all_apart { Ok(()) } else { list_and_compare(args, is_safe, in_place) }
 }
 
 /// Whether Rust's borrows, or a copy of its own, keep it from overlapping in a way that matters.
@@ -79,12 +48,12 @@ fn is_copied(source: &Source<'_>) -> bool {
 #[inline(never)]
 fn list_and_compare<A: KernelArgs>(
     args: &mut A,
-    setting: Setting<'_>,
+    is_safe: bool,
     in_place: &[[usize; 2]],
 ) -> Result<()> {
     let mut values = SmallVec::<[(usize, &dyn Any); 32]>::new();
     args.__pointers(&mut |at, value| values.push((at, value)));
-    compare(const { &A::LAYOUT }, &values, setting, in_place)
+    compare(const { &A::LAYOUT }, &values, is_safe, in_place)
 }
 
 /// The device memory of the argument at offset `at`.
@@ -100,7 +69,7 @@ struct Extent {
 fn compare(
     layout: &Layout,
     values: &[(usize, &dyn Any)],
-    setting: Setting<'_>,
+    is_safe: bool,
     in_place: &[[usize; 2]],
 ) -> Result<()> {
     let mut sources = SmallVec::<[(usize, &Source<'static>); 32]>::new();
@@ -110,7 +79,7 @@ fn compare(
             is_copied(source)
                 || matches!(source.place, Place::Ours(_) | Place::Cudarc(_) | Place::Address { .. })
         });
-        if setting.is_safe && !is_known {
+        if is_safe && !is_known {
             let message = format_args!("a safe launch cannot take this kind of memory");
             return Err(blame(layout, at, breach(message)));
         }
@@ -118,35 +87,19 @@ fn compare(
         sources.extend(source.filter(|source| source.bytes > 0).map(|source| (at, source)));
     }
 
-    // The address of one of cudarc's slices may cost a driver call. It can overlap only another
-    // view of the same slice, or an address from elsewhere.
-    let identity = |source: &Source<'_>| match &source.place {
-        Place::Cudarc(slice) => Some(slice.identity()),
-        _ => None,
-    };
-    let mut slices: SmallVec<[usize; 32]> =
-        sources.iter().filter_map(|(_, source)| identity(source)).collect();
-    slices.sort_unstable();
-    let has_foreign = sources.iter().any(|(_, it)| matches!(it.place, Place::Address { .. }));
-    let is_alone = |slice| slices.get(slices.partition_point(|&it| it < slice) + 1) != Some(&slice);
-
     let mut extents = SmallVec::<[Extent; 32]>::new();
     for &(at, source) in &sources {
-        if !has_foreign && identity(source).is_some_and(is_alone) {
-            continue;
-        }
-        let address = address_of(source, setting).map_err(|error| blame(layout, at, error))?;
-        extents.extend(address.map(|start| Extent {
+        extents.extend(address_of(source).map(|start| Extent {
             start,
             end: start.saturating_add(source.bytes as u64),
             at,
             writes: source.direction.writes(),
-            restrict: setting.is_safe || terms_at(layout, at).has(Terms::RESTRICT),
+            restrict: is_safe || terms_at(layout, at).has(Terms::RESTRICT),
         }));
     }
     let Some([first, second]) = conflict(&mut extents, in_place) else { return Ok(()) };
     let bytes = first.end.min(second.end) - second.start;
-    let rule = match setting.is_safe {
+    let rule = match is_safe {
         true => "a safe launch takes no aliases",
         false => "the kernel declares one `__restrict__`",
     };

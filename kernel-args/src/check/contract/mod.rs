@@ -13,4 +13,3 @@ mod memory;
 pub(crate) use checks::check;
 pub(crate) use geometry::{Launched, launch_of};
 pub(crate) use lengths::lengths;
-pub(crate) use memory::Setting;
