@@ -61,7 +61,7 @@ pub enum ErrorKind {
     Fault,
     /// Any other failure of a driver call.
     Driver,
-    /// The closure of a library call returned an error.
+    /// The closure of a library call returned an error, or a C++ launcher failed.
     Library,
     /// The arguments or the geometry of a launch break the struct's contract.
     Contract,

@@ -8,6 +8,8 @@
 use crate::__private::Parts;
 pub use crate::__private::{Constness, Kind, Type};
 use crate::Param;
+#[cfg(feature = "runtime")]
+pub use crate::runtime::launcher::{Arguments, CudaRuntime, Launcher};
 pub use crate::{image::check::Known, types::*};
 #[cfg(feature = "float8")]
 pub use float8::{F8E4M3, F8E5M2};

@@ -24,7 +24,7 @@ pub use args::{
 };
 
 pub(crate) use needs::{InArena, Needs};
-pub(crate) use packed::{Call, Callee, LibraryCall, Pointer, Site};
+pub(crate) use packed::{Call, Callee, LauncherFacts, LibraryCall, Pointer, Site};
 pub(crate) use slice_uses::{Afterwards, SliceUses};
 pub(crate) use submit::Outputs;
 pub(crate) use variables::Variables;

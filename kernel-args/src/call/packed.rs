@@ -39,8 +39,17 @@ pub(crate) struct Site {
     pub location: &'static Location<'static>,
 }
 
+/// What sets a C++ launcher apart from other library calls.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LauncherFacts {
+    pub name: &'static str,
+    /// Why it can never wait for a graph.
+    pub direct: Option<&'static str>,
+}
+
 pub(crate) struct LibraryCall<'c> {
     pub site: Site,
+    pub launcher: Option<&'c LauncherFacts>,
     pub layout: Layout,
     /// The parameters decide all that it queues, so a capture of it can be used again.
     pub is_cached: bool,
@@ -48,6 +57,17 @@ pub(crate) struct LibraryCall<'c> {
     pub panic: &'c RefCell<Option<Box<dyn Any + Send>>>,
     /// Queues the work on the addresses in these parameters. It does not unwind.
     pub queue: &'c dyn Fn(&[u8]) -> Result<()>,
+}
+
+impl LibraryCall<'_> {
+    /// What a message calls one with this launcher and struct.
+    #[cold]
+    pub fn subject(launcher: Option<&LauncherFacts>, layout: &Layout) -> String {
+        match launcher {
+            Some(launcher) => format!("launcher `{}`", launcher.name),
+            None => format!("library call `{}`", layout.name()),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -54,7 +54,7 @@ pub(crate) use module::LoadedModule;
 pub(crate) use relaxed::Relaxed;
 pub(crate) use seldom::seldom;
 pub(crate) use shared_event::SharedEvent;
-pub(crate) use status::NOT_FOUND;
+pub(crate) use status::{NOT_FOUND, is_fault};
 pub(crate) use stream::{OwnedStream, Stream, StreamKey, UserStream};
 pub(crate) use sys::Geometry;
 pub(crate) use tensor_map::TiledDescriptor;

@@ -62,6 +62,11 @@ fn kind(call: &str, code: u32) -> ErrorKind {
     }
 }
 
+/// Whether the status ends the context. The CUDA runtime has the same numbers for these.
+pub(crate) fn is_fault(code: u32) -> bool {
+    kind("", code) == ErrorKind::Fault
+}
+
 /// Whether the status says that the driver has made no kernel of some PTX.
 pub(super) fn is_about_ptx(code: u32) -> bool {
     let compiler = [JIT_COMPILER_NOT_FOUND, UNSUPPORTED_PTX_VERSION, JIT_COMPILATION_DISABLED];

@@ -2,7 +2,6 @@
 
 use std::arch::asm;
 use std::cell::RefCell;
-use std::fmt::Display;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -11,24 +10,25 @@ use cudarc::driver::CudaStream;
 use smallvec::SmallVec;
 
 use crate::call::args::{Place, Source};
-use crate::call::{Call, Callee, LibraryCall, Pointer, Site, route};
+use crate::call::{Call, Callee, LauncherFacts, LibraryCall, Pointer, Site, route};
 use crate::check::contract::{self, Launched};
 use crate::memory::Memory;
 use crate::{Error, ErrorKind, KernelArgs, Result};
 
-/// A call with the bytes of a `handle` is cached.
+/// A call with the bytes of a `handle` is cached. `queue` gets the struct, and the parameters as C
+/// lays them out.
 ///
 /// # Safety
 ///
 /// As for `Runtime::library_call`, or with a handle as for `Runtime::cached_library_call`.
-pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
+pub(crate) unsafe fn library_call<A: KernelArgs>(
     memory: &Arc<Memory>,
     stream: &Arc<CudaStream>,
-    (site, handle): (Site, Option<&[MaybeUninit<u8>]>),
+    (site, handle, launcher): (Site, Option<&[MaybeUninit<u8>]>, Option<&LauncherFacts>),
     mut args: A,
-    mut queue: impl FnMut(&mut A) -> Result<(), E>,
+    mut queue: impl FnMut(&mut A, &[u8]) -> Result<()>,
 ) -> Result<()> {
-    let blame = |error: Error| error.about(format_args!("library call `{}`", A::LAYOUT.name()));
+    let blame = |error: Error| error.about(LibraryCall::subject(launcher, &A::LAYOUT));
     let on = memory.context().enter_stream(stream).map_err(blame)?;
     contract::check(&mut args, false, Launched::default).map_err(blame)?;
     // A library can ask for the lengths, so they follow the struct, and tell calls apart too.
@@ -80,18 +80,19 @@ pub(crate) unsafe fn library_call<A: KernelArgs, E: Display>(
                 *source = unsafe { placed.erase() };
             }
         });
-        let queue = || queue(&mut args).map_err(|error| error.to_string());
+        let queue = || queue(&mut args, params);
         // A panic waits until the capture has ended and the buffers know of the work.
         panic.take();
-        let message = catch_unwind(AssertUnwindSafe(queue)).unwrap_or_else(|payload| {
+        let queued = catch_unwind(AssertUnwindSafe(queue)).unwrap_or_else(|payload| {
             panic.replace(Some(payload));
-            Err("it panicked".into())
+            Err(Error::new(ErrorKind::Library, "it panicked"))
         });
-        memory.context().enter().and(message.map_err(|it| Error::new(ErrorKind::Library, it)))
+        memory.context().enter().and(queued)
     };
     let run = RefCell::new(&mut run);
     let queue = &|params: &[u8]| run.borrow_mut()(params);
-    let library = LibraryCall { site, layout: A::LAYOUT, is_cached, panic: &panic, queue };
+    let library =
+        LibraryCall { site, launcher, layout: A::LAYOUT, is_cached, panic: &panic, queue };
     // SAFETY: the library touches only what the pointers say, in the order of the stream.
     let queued = route::send_entered(
         &mut unsafe {

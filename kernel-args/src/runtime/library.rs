@@ -9,7 +9,7 @@ use cudarc::driver::CudaStream;
 use super::handle::Runtime;
 use crate::call::Site;
 use crate::kernel::library_call;
-use crate::{KernelArgs, Result};
+use crate::{Error, ErrorKind, KernelArgs, Result};
 
 impl Runtime {
     /// Calls a library such as cuBLAS on `stream`, in a way that joins the graph of a
@@ -55,7 +55,7 @@ impl Runtime {
         &self,
         stream: &Arc<CudaStream>,
         args: A,
-        queue: F,
+        mut queue: F,
     ) -> Result<()>
     where
         A: KernelArgs,
@@ -63,8 +63,9 @@ impl Runtime {
         F: FnMut(&mut A) -> Result<(), E>,
     {
         let site = Site { code: (typeid::of::<F>(), 0), location: Location::caller() };
+        let queue = |it: &mut A, _: &[u8]| queue(it).map_err(library_error);
         // SAFETY: it needs what this function does.
-        unsafe { library_call(&self.memory, stream, (site, None), args, queue) }
+        unsafe { library_call(&self.memory, stream, (site, None, None), args, queue) }
     }
 
     /// [`library_call`](Self::library_call), but a scope calls `queue` only for a value of `handle`
@@ -126,11 +127,16 @@ impl Runtime {
         };
         let code = (typeid::of::<(H, A)>(), queue as usize);
         let site = Site { code, location: Location::caller() };
+        let queue = |it: &mut A, _: &[u8]| queue(handle, it).map_err(library_error);
         // SAFETY: any bytes are `MaybeUninit`s, and these do not change. The rest is this function's
         // own safety section.
         unsafe {
             let bytes = std::slice::from_raw_parts((&raw const *handle).cast(), size_of::<H>());
-            library_call(&self.memory, stream, (site, Some(bytes)), args, |it| queue(handle, it))
+            library_call(&self.memory, stream, (site, Some(bytes), None), args, queue)
         }
     }
+}
+
+fn library_error(error: impl Display) -> Error {
+    Error::new(ErrorKind::Library, error.to_string())
 }

@@ -5,6 +5,7 @@ mod by_name;
 mod const_global;
 mod global;
 mod handle;
+pub(crate) mod launcher;
 mod library;
 mod module;
 

@@ -1,7 +1,7 @@
 //! The guard's findings, in words.
 
 use crate::call::args::{Direction, Place};
-use crate::call::{Call, Callee};
+use crate::call::{Call, Callee, LibraryCall};
 use crate::{Error, ErrorKind};
 
 /// More than these would bury the first.
@@ -10,7 +10,7 @@ const MOST_FINDINGS: usize = 8;
 pub(super) fn callee(call: &Call<'_>) -> String {
     match call.callee {
         Callee::Kernel(kernel, _) => format!("kernel `{}`", kernel.name),
-        Callee::Library(library) => format!("library call `{}`", library.layout.name()),
+        Callee::Library(library) => LibraryCall::subject(library.launcher, &library.layout),
         Callee::Zero | Callee::Copy => "a copy".into(),
     }
 }

@@ -7,7 +7,7 @@ use super::report;
 use super::unwritten::{Unwritten, Verdict};
 use crate::Result;
 use crate::call::args::{Direction, Encoding, Place};
-use crate::call::{Call, Callee, resolve};
+use crate::call::{Call, Callee, LibraryCall, resolve};
 use crate::driver::{HostPtr, Mapping, Relaxed, Stream};
 use crate::memory::{Comparison, Expected, Fences, Guard, Span, Way, copy_directly};
 
@@ -69,7 +69,7 @@ pub(crate) unsafe fn launch(
     // A fault up to here is another launch's.
     let relaxed = &Relaxed::enter()?;
     on.synchronize(relaxed)?;
-    if let Callee::Library(_) = call.callee {
+    if let Callee::Library(LibraryCall { launcher: None, .. }) = call.callee {
         // The closure may launch kernels of its own, so it cannot hold the fences.
         let callee = report::callee(call);
         guard.warn(format!("{callee}: the guard waits for it, but does not check its accesses"));
@@ -225,8 +225,9 @@ impl Guarded<'_, '_> {
 
     /// Whether the kernel writes nothing but the copies, as far as can be told.
     fn can_run_again(&self) -> Result<bool> {
+        // A launcher may keep anything on the host.
         let has_variables =
-            matches!(self.call.callee, Callee::Kernel(kernel, _) if kernel.may_have_variables);
+            !matches!(self.call.callee, Callee::Kernel(kernel, _) if !kernel.may_have_variables);
         let mut writes_elsewhere = self.writes_in_place || has_variables;
         for word in self.plain_words() {
             writes_elsewhere = writes_elsewhere || self.on.current.is_allocated(word)?;

@@ -8,7 +8,7 @@ use super::unseen::unseen_memory;
 use crate::call::args::Place;
 use crate::call::resolve::{self, Resolved, Rest};
 use crate::call::scope::{Otherwise, Scope, Why};
-use crate::call::{Call, Callee, InArena, Needs, Pointer};
+use crate::call::{Call, Callee, InArena, LibraryCall, Needs, Pointer};
 use crate::driver::UserStream;
 use crate::memory::{DeviceAllocation, Region, Reuse};
 use crate::{ErrorKind, Result};
@@ -64,10 +64,8 @@ impl Recorder {
                 state.stats.direct_library_reason = Some(reason);
                 drop(state);
                 if is_new {
-                    let (name, at) = (library.layout.name(), call.caller);
-                    log::warn!(
-                        "the library call `{name}` at {at} runs outside the graph: {reason}"
-                    );
+                    let subject = LibraryCall::subject(library.launcher, &library.layout);
+                    log::warn!("the {subject} at {} runs outside the graph: {reason}", call.caller);
                 }
             }
             Callee::Zero | Callee::Copy => {}

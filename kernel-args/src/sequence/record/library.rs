@@ -26,6 +26,9 @@ impl Recorder {
         library: &LibraryCall<'_>,
         on: UserStream<'_>,
     ) -> Joined {
+        if let Some(reason) = library.launcher.and_then(|it| it.direct) {
+            return Ok(Err(reason));
+        }
         if on.key() == StreamKey::LEGACY || on.key().is_per_thread() {
             return Ok(Err(DEFAULT_STREAM));
         }
