@@ -4,6 +4,7 @@ use super::*;
 
 scenarios!(
     it_takes_every_kind_of_memory,
+    a_view_needs_no_question_mark,
     a_list_can_be_put_together_at_run_time,
     a_write_through_a_shared_borrow_is_ordered,
     a_capture_replays_it,
@@ -30,6 +31,19 @@ fn it_takes_every_kind_of_memory(rig: &Rig) {
     }
     let expected = mixed(2 + 3 + 3, &mixed(1, &x, &y), &y);
     assert_same(&host, &expected);
+}
+
+fn a_view_needs_no_question_mark(rig: &Rig) {
+    let (on, x, copy) = (&rig.stream, words(N + 1, 1), rig.module.function("copy").unwrap());
+    let (from, to) = (rig.upload(on, &x).unwrap(), rig.zeros::<u32>(on, N).unwrap());
+    let copy_from = |start: usize| unsafe {
+        copy.builder(to.stream()).arg(&N).arg(&from.slice(start..)).arg(&to.slice(..)).launch(ALL)
+    };
+    copy_from(1).unwrap();
+    let error = copy_from(N + 2).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidValue);
+    assert!(error.to_string().contains("`copy`: the range 1002..1001 is not within"), "{error}");
+    assert_same(&to.to_vec(on).unwrap(), &x[1..]);
 }
 
 fn a_list_can_be_put_together_at_run_time(rig: &Rig) {

@@ -16,7 +16,7 @@ use crate::call::args::{Direction, MapSource, Source, ViewLayout};
 use crate::call::scope::{self, Why};
 use crate::call::{Call, Callee, Pointer, route};
 use crate::check::footprint;
-use crate::{Launch, Result};
+use crate::{Error, Launch, Result};
 
 /// The arguments of one launch of a [`Function`](crate::Function), collected one by one. It is used
 /// like cudarc's `LaunchArgs`, and checks them against the kernel.
@@ -41,12 +41,15 @@ pub struct LaunchBuilder<'a> {
     list: List,
     /// A scope on any stream may hold such a slice, and have steps that read it.
     pub(super) writes_shared_slice: bool,
+    /// The first argument that was an error in place of a view.
+    failure: Option<&'a Error>,
 }
 
 impl<'a> LaunchBuilder<'a> {
     #[inline]
     pub(super) fn new(kernel: &'a CheckedKernel, stream: &'a Arc<CudaStream>) -> Self {
-        Self { kernel, stream, list: List::new(kernel.loaded.size), writes_shared_slice: false }
+        let list = List::new(kernel.loaded.size);
+        Self { kernel, stream, list, writes_shared_slice: false, failure: None }
     }
 
     /// Checks the arguments, and queues the kernel as [`Kernel::launch`](crate::Kernel::launch)
@@ -56,7 +59,7 @@ impl<'a> LaunchBuilder<'a> {
     ///
     /// [`ErrorKind::Mismatch`](crate::ErrorKind::Mismatch) if the arguments do not match the
     /// kernel, unless the runtime [only logs that](crate::RuntimeBuilder::log_mismatches).
-    /// Otherwise as for `Kernel::launch`.
+    /// The error of a view that could not be made. Otherwise as for `Kernel::launch`.
     ///
     /// # Safety
     ///
@@ -69,6 +72,9 @@ impl<'a> LaunchBuilder<'a> {
     #[inline]
     #[track_caller]
     pub unsafe fn launch(&mut self, launch: impl Into<Launch>) -> Result<()> {
+        if let Some(error) = self.failure {
+            return Err(self.kernel.loaded.blame(error.clone()));
+        }
         self.kernel.check(&self.list.0, Location::caller())?;
         // SAFETY: the list is checked, and the rest is this function's own contract.
         unsafe { self.submit(&launch.into()) }.map_err(|error| self.kernel.loaded.blame(error))
@@ -154,6 +160,12 @@ impl<'a> LaunchBuilder<'a> {
         let index = self.push_type(ty);
         // SAFETY: only a launch uses the source, and the builder can launch only during `'a`.
         self.list.0.sources.push((index, unsafe { source.erase() }));
+        self
+    }
+
+    #[cold]
+    pub(super) fn push_failure(&mut self, error: &'a Error) -> &mut Self {
+        self.failure.get_or_insert(error);
         self
     }
 

@@ -6,7 +6,9 @@ use super::arg_type::{ArgType, buffer, declared};
 use super::launch_builder::LaunchBuilder;
 use crate::call::args::{CudarcSlice, Direction, Source};
 use crate::memory::{Elements, Region};
-use crate::{DeviceBuffer, DeviceView, DeviceViewMut, Element, In, InOut, Out, Scratch, TensorMap};
+use crate::{
+    DeviceBuffer, DeviceView, DeviceViewMut, Element, In, InOut, Out, Result, Scratch, TensorMap,
+};
 
 /// What [`LaunchBuilder::arg`] takes.
 ///
@@ -25,6 +27,9 @@ pub enum ByTrait {}
 
 #[derive(Debug)]
 pub enum SharedSlice {}
+
+#[derive(Debug)]
+pub enum Sliced {}
 
 impl<'a, A> Argument<'a, ByTrait> for A
 where
@@ -51,6 +56,16 @@ impl<'a, 's: 'a, T> Argument<'a, SharedSlice> for &'s CudaView<'_, T> {
     }
 }
 
+impl<'a, 's: 'a, T> Argument<'a, Sliced> for &'s Result<DeviceView<'_, T>> {
+    #[inline]
+    fn push<'b>(self, builder: &'b mut LaunchBuilder<'a>) -> &'b mut LaunchBuilder<'a> {
+        match self {
+            Ok(view) => builder.arg(view),
+            Err(error) => builder.push_failure(error),
+        }
+    }
+}
+
 impl<'a> LaunchBuilder<'a> {
     /// Adds the next argument.
     ///
@@ -59,6 +74,7 @@ impl<'a> LaunchBuilder<'a> {
     /// | `&value` of any `DeviceRepr` type | that value; a 64-bit integer may also be a pointer |
     /// | `&mut` of a `CudaSlice`, a [`DeviceBuffer`](crate::DeviceBuffer) or a view | a pointer that is read and written |
     /// | `&` of the same | a pointer, which counts as written unless it is `const`, or the kernel's PTX only reads it |
+    /// | `&buffer.slice(range)`, with no `?` | as for the view; if the range is out of bounds, the launch returns that error |
     /// | [`In`](crate::In), [`Out`](crate::Out), [`InOut`](crate::InOut), [`Scratch`](crate::Scratch), an `Option` of one or a reference to one, [`TensorMap`](crate::TensorMap) | as in a struct |
     ///
     /// This is cudarc's [`PushKernelArg`](cudarc::driver::PushKernelArg), which you can implement

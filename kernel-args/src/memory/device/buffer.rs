@@ -200,6 +200,11 @@ macro_rules! readable {
                 self.len() == 0
             }
 
+            /// The stream that the buffer was allocated on. It can be used on any other too.
+            pub fn stream(&self) -> &Arc<CudaStream> {
+                &self.region().allocation.home.cudarc
+            }
+
             /// The bare address. Nothing orders its uses or keeps the memory alive for them. From
             /// now on, no work on this allocation joins the graph of a [sequence](crate::Sequence).
             pub fn addr(&self) -> DeviceAddr<T> {
@@ -245,7 +250,7 @@ macro_rules! readable {
             }
 
             fn stream(&self) -> &Arc<CudaStream> {
-                &self.region().allocation.home.cudarc
+                Self::stream(self)
             }
         }
 
