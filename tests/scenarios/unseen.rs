@@ -9,6 +9,7 @@ scenarios!(
     a_launch_on_a_buffer_whose_address_was_given_out_goes_at_once,
     asking_for_an_address_queues_the_steps_on_its_buffer,
     a_write_through_a_shared_borrow_comes_after_the_steps_that_read_it,
+    a_write_through_device_ptr_comes_after_the_steps_that_read_it,
     the_runtime_flushes_for_code_that_has_no_run,
     the_cuts_name_each_place_and_its_reason,
 );
@@ -172,6 +173,18 @@ fn a_write_through_a_shared_borrow_comes_after_the_steps_that_read_it(rig: &Rig)
     });
     all.unwrap();
     assert_eq!((y.to_vec(on).unwrap()[0], read_slice(on, &x)[0]), (0, 7));
+}
+
+fn a_write_through_device_ptr_comes_after_the_steps_that_read_it(rig: &Rig) {
+    let (on, mut sequence) = (&rig.stream, Sequence::new(rig, &rig.stream));
+    let (x, mut y) = (rig.upload(on, &[7u32; N]).unwrap(), rig.zeros(on, N).unwrap());
+    let all = sequence.scope(|_| -> Result<()> {
+        unsafe { rig.copy.launch(on, Launch::linear(N), Transfer::new(N, &x, &mut y)) }?;
+        let (to, _guard) = x.device_ptr(on);
+        Ok(unsafe { cudarc::driver::result::memset_d8_async(to, 0, 4 * N, on.cu_stream()) }?)
+    });
+    all.unwrap();
+    assert_same(&y.to_vec(on).unwrap(), &[7; N]);
 }
 
 fn the_runtime_flushes_for_code_that_has_no_run(rig: &Rig) {

@@ -33,9 +33,10 @@ impl Scope for Recorder {
         self.note_direct(call, reason).map(|()| false)
     }
 
-    fn lend(&self, region: Region<'_>, writes: bool, why: Why) -> bool {
+    fn lend(&self, region: Region<'_>, _writes: bool, why: Why) -> bool {
+        // Programs take their outputs' addresses from `device_ptr` too, so any use may be a write.
         // The tracker would flush too, but it does not know the place. It meets any failure again.
-        if region.allocation.tracker.is_marked(region.access(writes)) {
+        if region.allocation.tracker.is_marked(region.access(true)) {
             _ = self.flush_for(why);
         }
         false
