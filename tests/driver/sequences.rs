@@ -111,6 +111,28 @@ fn the_cache_of_graphs_is_bounded_and_keeps_the_recent_ones() {
 }
 
 #[test]
+fn a_run_of_many_parts_keeps_graphs_that_come_back_much_later() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let (nothing, mut sequence) =
+            (rig.kernel::<Nothing>("nothing"), Sequence::new(&rig.runtime, &rig.stream));
+        let mut run = |launches| {
+            let all = sequence.scope(|_| {
+                (0..launches)
+                    .try_for_each(|_| launch(&nothing, &rig.stream, Launch::linear(1), Nothing))
+            });
+            all.unwrap();
+            sequence.stats().graphs_built
+        };
+        // The last part of the run has 40 lengths in turn, over 160 runs.
+        let mut lap = || (441..=480).flat_map(|launches| [launches; 4]).map(&mut run).last();
+        let built = lap();
+        assert!(built > Some(40), "{built:?}");
+        assert_eq!(lap(), built);
+    });
+}
+
+#[test]
 fn an_error_or_a_panic_still_queues_the_launches_so_far() {
     on_every_driver(|driver| {
         let rig = driver.rig();

@@ -10,7 +10,9 @@ use crate::Result;
 use crate::driver::{Current, Executable, Graph, Node, Relaxed, Work};
 use crate::sequence::stats::SequenceStats;
 
-/// What has not been used for this many runs is forgotten, once there are more entries than this.
+/// What has not been used for this many runs is forgotten, once there are more entries than so
+/// many runs have parts. A long loop may come back to a shape much later, as a model does to
+/// cuBLAS's kernels for short contexts with each new prompt.
 pub(crate) const RUNS_KEPT: u64 = 32;
 
 // Steps earn credit and building a graph spends it, so that building cannot make a sequence much
@@ -134,6 +136,8 @@ impl Family {
 pub(crate) struct GraphCache {
     families: HashMap<Vec<usize>, Family, FixedState>,
     credit: i64,
+    /// How many parts there were since the last look for old shapes.
+    parts: usize,
 }
 
 /// When a shape that has no graph gets one.
@@ -149,11 +153,13 @@ pub(crate) enum Build {
 
 impl GraphCache {
     pub fn new() -> Self {
-        Self { families: HashMap::default(), credit: MOST_CREDIT }
+        Self { families: HashMap::default(), credit: MOST_CREDIT, parts: 0 }
     }
 
+    /// Call this once in `RUNS_KEPT` runs.
     pub fn forget_old(&mut self, run: u64) {
-        if self.families.len() as u64 > RUNS_KEPT {
+        let entries: usize = self.families.values().map(|it| it.graphs.len().max(1)).sum();
+        if entries > std::mem::take(&mut self.parts).max(RUNS_KEPT as usize) {
             self.families.retain(|_, family| family.last_run + RUNS_KEPT >= run);
         }
     }
@@ -173,6 +179,7 @@ impl GraphCache {
         if build == Build::Never {
             return Ok(None);
         }
+        self.parts += 1;
         if let Some(Follows { ends, steps }) = follows {
             [&[EDGES][..], ends, steps].iter().for_each(|it| plan.shape.extend_from_slice(it));
         }
