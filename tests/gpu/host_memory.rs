@@ -47,8 +47,8 @@ fn pinning_is_not_bound_by_the_limit_on_locked_memory() {
         assert_eq!(unsafe { setrlimit(LOCKED_MEMORY, &[0, 0]) }, 0);
         // Root would be exempt. For anyone else this fails, and need not work.
         unsafe { setuid(65534) };
-        let buffer = rig.host_allocator().zeros::<u8>(64 * MIB).unwrap();
-        assert!(buffer.is_pinned() && flags(&buffer).is_some());
+        let mut buffer = rig.host_allocator().zeros::<u8>(64 * MIB).unwrap();
+        assert!(buffer.is_pinned() && flags(pinned_address(&mut buffer, &rig.stream)).is_some());
     });
 }
 

@@ -1,14 +1,14 @@
 //! Orders the uses of cudarc's slices: with cudarc's own events where it records them, and by hand
 //! where it means to and does not.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use cudarc::driver::{CudaStream, SyncOnDrop};
 use smallvec::{Array, SmallVec};
 
 use super::args::CudarcSlice;
 use crate::driver::deferred::{Progress, RELEASES};
-use crate::driver::{Capture, Event, RawEvent, Relaxed, Stream, StreamKey, UserStream};
+use crate::driver::{Capture, Event, RawEvent, Relaxed, Stream, StreamKey, UserStream, lock};
 use crate::memory::Pool;
 use crate::{Error, ErrorKind, Result};
 
@@ -23,11 +23,18 @@ pub(crate) struct SliceUses<'a> {
     afterwards: Afterwards,
 }
 
+/// Counts the times that reads were recorded, and makes them take turns.
+static READS: Mutex<u64> = Mutex::new(0);
+
 /// What lets the later uses of some slices wait for ours. The slices outlive it.
 #[derive(Clone, Default)]
 pub(crate) struct Afterwards {
     /// The events that cudarc's guards would record.
     reads: SmallVec<[RawEvent; 32]>,
+    /// The events for writes of the same slices, as far as they are known.
+    awaited: SmallVec<[RawEvent; 32]>,
+    /// The count of [`READS`] before the stream waited for those.
+    awaited_at: Option<u64>,
     writes: SmallVec<[RawEvent; 32]>,
     /// The own streams of the slices that need ordering by hand.
     pub homes: SmallVec<[Arc<CudaStream>; 4]>,
@@ -42,12 +49,20 @@ impl Afterwards {
         if self.reads.is_empty() {
             return Ok(());
         }
-        // cudarc has one event for a slice's readers, so ours must follow the earlier ones too.
-        let join = pool.join_stream(on.current, user)?;
+        // cudarc has one event for a slice's readers, so ours must not replace an earlier one's.
+        let (join, mut count) = (pool.join_stream(on.current, user)?, lock(&READS));
+        let is_first =
+            self.awaited_at.take() == Some(*count) && self.awaited.len() == self.reads.len();
+        *count += 1;
+        let (reads, mut awaited) = (self.reads.drain(..), self.awaited.drain(..));
+        if join.is_none() && is_first {
+            // The event for writes serves as well, and the stream has just waited for that.
+            return awaited.try_for_each(|event| event.record(on));
+        }
         join.map(|join| join.wait_stream(on)).transpose()?;
         let join = join.unwrap_or(on);
-        self.reads
-            .drain(..)
+        reads
+            .into_iter()
             .try_for_each(|event| join.wait_event(&event).and_then(|()| event.record(join)))
     }
 
@@ -55,7 +70,7 @@ impl Afterwards {
         self.reads.is_empty() && self.writes.is_empty() && self.homes.is_empty()
     }
 
-    /// Takes over what `other` has to do.
+    /// Takes over what `other` has to do, which is for later.
     pub fn merge(&mut self, other: Self) {
         fn add<A: Array<Item: PartialEq>>(all: &mut SmallVec<A>, new: SmallVec<A>) {
             for item in new {
@@ -96,11 +111,19 @@ impl<'a> SliceUses<'a> {
         if self.capturing {
             return self.wait_outside_capture(slice, writes);
         }
+        if !writes && self.afterwards.reads.is_empty() {
+            self.afterwards.awaited_at = Some(*lock(&READS));
+        }
         let (address, mut guard) = slice.device_ptr(self.on.cudarc, writes);
         if let SyncOnDrop::Record(parts) = &mut guard {
-            let Afterwards { reads, writes: written, .. } = &mut self.afterwards;
-            let events = if writes { written } else { reads };
-            events.extend(parts.take().map(|(event, _)| RawEvent::of(event)));
+            match parts.take() {
+                Some((event, _)) if writes => self.afterwards.writes.push(RawEvent::of(event)),
+                Some((event, _)) => {
+                    self.afterwards.reads.push(RawEvent::of(event));
+                    self.afterwards.awaited.extend(slice.write_event(event).map(RawEvent::of));
+                }
+                None => {}
+            }
         }
         Ok(address)
     }
@@ -128,7 +151,7 @@ impl<'a> SliceUses<'a> {
     /// Completes the waits for the slices' earlier uses.
     #[inline]
     fn wait(&mut self) -> Result<()> {
-        let (on, Afterwards { reads, writes, homes }) = (*self.on, &mut self.afterwards);
+        let (on, Afterwards { reads, writes, homes, .. }) = (*self.on, &mut self.afterwards);
         // A capture cannot wait for outside work, so the host does.
         let wait = |event: &RawEvent| match self.capturing {
             true => event.synchronize(&Relaxed::enter()?),

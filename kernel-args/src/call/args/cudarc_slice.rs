@@ -110,6 +110,15 @@ impl<'a> CudarcSlice<'a> {
         self.untracked_address()
     }
 
+    /// The event that cudarc records after a write, given the one for a `read`.
+    #[inline]
+    pub fn write_event(&self, read: &CudaEvent) -> Option<&'a CudaEvent> {
+        match self {
+            Self::Shared(view) => ViewLayout::get(self.context()).ok()??.write_event(view, read),
+            Self::Exclusive(_) => None,
+        }
+    }
+
     /// The address, at no cost unless cudarc [tracks](Self::is_tracked) the slice.
     #[inline(always)]
     pub fn untracked_address(&self) -> u64 {

@@ -6,9 +6,10 @@
 
 use std::arch::asm;
 use std::mem::{self, MaybeUninit};
+use std::ptr;
 use std::sync::OnceLock;
 
-use cudarc::driver::{CudaContext, CudaView, CudaViewMut};
+use cudarc::driver::{CudaContext, CudaEvent, CudaView, CudaViewMut};
 
 use crate::Result;
 use crate::driver::{Relaxed, make_current};
@@ -22,6 +23,8 @@ const SAMPLE_ADDRESS: u64 = 0x5eed_0001;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ViewLayout {
     address_word: usize,
+    /// Those that refer to the two events, in either order.
+    event_words: [usize; 2],
 }
 
 impl ViewLayout {
@@ -47,23 +50,43 @@ impl ViewLayout {
             own.default_stream().upgrade_device_ptr::<u8>(SAMPLE_ADDRESS, 0)
         };
         let (shared, exclusive) = (words(&sample.as_view()), words(&sample.as_view_mut()));
+        let stream = ptr::from_ref(sample.stream()).addr() as u64;
         sample.leak();
         drop(own);
         make_current(context)?;
-        Ok(Self::of(shared, exclusive))
+        Ok(Self::of(shared, exclusive, stream))
     }
 
     /// From the two views of the sample. Equal words prove equal places only if no two fields have
     /// the same value.
-    fn of(shared: [u64; WORDS], exclusive: [u64; WORDS]) -> Option<Self> {
+    fn of(shared: [u64; WORDS], exclusive: [u64; WORDS], stream: u64) -> Option<Self> {
         let are_distinct = (0..WORDS).all(|at| !shared[..at].contains(&shared[at]));
         let address_word = shared.iter().position(|&word| word == SAMPLE_ADDRESS)?;
-        (are_distinct && shared == exclusive).then_some(Self { address_word })
+        let others = (0..WORDS).filter(|&at| ![SAMPLE_ADDRESS, 0, stream].contains(&shared[at]));
+        let event_words = Vec::from_iter(others).try_into().ok()?;
+        (are_distinct && shared == exclusive).then_some(Self { address_word, event_words })
     }
 
     /// The slice's address, with nothing ordered.
     pub fn address(self, view: &CudaView<'_, u8>) -> u64 {
         words(view)[self.address_word]
+    }
+
+    /// The event that cudarc records after a write, given the one for a `read`.
+    #[inline]
+    pub fn write_event<'a>(
+        self,
+        view: &CudaView<'a, u8>,
+        read: &CudaEvent,
+    ) -> Option<&'a CudaEvent> {
+        let [a, b] = self.event_words.map(|at| {
+            // SAFETY: the word is within the view, and any word is a valid raw pointer.
+            unsafe { ptr::from_ref(view).cast::<*const Option<CudaEvent>>().add(at).read() }
+        });
+        let other = [(a, b), (b, a)].into_iter().find(|it| ptr::addr_eq(it.0, read))?.1;
+        // SAFETY: a view has two references beside its stream's, and one has proved to be that to
+        // the slice's `Option` of a read event. The other is its twin, borrowed for `'a` too.
+        unsafe { (*other).as_ref() }
     }
 
     /// The same range as a view whose uses cudarc orders as writes.
@@ -98,19 +121,23 @@ mod tests {
     #[test]
     fn only_views_with_every_field_in_the_same_place_are_accepted() {
         let sample = [8, 16, 24, SAMPLE_ADDRESS, 0];
-        assert_eq!(ViewLayout::of(sample, sample), Some(ViewLayout { address_word: 3 }));
-        assert_eq!(ViewLayout::of(sample, [16, 8, 24, SAMPLE_ADDRESS, 0]), None);
+        assert_eq!(
+            ViewLayout::of(sample, sample, 16),
+            Some(ViewLayout { address_word: 3, event_words: [0, 2] })
+        );
+        assert_eq!(ViewLayout::of(sample, sample, 32), None);
+        assert_eq!(ViewLayout::of(sample, [16, 8, 24, SAMPLE_ADDRESS, 0], 16), None);
 
         let (ambiguous, without_address) = ([8, 8, 24, SAMPLE_ADDRESS, 0], [8, 16, 24, 32, 0]);
-        assert_eq!(ViewLayout::of(ambiguous, ambiguous), None);
-        assert_eq!(ViewLayout::of(without_address, without_address), None);
+        assert_eq!(ViewLayout::of(ambiguous, ambiguous, 24), None);
+        assert_eq!(ViewLayout::of(without_address, without_address, 24), None);
     }
 
     #[test]
     fn a_view_with_a_field_more_or_less_is_refused() {
         for view in [words(&[SAMPLE_ADDRESS, 0, 8, 16]), words(&[SAMPLE_ADDRESS, 0, 8, 16, 24, 32])]
         {
-            assert_eq!(ViewLayout::of(view, view), None);
+            assert_eq!(ViewLayout::of(view, view, 8), None);
         }
     }
 }

@@ -37,7 +37,7 @@ pub(super) struct Cache<B> {
     /// number. An empty list stays until an eviction, so that a warm loop does not change the map.
     ready: BTreeMap<(StreamKey, usize), VecDeque<Entry<B>>>,
     shared: HashMap<StreamKey, Shared<B>, FixedState>,
-    shared_bytes: usize,
+    pub shared_bytes: usize,
     pub bytes: usize,
     pub arrivals: u64,
 }

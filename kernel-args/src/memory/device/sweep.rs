@@ -103,7 +103,9 @@ impl Sweep {
     /// Leaves a full cache some room, so that the next drop does not fill it again.
     fn evict(&mut self, cutoff: u64) {
         let mut cache = lock(&self.pool.cache);
-        let limit = self.pool.room(cache.bytes, 0);
+        // Blocks that other streams still use would only be replaced by new ones.
+        let limit =
+            self.pool.cache_limit().min(self.pool.room(cache.bytes, 0) + cache.shared_bytes);
         if cutoff > 0 || cache.bytes > limit {
             let room = if cache.bytes > limit { limit - limit / 8 } else { limit };
             self.blocks.append(&mut cache.evict(cutoff, room));
