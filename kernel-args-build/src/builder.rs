@@ -174,7 +174,8 @@ impl Build {
         self
     }
 
-    /// Adds terms to the contract of a pointer, such as `len = m * k, align = 16`.
+    /// Adds terms to the contract of a pointer, such as `len = m * k, align = 16`. A term for a
+    /// pointer by its name overrides the same term for a pattern with `*`.
     pub fn pointer_contract(
         &mut self,
         owner: impl Into<String>,

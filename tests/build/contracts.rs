@@ -52,6 +52,20 @@ mod nvcc {
 
     #[test]
     #[ignore = "needs nvcc"]
+    fn a_term_for_one_pointer_overrides_that_for_all() {
+        let project = Project::new("contract-override");
+        let mut build = project.source(SOURCE);
+        build.pointer_contract("rows", "sums", "len = a.len().min(grid[0]), in_place = a");
+        build.pointer_contract("rows", "*", "len = m, align = 16").compile().unwrap();
+        let expected = [
+            "#[kernel_args(len = m, align = 16)] a:",
+            "#[kernel_args(len = a.len().min(grid[0]), in_place = a, align = 16)] sums:",
+        ];
+        assert_has(&project.read("src/kernels.rs"), &expected);
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
     fn a_generated_struct_can_be_trusted_and_marks_restrict_only_on_request() {
         let project = Project::new("contracts");
         let mut build = project.source(SOURCE);

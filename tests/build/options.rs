@@ -55,10 +55,12 @@ mod nvcc {
         let build = || project.source("__global__ void k(int) {}");
         assert_eq!(archs(build().format(Format::Cubin), "src/kernels.cubin"), ["sm_90"]);
         assert_eq!(archs(build().format(Format::Ptx), "src/kernels.ptx"), ["compute_90"]);
-        assert_eq!(
-            archs(build().archs(["sm_90a", "compute_80"]), "src/kernels.fatbin"),
-            ["compute_80", "sm_90", "sm_90a"]
-        );
+        let mut build = build();
+        build.archs(["sm_90a", "compute_80"]);
+        let with_ptx = ["compute_80", "compute_90", "compute_90a", "sm_90", "sm_90a"];
+        assert_eq!(archs(&mut build, "src/kernels.fatbin"), with_ptx);
+        build.format(Format::FatbinWithoutPtx);
+        assert_eq!(archs(&mut build, "src/kernels.fatbin"), ["compute_80", "sm_90", "sm_90a"]);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use crate::error::{Result, bail};
 use crate::model::{Param, Type};
 
 pub(super) const OF_OWNERS: &[&str] = &["threads", "grid", "block", "shared_memory", "requires"];
-pub(super) const OF_POINTERS: &[&str] = &["len", "align", "restrict"];
+pub(super) const OF_POINTERS: &[&str] = &["len", "align", "restrict", "in_place"];
 
 /// Refuses text that is anything but a list of terms, since it goes into an attribute as it is.
 pub(super) fn require_terms(subject: &str, terms: &str, keys: &[&str]) -> Result<()> {
@@ -36,6 +36,21 @@ pub(super) fn require_terms(subject: &str, terms: &str, keys: &[&str]) -> Result
 /// The attributes of a struct with these terms.
 pub(super) fn attributes(terms: &[&str]) -> String {
     terms.iter().map(|terms| format!("#[kernel_args({})]\n", terms.trim())).collect()
+}
+
+/// Takes each key's terms from the most specific of the rules that state it, which have their rank.
+pub(super) fn most_specific(rules: &[(u8, &str)]) -> Vec<String> {
+    let terms = rules.iter().flat_map(|&(rank, terms)| {
+        let mut depth = 0;
+        let ends_term = move |sign| {
+            depth += i32::from(matches!(sign, '(' | '[')) - i32::from(matches!(sign, ')' | ']'));
+            sign == ',' && depth == 0
+        };
+        terms.split(ends_term).map(move |term| (rank, term.split('=').next().map(str::trim), term))
+    });
+    let terms: Vec<_> = terms.filter(|it| !it.2.trim().is_empty()).collect();
+    let stands = |&&(rank, key, _): &&_| !terms.iter().any(|it| it.1 == key && it.0 > rank);
+    terms.iter().filter(stands).map(|it| it.2.to_owned()).collect()
 }
 
 /// Gives a pointer these terms.

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use kernel_args::__build::without_tags;
 use kernel_args::Signature;
 
-use super::contracts::{OF_OWNERS, OF_POINTERS, require_terms};
+use super::contracts::{OF_OWNERS, OF_POINTERS, most_specific, require_terms};
 use super::patterns::{Names, fits, nearest};
 use super::rust_type::RustType;
 use crate::error::{Result, bail};
@@ -121,7 +121,7 @@ impl<'r> Usage<'r> {
         refuse: impl Fn(&Role) -> Option<&'static str>,
     ) -> Vec<Role> {
         self.owners.insert(owner.usual().to_owned());
-        let mut roles = Vec::new();
+        let (mut roles, mut contracts) = (Vec::new(), Vec::new());
         for (index, (owners, pattern, role)) in self.rules.pointers.iter().enumerate() {
             if !owner.fit(owners) {
                 continue;
@@ -134,11 +134,16 @@ impl<'r> Usage<'r> {
                 }
                 (true, None) => {
                     self.used.insert(Rule::Pointer(index));
-                    roles.push(role.clone());
+                    let rank = 2 * u8::from(!pattern.contains('*')) + u8::from(owners != "*");
+                    match role {
+                        Role::Contract(terms) => contracts.push((rank, terms.as_str())),
+                        _ => roles.push(role.clone()),
+                    }
                 }
                 (false, _) => {}
             }
         }
+        roles.extend(most_specific(&contracts).into_iter().map(Role::Contract));
         let elements: HashSet<_> =
             roles.iter().filter(|role| matches!(role, Role::Element(_))).collect();
         if elements.len() > 1 {

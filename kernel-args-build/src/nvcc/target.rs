@@ -18,9 +18,13 @@ use crate::error::{Error, Result, bail};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
-    /// Machine code for each `sm_NN` and PTX for each `compute_NN` of the list.
+    /// Machine code for each `sm_NN` of the list, and PTX for each `sm_NN` and `compute_NN`. The
+    /// PTX lets launches be checked for buffers that are too short.
     #[default]
     Fatbin,
+    /// The same, with PTX only for each `compute_NN`. Launches of the machine code are then not
+    /// checked against their footprints.
+    FatbinWithoutPtx,
     /// Machine code for one `sm_NN`.
     Cubin,
     /// PTX for one architecture.
@@ -94,7 +98,7 @@ impl Targets {
     /// The extension of the image's file.
     pub fn extension(&self) -> &'static str {
         match self.format {
-            Format::Fatbin => "fatbin",
+            Format::Fatbin | Format::FatbinWithoutPtx => "fatbin",
             Format::Cubin => "cubin",
             Format::Ptx => "ptx",
         }
@@ -107,17 +111,22 @@ impl Targets {
         capabilities
     }
 
+    /// Whether PTX was asked for. That which only serves the checks may be lost to the linker.
     pub fn has_ptx(&self) -> bool {
         self.format == Format::Ptx || self.archs.iter().any(|arch| arch.prefix == "compute")
     }
 
     pub fn arguments(&self) -> Vec<String> {
-        self.arguments_with(|prefix| if self.format == Format::Ptx { "compute" } else { prefix })
+        self.arguments_with(|prefix| match self.format {
+            Format::Ptx => vec!["compute"],
+            Format::Fatbin => vec!["compute", prefix],
+            _ => vec![prefix],
+        })
     }
 
     /// The linker gives only machine code.
     pub fn link_arguments(&self) -> Vec<String> {
-        [self.arguments_with(|_| "sm"), vec!["-dlink".to_owned()]].concat()
+        [self.arguments_with(|_| vec!["sm"]), vec!["-dlink".to_owned()]].concat()
     }
 
     /// The architectures, for `-E`. That reads the source for the first, and lists all in a macro.
@@ -127,9 +136,11 @@ impl Targets {
         gencodes
     }
 
-    fn arguments_with(&self, code: impl Fn(&'static str) -> &'static str) -> Vec<String> {
-        let gencodes = self.archs.iter().map(|Arch { capability, prefix }| {
-            format!("-gencode=arch=compute_{capability},code={}_{capability}", code(prefix))
+    fn arguments_with(&self, codes: impl Fn(&'static str) -> Vec<&'static str>) -> Vec<String> {
+        let gencodes = self.archs.iter().flat_map(|&Arch { capability, prefix }| {
+            let gencode =
+                move |code| format!("-gencode=arch=compute_{capability},code={code}_{capability}");
+            codes(prefix).into_iter().map(gencode)
         });
         // With `-ptx`, nvcc would not write its list of kernels. It keeps the PTX of a fatbin.
         let output = if self.format == Format::Cubin { "-cubin" } else { "-fatbin" };
