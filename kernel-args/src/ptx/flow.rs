@@ -127,7 +127,7 @@ impl Flow<'_> {
                 return Origins { place, ..value(a).plus(value(&Number(*bytes))) };
             }
             // The distance between two pointers leads from either to the other.
-            (b"sub", [a, b]) if value(b).firm != Bases::default() => {
+            (b"sub", [_, b]) if value(b).firm != Bases::default() => {
                 any.firmed().or(Origins::small())
             }
             (b"add" | b"sub" | b"or" | b"and" | b"xor", [a, b]) => value(a).plus(value(b)),
