@@ -27,6 +27,8 @@ collect "$bundle/tests" --package kernel-args-tests --test 'gpu*'
 collect "$bundle/examples" --package kernel-args-tests --package kernel-args --examples
 collect "$bundle/examples" --manifest-path examples/from-source/Cargo.toml
 mv "$bundle/examples/bench" "$bundle/bench"
+"$NVCC" -O2 -shared -Xcompiler=-fPIC -arch=sm_80 -L "$(dirname "$NVCC")/../lib" examples/bench/launchers.cu \
+    -o "$bundle/launchers.so"
 cp tests/run-bundle.sh "$bundle/run.sh"
 cp tests/gpu/not-under-*.txt "$bundle"
 du -sh "$bundle"

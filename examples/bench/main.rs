@@ -11,6 +11,7 @@ mod floor;
 mod guard;
 mod hand_graph;
 mod kept_graphs;
+mod launchers;
 mod launches;
 mod long_runs;
 mod measure;
@@ -89,6 +90,7 @@ const CASES: &[Case] = &[
     case("round_trip_256m", |rig| round_trips::pageable(rig, 256 * MIB), 4.0, 1.3),
     case("round_trip_pinned_256m", |rig| round_trips::pinned(rig, 256 * MIB), 0.0, 1.05),
     case("sequence_100", sequences::hundred, 4.5, 1.1),
+    case("launchers", launchers::in_a_sequence, 1.5, 1.15),
     case("pipeline", pipeline::two_stages, 1.0 / 1.03, ANY),
     case("branches", branches::ninety_six, 4.0, 1.15),
     case("decode_own", |_| decode::against_frozen(&Rig::untracked()?, false), 0.0, 0.95),

@@ -13,23 +13,23 @@ use crate::measure::{Plan, Times, verify};
 use crate::rig::{Rig, blocks_for};
 
 const LAUNCHES: usize = 100;
-const SLOT: usize = 256;
+pub const SLOT: usize = 256;
 const LEN: usize = LAUNCHES * SLOT;
 
 /// The arguments of one saxpy.
-struct Step {
-    n: i32,
-    a: f32,
+pub struct Step {
+    pub n: i32,
+    pub a: f32,
     /// Of both buffers.
-    range: Range<usize>,
+    pub range: Range<usize>,
 }
 
-fn runs() -> impl FnMut() -> [Step; LAUNCHES] {
+pub fn runs<const N: usize>() -> impl FnMut() -> [Step; N] {
     let mut run = 0;
     move || {
         run += 1;
         std::array::from_fn(|launch| {
-            let start = (run + 3 * launch) % LAUNCHES * SLOT;
+            let start = (run + 3 * launch) % N * SLOT;
             Step {
                 n: (SLOT - run % 2) as i32,
                 a: ((run + launch) % 5) as f32,
@@ -55,8 +55,8 @@ pub fn hundred(rig: &Rig) -> Result<Times> {
         let [x, y] = starts.map(|start| start + 4 * range.start as u64);
         Packed(n, a, x, y)
     };
-    let hand = HandGraph::new(function, 1, 1, &runs()().map(pack))?;
-    let [mut our_runs, mut cudarc_runs, mut floor_runs] = [(); 3].map(|()| runs());
+    let hand = HandGraph::new(function, 1, 1, &runs::<LAUNCHES>()().map(pack))?;
+    let [mut our_runs, mut cudarc_runs, mut floor_runs] = [(); 3].map(|()| runs::<LAUNCHES>());
 
     let ours = &mut || {
         sequence.scope(|_| {
@@ -80,12 +80,16 @@ pub fn hundred(rig: &Rig) -> Result<Times> {
     let (medians, calls) =
         plan.race(&mut [ours, cudarc, &mut || hand.run(rig, &floor_runs().map(pack))])?;
 
-    let mut expected = vec![0.0; LEN];
-    for Step { n, a, range } in std::iter::repeat_with(runs()).take(calls).flatten() {
+    let results = [our_y.to_vec(stream)?, stream.clone_dtoh(&y)?, stream.clone_dtoh(&floor_y)?];
+    verify_runs::<LAUNCHES>(calls, results)?;
+    Ok(Times::new(&medians))
+}
+
+/// Each of the `results` must be that of so many runs on ones.
+pub fn verify_runs<const N: usize>(count: usize, results: [Vec<f32>; 3]) -> Result<()> {
+    let mut expected = vec![0.0; N * SLOT];
+    for Step { n, a, range } in std::iter::repeat_with(runs::<N>()).take(count).flatten() {
         expected[range][..n as usize].iter_mut().for_each(|y| *y += a);
     }
-    for y in [our_y.to_vec(stream)?, stream.clone_dtoh(&y)?, stream.clone_dtoh(&floor_y)?] {
-        verify(&y, |index| expected[index])?;
-    }
-    Ok(Times::new(&medians))
+    results.iter().try_for_each(|y| verify(y, |index| expected[index]))
 }

@@ -121,9 +121,39 @@ impl Build {
         self
     }
 
-    /// Selects kernels to bind. If none is selected, all are bound. The image holds them all.
+    /// Selects kernels to bind. If no kernel and no launcher is selected, all kernels are bound. The
+    /// image holds them all.
     pub fn kernel(&mut self, name: impl Into<String>) -> &mut Self {
         self.rules.kernels.push(name.into());
+        self
+    }
+
+    /// Selects launchers to bind: `extern "C"` functions that the sources define for the host. Each
+    /// gets a struct with a method `call`, and takes the choices that a kernel does.
+    ///
+    /// [`compile`](Self::compile) then also links the host code of every source, and the CUDA
+    /// runtime. Kernels are bound only if [`kernel`](Self::kernel) or
+    /// [`instantiate`](Self::instantiate) is given too.
+    pub fn launcher(&mut self, name: impl Into<String>) -> &mut Self {
+        self.rules.launchers.push(name.into());
+        self
+    }
+
+    /// Makes a launcher's pointer a slice, for memory that it reads or writes on the host.
+    pub fn host(&mut self, launcher: impl Into<String>, pointer: impl Into<String>) -> &mut Self {
+        self.mark(launcher.into(), pointer.into(), Role::Host)
+    }
+
+    /// Hands the caller's stream to this parameter of a launcher, which is an integer or a `void*`.
+    /// A `cudaStream_t` gets it in any case.
+    pub fn stream(&mut self, launcher: impl Into<String>, param: impl Into<String>) -> &mut Self {
+        self.mark(launcher.into(), param.into(), Role::Stream)
+    }
+
+    /// Has the call of a launcher return its `int`. Otherwise that is a status, and any but zero is
+    /// an error.
+    pub fn returns_value(&mut self, launcher: impl Into<String>) -> &mut Self {
+        self.rules.values.push(launcher.into());
         self
     }
 

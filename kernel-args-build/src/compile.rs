@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use crate::error::Result;
 use crate::files::File;
 use crate::nvcc::{
-    Capability, Compiler, Entry, Symbols, Toolchain, UNIT, fingerprint, in_parallel,
-    included_files, instances, path_text, read_output,
+    Capability, Compiler, Entry, Symbols, Toolchain, UNIT, fingerprint, host, in_parallel,
+    included_files, instances, read_output,
 };
 use crate::probe::{self, Probe, RealBuild, Report};
 
@@ -36,7 +36,7 @@ pub(crate) fn compile(
     instances: &[&str],
     is_alone: bool,
 ) -> Result<Compiled> {
-    let include = format!("#include \"{}\"\n", path_text(file.path)?);
+    let include = host::include(file.path)?;
     let source = Source { tools, compiler: tools.compiler.for_source(file.stem), include };
     let command = (
         (tools.identity(), &source.include),
@@ -147,7 +147,6 @@ impl Source<'_> {
             texts.extend([ptx].into_iter().chain(probe.into_parts()));
             reports.push(report);
         }
-        inputs.retain(|path| Path::new(path).is_absolute() && Path::new(path).is_file());
         let mut entry = vec![hashes, instances.join("\n").into(), image, warnings.into()];
         entry.push(Vec::from_iter(inputs).join("\n").into());
         entry.extend(texts.into_iter().map(Vec::from));

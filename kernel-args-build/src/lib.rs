@@ -17,6 +17,7 @@
 // A build goes through `nvcc`, `probe`, `model` and `emit`. `pipeline` drives it.
 mod builder;
 mod compile;
+mod declarations;
 mod emit;
 mod error;
 mod files;

@@ -7,6 +7,12 @@ pub(crate) fn unqualified(name: &str) -> &str {
     split_outside_brackets(name, "::").pop().unwrap_or(name)
 }
 
+/// `Gemm::Params` for `Gemm<float, 4>::Params`.
+pub(crate) fn without_arguments(name: &str) -> String {
+    let scopes = split_outside_brackets(name, "::").into_iter();
+    scopes.map(|scope| split_outside_brackets(scope, "<")[0]).collect::<Vec<_>>().join("::")
+}
+
 /// Splits C++ text at each `separator` that no bracket encloses.
 pub(crate) fn split_outside_brackets<'t>(text: &'t str, separator: &str) -> Vec<&'t str> {
     let (mut parts, mut start, mut depth) = (Vec::new(), 0, 0);

@@ -7,6 +7,7 @@ use kernel_args::__build::{declaration, without_tags};
 
 use crate::compile::{Compiled, Pass};
 use crate::error::{Result, bail};
+use crate::model::Variable;
 use crate::spelling::is_from_toolkit;
 
 /// A variable that can be written, and the file that defines it, unless any number of them may.
@@ -37,6 +38,19 @@ pub(crate) fn refuse_copies<'m>(
                 );
             }
         }
+    }
+    Ok(())
+}
+
+/// Launchers use the copy of each variable that is in their object, and kernels that in the image.
+pub(crate) fn refuse_host_copies(variables: &[Variable]) -> Result<()> {
+    let mut names = variables.iter().filter(|it| !it.is_const).map(|it| it.entry.name());
+    if let Some(name) = names.find(|name| !is_from_toolkit(name)) {
+        bail!(
+            "`{}` is one variable in C++, but the kernels and the launchers would each have a \
+             copy: bind only one kind, or make the variable `const`",
+            without_tags(&name)
+        );
     }
     Ok(())
 }

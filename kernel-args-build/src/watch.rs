@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use crate::error::{Error, Result};
-use crate::files::File;
 use crate::modules::Sources;
 use crate::nvcc::{hash, path_text};
 
@@ -13,16 +12,22 @@ use crate::nvcc::{hash, path_text};
 /// `cuda/nvidia/cu13/bin/nvcc`.
 const TOOLKIT_DEPTH: usize = 5;
 
-pub(crate) fn watch(files: &[File], sources: Option<&Sources>) -> Result<()> {
+pub(crate) fn watch<'f>(
+    files: impl Iterator<Item = &'f Path>,
+    sources: Option<&Sources>,
+) -> Result<()> {
     // Cargo gives every build script this folder.
     let Some(out) = env::var_os("OUT_DIR").map(PathBuf::from) else { return Ok(()) };
-    let mut paths: BTreeSet<_> = files.iter().map(|file| file.path.to_owned()).collect();
+    let mut paths: BTreeSet<_> = files.map(PathBuf::from).collect();
     let mut links = BTreeSet::new();
-    if let Some(Sources { tools, compiled }) = sources {
+    if let Some(Sources { tools, compiled, objects }) = sources {
         for variable in tools.compiler.variables() {
             println!("cargo::rerun-if-env-changed={variable}");
         }
-        let inputs: BTreeSet<_> = compiled.iter().flat_map(|(_, it)| &it.inputs).collect();
+        let inputs: BTreeSet<_> = (compiled.iter().map(|(_, it)| &it.inputs))
+            .chain(objects.iter().map(|(_, it)| &it.inputs))
+            .flatten()
+            .collect();
         paths.extend(candidates(&inputs, &tools.plan.folders));
         paths.extend(
             inputs.into_iter().chain(&tools.plan.files).chain(&tools.plan.programs).cloned(),

@@ -9,7 +9,7 @@ use kernel_args_build::Build;
 
 use crate::{Outcome, report};
 
-/// Print a Rust struct for each kernel, and the types that they use.
+/// Print a Rust struct for each kernel or launcher, and the types that they use.
 #[derive(clap::Args)]
 pub struct Bind {
     /// CUDA source, or a cubin, a fatbin or PTX
@@ -38,6 +38,22 @@ pub struct Bind {
     /// Bind only these kernels; `*` stands for any text
     #[arg(long, value_name = "NAME")]
     kernel: Vec<String>,
+
+    /// Bind these `extern "C"` host functions, and only the kernels that --kernel names
+    #[arg(long, value_name = "NAME")]
+    launcher: Vec<String>,
+
+    /// Make a launcher's pointer a slice of host memory
+    #[arg(long, value_name = "LAUNCHER.POINTER", value_parser = pair('.'))]
+    host: Vec<Pair>,
+
+    /// Hand the stream to a launcher's integer or `void*`
+    #[arg(long, value_name = "LAUNCHER.PARAMETER", value_parser = pair('.'))]
+    stream: Vec<Pair>,
+
+    /// Return a launcher's `int`, which is otherwise a status
+    #[arg(long, value_name = "LAUNCHER")]
+    returns_value: Vec<String>,
 
     /// Print only the signatures, for `with_signatures` and `assert_signature!`
     #[arg(long)]
@@ -111,6 +127,8 @@ impl Bind {
             build.cache_dir(folder);
         }
         self.kernel.iter().fold(&mut build, Build::kernel);
+        self.launcher.iter().fold(&mut build, Build::launcher);
+        self.returns_value.iter().fold(&mut build, Build::returns_value);
         self.no_default.iter().fold(&mut build, Build::no_default);
         build.signatures_only(self.signatures_only);
         self.flags.iter().fold(&mut build, Build::flag);
@@ -136,6 +154,8 @@ impl Bind {
         apply(&self.input, Build::input);
         apply(&self.output, Build::output);
         apply(&self.address, Build::address);
+        apply(&self.host, Build::host);
+        apply(&self.stream, Build::stream);
         apply(&self.map_type, Build::map_type);
         let (code, warnings) = build.__bindings_and_warnings()?;
         warnings.lines().for_each(|line| report("warning", line));

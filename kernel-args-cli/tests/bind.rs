@@ -147,6 +147,28 @@ mod nvcc {
 
     #[test]
     #[ignore = "needs nvcc"]
+    #[cfg(target_os = "linux")]
+    fn launchers_are_mentioned_in_one_line_and_bound_on_request() {
+        let signal = || {
+            let mut command = bind("../examples/from-source/signal.cu");
+            command.args(["--arch", "sm_90"]);
+            command
+        };
+        let warning = String::from_utf8(signal().output().unwrap().stderr).unwrap();
+        let line = "warning: signal.cu has host launchers, such as `blocks_for`: bind them with \
+                    `--launcher '*'`\n";
+        assert_eq!(warning, line);
+        let choices =
+            "--launcher * --host silence.gaps --stream mix.queue --returns-value blocks_for";
+        let code = stdout(signal().args(choices.split(' ')));
+        for part in ["pub struct GainF32<'a> {", "pub gaps: &'a [Gap],", "Result<i32>"] {
+            assert!(code.contains(part), "no {part:?} in:\n{code}");
+        }
+        assert!(!code.contains("pub queue") && !code.contains("Kernels"), "{code}");
+    }
+
+    #[test]
+    #[ignore = "needs nvcc"]
     fn a_template_is_instantiated_and_linked_and_its_pointers_are_chosen() {
         let folder = tempfile::tempdir().unwrap();
         let source =

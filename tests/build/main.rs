@@ -3,6 +3,7 @@
 mod bindings;
 mod cargo;
 mod contracts;
+mod declarations;
 mod defaults;
 mod freshness;
 mod host_code;

@@ -28,6 +28,22 @@ pub fn tool(variable: &str) -> PathBuf {
         .into()
 }
 
+/// Builds the fake driver as `libcuda.so` in `folder`, with all of its entry points unless it `is_old`.
+#[cfg(unix)]
+pub fn build_fake_driver(folder: &Path, is_old: bool) {
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    cargo.args(["build", "--offline", "--release", "--package", "fake-driver"]);
+    cargo.args(is_old.then_some("--no-default-features"));
+    cargo.arg("--target-dir").arg(folder).current_dir(env!("CARGO_MANIFEST_DIR"));
+    let output = cargo.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+
+    // Linked under another name first, since other test processes may be doing the same.
+    let link = folder.join(std::process::id().to_string());
+    std::os::unix::fs::symlink("release/libfake_driver.so", &link).unwrap();
+    fs::rename(link, folder.join("libcuda.so")).unwrap();
+}
+
 /// Fails unless the files in `folder` are as `sha256sum` saw them when it wrote `list`.
 pub fn assert_unchanged(folder: &str, list: &str) {
     let path = |file: &str| Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).join(file);

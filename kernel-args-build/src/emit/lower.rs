@@ -77,6 +77,8 @@ impl<'a, 'r> Lowering<'a, 'r> {
         };
         let is_array = matches!(draft.ty.without_aliases(), Type::Array(..));
         let refuse = |role: &Role| match (role, pointer) {
+            (Role::Stream, _) => Some("is not a launcher's pointer or integer of 8 bytes"),
+            (Role::Host, _) => Some("is not a launcher's pointer to data"),
             (_, None) => Some("is not a pointer to data"),
             (Role::Output, Some((_, true))) => Some("points to const, so it cannot be an output"),
             (Role::Element(_), Some((to, _))) if *to != Type::Void => Some("is not a `void*`"),
@@ -136,7 +138,7 @@ impl<'a, 'r> Lowering<'a, 'r> {
     }
 
     /// Whether a pointer to `ty` cannot be made from a buffer.
-    fn is_untyped(&self, ty: &Type) -> bool {
+    pub fn is_untyped(&self, ty: &Type) -> bool {
         match ty.without_aliases() {
             Type::Defined(name) => self.definitions[name].shape == Shape::Incomplete,
             Type::Array(item, _) => self.is_untyped(item),
@@ -151,10 +153,7 @@ impl<'a, 'r> Lowering<'a, 'r> {
             self.notes.push(note.into());
             return ADDRESS.into();
         }
-        let chosen = roles.iter().find_map(|role| match role {
-            Role::Element(rust) => Some(rust.clone()),
-            _ => None,
-        });
+        let chosen = Role::element(roles);
         if is_address && chosen.is_none() && *to.without_aliases() == Type::Void {
             return ADDRESS.into();
         }

@@ -1,10 +1,12 @@
-//! Writes the Rust module for a file's kernels.
+//! Writes the Rust module for a file's kernels and launchers.
 
+mod abi;
 mod c_types;
 mod contracts;
 mod cuda;
 mod defaults;
 mod globals;
+mod launchers;
 mod loader;
 mod lower;
 mod module;
@@ -20,4 +22,5 @@ mod text;
 
 pub(crate) use loader::Embedded;
 pub(crate) use module::{Contents, generate};
+pub(crate) use patterns::fits;
 pub(crate) use rules::{Role, Rules, Usage};

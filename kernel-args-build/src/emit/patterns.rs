@@ -46,7 +46,7 @@ impl Names {
 }
 
 /// Whether `name` fits `pattern`, in which `*` stands for any text and spaces do not count.
-pub(super) fn fits(pattern: &str, name: &str) -> bool {
+pub(crate) fn fits(pattern: &str, name: &str) -> bool {
     let (pattern, name) = (pattern.replace(' ', ""), name.replace(' ', ""));
     // In `fill(int*)` and `scale<char*>`, it is a pointer.
     let Some((first, rest)) = pattern.split_once('*').filter(|_| !pattern.ends_with([')', '>']))

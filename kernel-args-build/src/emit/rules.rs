@@ -22,12 +22,29 @@ pub(crate) enum Role {
     Element(String),
     /// Terms such as `len = n`.
     Contract(String),
+    /// A launcher reads or writes it on the host.
+    Host,
+    /// A launcher casts it to a stream.
+    Stream,
+}
+
+impl Role {
+    pub(super) fn element(roles: &[Self]) -> Option<String> {
+        roles.iter().find_map(|role| match role {
+            Self::Element(rust) => Some(rust.clone()),
+            _ => None,
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Rules {
     /// Patterns of the kernels to bind. None at all means every kernel.
     pub kernels: Vec<String>,
+    /// Patterns of the launchers to bind.
+    pub launchers: Vec<String>,
+    /// Patterns of the launchers whose result is no status.
+    pub values: Vec<String>,
     /// A kernel's pattern and its name.
     pub renames: Vec<(String, String)>,
     /// The pattern of a kernel or struct, and that of its pointer.
@@ -44,6 +61,8 @@ pub(crate) struct Rules {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Rule {
     Kernel(usize),
+    Launcher(usize),
+    Value(usize),
     Rename(usize),
     Pointer(usize),
     Type(usize),
@@ -60,6 +79,7 @@ pub(crate) struct Usage<'r> {
     /// For a pointer rule, the fields of the owners that it names, and why one was passed over.
     fields: HashMap<usize, (BTreeSet<String>, Option<String>)>,
     kernels: BTreeSet<String>,
+    launchers: BTreeSet<String>,
     owners: BTreeSet<String>,
     types: BTreeSet<String>,
     structs: BTreeSet<String>,
@@ -89,8 +109,20 @@ impl<'r> Usage<'r> {
         for (owner, terms) in &rules.contracts {
             require_terms(&format!("`{owner}`"), terms, OF_OWNERS)?;
         }
-        let (used, fields, kernels, owners, types, structs) = Default::default();
-        Ok(Self { rules, mapped, used, fields, kernels, owners, types, structs, conflict: None })
+        let (used, fields, kernels, launchers, owners, types, structs, conflict) =
+            Default::default();
+        Ok(Self {
+            rules,
+            mapped,
+            used,
+            fields,
+            kernels,
+            launchers,
+            owners,
+            types,
+            structs,
+            conflict,
+        })
     }
 
     pub fn selects(&mut self, kernel: &Signature) -> bool {
@@ -99,11 +131,33 @@ impl<'r> Usage<'r> {
         }
         let names = Names::of_function(&kernel.name(), &kernel.declaration(), kernel.symbol());
         self.kernels.insert(names.usual().to_owned());
-        let fitting =
-            self.rules.kernels.iter().enumerate().filter(|(_, pattern)| names.fit(pattern));
-        let fitting: Vec<_> = fitting.map(|(index, _)| Rule::Kernel(index)).collect();
-        self.used.extend(&fitting);
-        !fitting.is_empty()
+        self.any_fits(&self.rules.kernels, &names, Rule::Kernel)
+    }
+
+    pub fn selects_launcher(&mut self, name: &str) -> bool {
+        self.launchers.insert(name.to_owned());
+        self.any_fits(&self.rules.launchers, &Names::of_type(name), Rule::Launcher)
+    }
+
+    pub(super) fn returns_value(&mut self, launcher: &Names) -> bool {
+        self.any_fits(&self.rules.values, launcher, Rule::Value)
+    }
+
+    fn any_fits(&mut self, patterns: &[String], names: &Names, rule: fn(usize) -> Rule) -> bool {
+        let fitting = patterns.iter().enumerate().filter(|(_, pattern)| names.fit(pattern));
+        fitting.map(|(index, _)| self.used.insert(rule(index))).count() > 0
+    }
+
+    /// Whether the user gives a launcher's parameter this role, which it `can_take`.
+    pub(super) fn has_role(
+        &mut self,
+        owner: &Names,
+        param: &str,
+        role: &Role,
+        can_take: bool,
+    ) -> bool {
+        let why = "is the stream, so it takes no other choice";
+        !self.roles(owner, param, |it| (it != role || !can_take).then_some(why)).is_empty()
     }
 
     pub(super) fn new_name(&mut self, kernel: &Names) -> Option<&'r str> {
@@ -177,9 +231,7 @@ impl<'r> Usage<'r> {
 
     pub(super) fn leaves_default_out(&mut self, owner: &Names) -> bool {
         self.structs.insert(owner.usual().to_owned());
-        let all = self.rules.no_defaults.iter().enumerate();
-        let fitting = all.filter(|(_, pattern)| owner.fit(pattern));
-        fitting.map(|(index, _)| self.used.insert(Rule::NoDefault(index))).count() > 0
+        self.any_fits(&self.rules.no_defaults, owner, Rule::NoDefault)
     }
 
     /// Whether the kernel's `__restrict__` parameters are to be marked, which an image cannot tell.
@@ -191,6 +243,10 @@ impl<'r> Usage<'r> {
                  give its pointers the term `restrict`"
             ));
         }
+        self.checks_restrict_of_sources()
+    }
+
+    pub(super) fn checks_restrict_of_sources(&self) -> bool {
         self.rules.check_restrict
     }
 
@@ -214,6 +270,15 @@ impl<'r> Usage<'r> {
         };
         if let Some(pattern) = unused(Rule::Kernel, kernels.len()).map(|index| &kernels[index]) {
             bail!("no kernel is named `{pattern}`{}", nearest(pattern, &self.kernels));
+        }
+        let Rules { launchers, values, .. } = self.rules;
+        let launcher = unused(Rule::Launcher, launchers.len()).map(|index| &launchers[index]);
+        if let Some(pattern) = launcher.or(unused(Rule::Value, values.len()).map(|it| &values[it]))
+        {
+            let nearest = nearest(pattern, &self.launchers);
+            bail!(
+                "no launcher is named `{pattern}`: it must be `extern \"C\"` and have a body{nearest}"
+            );
         }
         if let Some((pattern, _)) = unused(Rule::Rename, renames.len()).map(|index| &renames[index])
         {

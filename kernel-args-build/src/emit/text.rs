@@ -98,6 +98,14 @@ pub(super) fn assert_layout(
     format!("::kernel_args::assert_layout! {{\n    {ty}, size = {size},{align}\n{offsets}}}\n")
 }
 
+/// A C function's head and its parameters, on one line if they fit.
+pub(super) fn prototype(head: &str, params: &[String]) -> String {
+    match params.join(", ") {
+        list if head.len() + list.len() < 94 => format!("{head}({list})"),
+        _ => format!("{head}(\n    {})", params.join(",\n    ")),
+    }
+}
+
 /// A C declaration of `name`, from nvcc's spelling of its type.
 pub(super) fn declaration(spelling: &str, name: &str) -> String {
     let kept =

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use kernel_args::__build::without_tags;
 use kernel_args::Signature;
 
+use crate::error::printable;
+
 /// The struct behind `CUtensorMap`, and its size, which is also its alignment in CUDA 13.
 pub(crate) const TENSOR_MAP: &str = "CUtensorMap_st";
 pub(crate) const TENSOR_MAP_SIZE: usize = 128;
@@ -12,10 +14,11 @@ pub(crate) const TENSOR_MAP_SIZE: usize = 128;
 /// Why a kernel is refused whose parameters differ between the architectures.
 pub(crate) const DEPENDS: &str = "its signature depends on the architecture, so no one struct fits";
 
-/// The kernels of one file, and the types that they use.
+/// The kernels and launchers of one file, and the types that they use.
 #[derive(Default)]
 pub(crate) struct Unit {
     pub kernels: Vec<Kernel>,
+    pub launchers: Vec<Launcher>,
     pub variables: Vec<Variable>,
     pub definitions: Definitions,
     /// The keys of the definitions that only variables use.
@@ -53,13 +56,22 @@ pub(crate) struct Kernel {
     pub file: Option<String>,
 }
 
+/// An `extern "C"` function on the host.
+pub(crate) struct Launcher {
+    pub name: String,
+    pub params: Vec<Param>,
+    pub result: Param,
+    /// The file and the line of its definition.
+    pub place: String,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Param {
     pub name: Option<String>,
     /// The type as the source spells it, where that is known.
     pub spelling: Option<String>,
     pub ty: Type,
-    /// What an image does not tell about the type.
+    /// What an image does not tell about the type, or why Rust cannot hand it to a launcher.
     pub unknown: Option<&'static str>,
 }
 
@@ -159,6 +171,14 @@ impl Unit {
     }
 }
 
+impl Param {
+    /// For a launcher, whose spellings never enclose the name.
+    pub fn declaration(&self) -> String {
+        let parts = self.spelling.iter().chain(&self.name).map(|text| printable(text));
+        parts.collect::<Vec<_>>().join(" ")
+    }
+}
+
 impl Definition {
     /// Whether it is a plain empty struct, such as a functor or a tag.
     pub fn is_empty(&self) -> bool {
@@ -186,6 +206,27 @@ impl Type {
             Self::Array(item, _) => item.is_unknown(),
             other => *other == Self::Unknown,
         }
+    }
+
+    /// Whether it is `cudaStream_t` or `CUstream`.
+    pub fn is_stream(&self) -> bool {
+        matches!(self.without_aliases(), Self::Pointer { to, .. }
+            if matches!(to.without_aliases(), Self::Defined(name) if name == "CUstream_st"))
+    }
+
+    /// What is left of it without arrays and plain structs, each with its offset.
+    pub fn leaves<'a>(&'a self, definitions: &'a Definitions) -> Vec<(usize, &'a Self)> {
+        let of_item = |(start, item): (usize, &'a Self)| match item {
+            Self::Defined(name) if definitions[name].shape == Shape::Struct => {
+                let leaves = |member: &'a Member| {
+                    let moved = move |(offset, leaf)| (start + member.offset + offset, leaf);
+                    member.ty.leaves(definitions).into_iter().map(moved)
+                };
+                definitions[name].members.iter().flat_map(leaves).collect()
+            }
+            _ => vec![(start, item)],
+        };
+        self.items(0, definitions).into_iter().flat_map(of_item).collect()
     }
 
     /// The size and the alignment.

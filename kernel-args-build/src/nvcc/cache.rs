@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 
 const EXTENSION: &str = "nvcc-output";
 /// Rises whenever the parts of an entry change their order or meaning.
-const FORMAT: u32 = 4;
+const FORMAT: u32 = 5;
 /// How long a shared cache keeps an entry that nobody uses.
 const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 

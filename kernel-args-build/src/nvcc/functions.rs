@@ -2,6 +2,7 @@
 //!
 //! That is megabytes of text, and a build script runs unoptimised, so the loops here index bytes.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::spelling::is_word;
@@ -104,6 +105,45 @@ pub(crate) fn library_bodies(text: &str) -> Vec<Range<usize>> {
         }
     }
     bodies
+}
+
+/// The names of the host functions with C linkage that the text defines and exports.
+pub(super) fn c_functions(text: &str) -> Vec<String> {
+    // For each open scope, whether it has C linkage.
+    let (mut names, mut declared, mut scopes, mut start) =
+        (Vec::new(), HashSet::new(), Vec::new(), 0);
+    while let Some((at, mark)) = next_mark(text, start) {
+        let head = &text[start..at];
+        start = at + 1;
+        if mark == b'}' {
+            scopes.pop();
+            continue;
+        }
+        let (words, is_in_c) = (words(head), scopes.last() == Some(&true));
+        let has = |word: &[u8]| words.contains(&word);
+        let is_c = head.contains("extern \"C\"") || is_in_c && !head.contains("extern \"C++\"");
+        if mark == b'{' && (has(b"namespace") || words.last().is_some_and(|last| *last == b"\"")) {
+            scopes.push(is_c);
+            continue;
+        }
+        let is_name =
+            |pair: &&[&[u8]]| pair[1] == b"(" && pair[0] != b"(" && !pair[0].starts_with(b"__");
+        let name = words.windows(2).find(is_name).map(|pair| pair[0]);
+        if mark == b';' {
+            declared.extend(name.filter(|_| is_c));
+            continue;
+        }
+        let is_local = [&b"static"[..], b"inline", b"__inline", b"__inline__", b"template"]
+            .into_iter()
+            .any(has);
+        let is_exported = !is_local && !head.contains(GLOBAL) && !head.contains(DEVICE);
+        if is_exported && kind(&words) == Kind::Function {
+            let name = name.filter(|name| is_c || declared.contains(name));
+            names.extend(name.map(|name| String::from_utf8_lossy(name).into_owned()));
+        }
+        start = block(text, at).map_or(text.len(), |body| body.end);
+    }
+    names
 }
 
 /// What a brace opens.

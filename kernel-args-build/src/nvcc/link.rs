@@ -77,8 +77,7 @@ fn run(
     if tools.targets.has_ptx() {
         arguments.push("-cudadevrt=none".to_owned());
     } else {
-        // The toolkit from pip keeps the device runtime where nvcc does not look.
-        arguments.push(format!("-L{}/../lib", tools.plan.bin.display()));
+        arguments.push(tools.plan.library_flag());
     }
     let run = tools.compiler.run(folder, &files, &arguments)?;
     if run.success { read_output(folder, OUTPUT).map(Ok) } else { Ok(Err(run.messages)) }

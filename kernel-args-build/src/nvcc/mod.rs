@@ -3,6 +3,7 @@
 mod cache;
 mod find;
 mod functions;
+pub(crate) mod host;
 pub(crate) mod instances;
 mod jobs;
 mod link;
@@ -16,6 +17,7 @@ mod toolchain;
 pub(crate) use cache::{Cache, Entry, Store, hash};
 pub(crate) use find::{Nvcc, release};
 pub(crate) use functions::{DEVICE, kernel_definitions, kernels_with_defaults, library_bodies};
+pub(crate) use host::Object;
 pub(crate) use jobs::in_parallel;
 pub(crate) use link::{Linked, link};
 pub(crate) use preprocessed::{fingerprint, included_files};

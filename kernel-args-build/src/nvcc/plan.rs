@@ -79,6 +79,11 @@ impl Plan {
         Ok(Self { commands, bin: bin.to_owned(), programs, files, folders })
     }
 
+    /// The toolkit from pip keeps the device runtime where nvcc does not look.
+    pub fn library_flag(&self) -> String {
+        format!("-L{}/../lib", self.bin.display())
+    }
+
     /// Changes whenever the same preprocessed text could give other output.
     pub fn identity(&self) -> impl Hash {
         let stamp = |path: &PathBuf| {
@@ -116,7 +121,7 @@ fn text_of(path: &Path) -> Option<String> {
 }
 
 /// The value of each of these options, whether it is joined to its option or follows it.
-fn values<'f>(flags: &'f [String], options: &[&str]) -> impl Iterator<Item = &'f str> {
+pub(super) fn values<'f>(flags: &'f [String], options: &[&str]) -> impl Iterator<Item = &'f str> {
     flags.iter().enumerate().filter_map(move |(at, flag)| {
         match options.iter().find_map(|option| flag.strip_prefix(option))? {
             "" => flags.get(at + 1).map(String::as_str),

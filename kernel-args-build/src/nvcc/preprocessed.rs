@@ -1,6 +1,7 @@
 //! Reads the line markers of a preprocessed source, which say what file each line came from.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::cache::hash;
 
@@ -13,6 +14,12 @@ pub(crate) fn fingerprint(text: &str) -> [u8; 8] {
 
 /// The files that the text came from. nvcc's own dependency list covers only one architecture.
 pub(crate) fn included_files(text: &str) -> BTreeSet<String> {
+    let mut files = marked_files(text);
+    files.retain(|path| Path::new(path).is_absolute() && Path::new(path).is_file());
+    files
+}
+
+fn marked_files(text: &str) -> BTreeSet<String> {
     text.lines().filter_map(marked_file).collect()
 }
 
@@ -42,6 +49,6 @@ mod tests {
 # 1 "/a\\101\"é.h" 1 3
 #line 1 "C:\\k.h""#;
         let expected = [r#"/a\101"é.h"#, "/josé/k.cu", r"C:\k.h"];
-        assert!(super::included_files(text).iter().eq(expected));
+        assert!(super::marked_files(text).iter().eq(expected));
     }
 }

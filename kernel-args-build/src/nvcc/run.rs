@@ -4,7 +4,7 @@
 //! define of the user's is on its command line: it runs in a work folder on a file that includes
 //! the source, and the preprocessor reads include paths and defines from a response file.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -146,21 +146,9 @@ impl Compiler {
     /// Writes `files` to `folder` and runs nvcc on them there, where it keeps its intermediate
     /// files.
     pub fn run(&self, folder: &Path, files: &[(&str, &[u8])], arguments: &[String]) -> Result<Run> {
-        fs::create_dir_all(folder).map_err(Error::io(folder))?;
-        // nvcc always puts its own working folder on a shell's command line.
-        let real = path_text(&folder.canonicalize().map_err(Error::io(folder))?)?;
-        if let Some(special) = ["`", "$(", "${"].into_iter().find(|&special| real.contains(special))
-        {
-            bail!("nvcc cannot work in {real}: it would hand the {special:?} to a shell");
-        }
-        for (name, contents) in files.iter().chain([&(RESPONSE_FILE, self.response.as_bytes())]) {
-            let path = folder.join(name);
-            fs::write(&path, contents).map_err(Error::io(&path))?;
-        }
         let name = &self.name;
-        let output = Command::new(&self.nvcc.path)
-            .current_dir(folder)
-            .envs(self.environment.iter().cloned())
+        let output = self
+            .command(self.nvcc.path.as_ref(), folder, files)?
             .args(&self.nvcc.arguments)
             .args(files.iter().map(|(name, _)| name))
             .args(["--keep", &format!("-Xcompiler=@{RESPONSE_FILE}")])
@@ -177,6 +165,50 @@ impl Compiler {
             messages = output.status.to_string();
         }
         Ok(Run { success: output.status.success(), messages })
+    }
+
+    /// What nvcc would do with an empty file that has this extension.
+    pub(super) fn dry_run(
+        &self,
+        folder: &Path,
+        extension: &str,
+        mut arguments: Vec<String>,
+    ) -> Result<String> {
+        arguments.push("--dryrun".to_owned());
+        self.run(folder, &[(&format!("{UNIT}.{extension}"), &[])], &arguments)?.checked()
+    }
+
+    /// Runs one command of a dry run as nvcc would, with the `PATH` that it shows.
+    pub(super) fn run_step(
+        &self,
+        folder: &Path,
+        files: &[(&str, &[u8])],
+        step: &[String],
+        path: &str,
+    ) -> Result<()> {
+        let mut command = self.command(step[0].as_ref(), folder, files)?;
+        let output = command.env("PATH", path).args(&step[1..]).output();
+        let output = output.map_err(Error::io(step[0].as_ref()))?;
+        let messages = String::from_utf8_lossy(&output.stderr).into_owned();
+        Run { success: output.status.success(), messages }.checked().map(drop)
+    }
+
+    /// Writes `files` to `folder`, for `program` to run there.
+    fn command(&self, program: &OsStr, folder: &Path, files: &[(&str, &[u8])]) -> Result<Command> {
+        fs::create_dir_all(folder).map_err(Error::io(folder))?;
+        // nvcc always puts its own working folder on a shell's command line.
+        let real = path_text(&folder.canonicalize().map_err(Error::io(folder))?)?;
+        if let Some(special) = ["`", "$(", "${"].into_iter().find(|&special| real.contains(special))
+        {
+            bail!("nvcc cannot work in {real}: it would hand the {special:?} to a shell");
+        }
+        for (name, contents) in files.iter().chain([&(RESPONSE_FILE, self.response.as_bytes())]) {
+            let path = folder.join(name);
+            fs::write(&path, contents).map_err(Error::io(&path))?;
+        }
+        let mut command = Command::new(program);
+        command.current_dir(folder).envs(self.environment.iter().cloned());
+        Ok(command)
     }
 }
 

@@ -124,6 +124,11 @@ impl Targets {
         })
     }
 
+    /// The architectures alone.
+    pub fn gencodes(&self) -> Vec<String> {
+        self.arguments().split_off(1)
+    }
+
     /// The linker gives only machine code.
     pub fn link_arguments(&self) -> Vec<String> {
         [self.arguments_with(|_| vec!["sm"]), vec!["-dlink".to_owned()]].concat()
@@ -131,7 +136,7 @@ impl Targets {
 
     /// The architectures, for `-E`. That reads the source for the first, and lists all in a macro.
     pub fn starting_with(&self, first: Capability) -> Vec<String> {
-        let mut gencodes = self.arguments().split_off(1);
+        let mut gencodes = self.gencodes();
         gencodes.sort_by_key(|gencode| !gencode.ends_with(&format!("_{first}")));
         gencodes
     }

@@ -3,8 +3,9 @@
 use std::hash::Hash;
 
 use super::cache::{Cache, hash};
+use super::host::HostPlan;
 use super::plan::Plan;
-use super::run::{Compiler, UNIT};
+use super::run::Compiler;
 use super::target::Targets;
 use crate::error::Result;
 
@@ -13,6 +14,8 @@ pub(crate) struct Toolchain {
     pub targets: Targets,
     pub cache: Cache,
     pub plan: Plan,
+    /// If the build compiles host code.
+    pub host: Option<HostPlan>,
     pub is_relocatable: bool,
     identity: u64,
 }
@@ -24,21 +27,22 @@ impl Toolchain {
         targets: Targets,
         cache: Cache,
         has_links: bool,
+        has_host_code: bool,
     ) -> Result<Self> {
         let folder = cache.scratch()?;
-        let dry_run = |extension: &str, mut arguments: Vec<String>| {
-            arguments.push("--dryrun".to_owned());
-            let file = format!("{UNIT}.{extension}");
-            compiler.run(folder.path(), &[(&file, &[])], &arguments)?.checked()
-        };
+        let dry_run = |extension, arguments| compiler.dry_run(folder.path(), extension, arguments);
         let mut text = dry_run("cu", targets.arguments())?;
         let is_relocatable = has_links || text.contains("-D__CUDACC_RDC__");
         if is_relocatable {
             text += &dry_run("fatbin", targets.link_arguments())?;
         }
+        let host = has_host_code
+            .then(|| HostPlan::new(&compiler, &targets, is_relocatable, folder.path()));
+        let host = host.transpose()?;
+        text.extend(host.iter().map(|host| &*host.text));
         let plan = Plan::read(&text, &compiler)?;
         let identity = hash((compiler.identity(), plan.identity(), targets.extension()));
-        Ok(Self { compiler, targets, cache, plan, is_relocatable, identity })
+        Ok(Self { compiler, targets, cache, plan, host, is_relocatable, identity })
     }
 
     /// Changes whenever the same preprocessed text could give other output.

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use kernel_args::Signature;
 
-use super::device::{Reader, Report};
+use super::device::Report;
+use super::dwarf::Reader;
 use crate::error::{Result, bail};
 use crate::model::{DEPENDS, Definition, Definitions, Kernel, Param, Shape, Type, Unit, Variable};
 use crate::nvcc::Capability;
@@ -17,7 +18,7 @@ pub(crate) fn from_source(
     reports: &[(Capability, &Report)],
 ) -> Result<Unit> {
     let mut readers: Vec<_> =
-        reports.iter().map(|(arch, report)| (*arch, Reader::new(report))).collect();
+        reports.iter().map(|(arch, report)| (*arch, *report, report.reader())).collect();
     let mut unit = Unit::default();
     for signatures in kernels {
         let declaration = signatures[0].declaration();
@@ -26,7 +27,7 @@ pub(crate) fn from_source(
         kernel.has_defaults = reports.iter().any(|(_, report)| report.has_defaults(&kernel.name));
         unit.kernels.push(kernel);
     }
-    for (_, reader) in &readers {
+    for (.., reader) in &readers {
         for (name, definition) in &reader.definitions {
             if clashes(&unit.definitions, name, definition) {
                 bail!("`{name}` differs between the linked files or between the architectures");
@@ -37,9 +38,9 @@ pub(crate) fn from_source(
     for mut variable in variables {
         let symbol = variable.entry.symbol();
         variable.is_const = reports.iter().any(|(_, report)| report.is_const(symbol));
-        let mut readers = readers.iter_mut().map(|(_, reader)| reader);
-        let found =
-            readers.find_map(|reader| Some((reader.variable(symbol)?, &reader.definitions)));
+        let found = readers.iter_mut().find_map(|(_, report, reader)| {
+            Some((report.variable(reader, symbol)?, &reader.definitions))
+        });
         if let Some((ty, definitions)) = found
             && ty.extent(definitions).0 == variable.entry.size()
         {
@@ -47,7 +48,7 @@ pub(crate) fn from_source(
         }
         unit.variables.push(variable);
     }
-    unit.origins.extend(readers.into_iter().flat_map(|(_, reader)| reader.origins));
+    unit.origins.extend(readers.into_iter().flat_map(|(.., reader)| reader.origins));
     Ok(unit)
 }
 
@@ -94,14 +95,14 @@ fn add(definitions: &mut Definitions, name: &str, new: &Definition) {
 fn kernel(
     signatures: &[Signature],
     declaration: &str,
-    readers: &mut [(Capability, Reader)],
+    readers: &mut [(Capability, &Report, Reader)],
 ) -> Result<Kernel> {
     let mut views: Vec<View> = Vec::new();
-    let everywhere = readers.iter().map(|(arch, _)| *arch).collect::<BTreeSet<_>>().len();
-    for (arch, reader) in readers {
+    let everywhere = readers.iter().map(|(arch, ..)| *arch).collect::<BTreeSet<_>>().len();
+    for (arch, report, reader) in readers {
         // Several files can have an instance of one template.
         if views.iter().all(|view| view.0 != *arch)
-            && let Some(params) = reader.params(signatures[0].symbol(), declaration)?
+            && let Some(params) = report.params(reader, signatures[0].symbol(), declaration)?
         {
             views.push((*arch, params, &reader.definitions));
         }

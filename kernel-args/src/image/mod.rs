@@ -27,7 +27,7 @@ pub(crate) use load::{Parameters, Target, nul_ended, prepare};
 /// What `kernel-args-build` of the same version shares with this crate. Not part of the public API.
 #[doc(hidden)]
 pub mod __build {
-    pub use super::check::{PORTABLE_ALIGN, lay_out};
+    pub use super::check::{PORTABLE_ALIGN, columns, lay_out};
     pub use super::names::{CUDA_TYPES, Leaf, abbreviates, declaration, without_tags};
     pub use super::read::extension_for;
 }

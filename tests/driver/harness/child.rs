@@ -52,23 +52,10 @@ impl Library {
                 fs::write(folder.join("libcuda.so"), "").unwrap();
                 fs::write(folder.join("libcuda.so.1"), "").unwrap();
             } else {
-                self.build(&folder);
+                support::build_fake_driver(&folder, self == Self::Old);
             }
             folder
         })
-    }
-
-    fn build(self, folder: &Path) {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--offline", "--release", "--package", "fake-driver"]);
-        cargo.args((self == Self::Old).then_some("--no-default-features"));
-        cargo.arg("--target-dir").arg(folder).current_dir(env!("CARGO_MANIFEST_DIR"));
-        succeeded(&cargo.output().unwrap());
-
-        // Linked under another name first, since other test processes may be doing the same.
-        let link = folder.join(std::process::id().to_string());
-        std::os::unix::fs::symlink("release/libfake_driver.so", &link).unwrap();
-        fs::rename(link, folder.join("libcuda.so")).unwrap();
     }
 
     /// In the parent, the child's output. In this library's child, runs `test`.

@@ -7,23 +7,11 @@ use std::collections::{HashMap, HashSet};
 
 use kernel_args::__build::declaration;
 
-use super::dwarf::{Id, Tree};
 use super::ptx::initial_bytes;
 use super::questions::key;
 use super::walk::{Member, Root, walk};
+use crate::probe::dwarf::{Facts, Id, Tree};
 use crate::spelling::split_outside_brackets;
-
-/// What an answer adds to a type's own entry.
-#[derive(Clone)]
-pub(super) struct Facts {
-    /// An entry that is complete.
-    pub entry: Id,
-    pub align: usize,
-    pub signed: bool,
-    /// The bytes of `T{}`, if that is a constant.
-    pub initial: Option<Vec<u8>>,
-    pub qualified_name: Option<String>,
-}
 
 #[derive(Default)]
 pub(super) struct Answers {

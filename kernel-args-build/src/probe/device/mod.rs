@@ -7,20 +7,17 @@
 //! does. If its answers raise new questions, there is another *round*.
 
 mod answers;
-mod definitions;
-mod dwarf;
 mod forecast;
 mod listing;
 mod lowered;
+mod params;
 mod ptx;
 mod questions;
 mod report;
 mod rounds;
 mod shorten;
-mod types;
 mod walk;
 
 pub(crate) use listing::RealBuild;
 pub(crate) use report::{Probe, Report};
 pub(crate) use rounds::run;
-pub(crate) use types::Reader;

@@ -6,12 +6,12 @@ use kernel_args::__build::{declaration, without_tags};
 use kernel_args::Image;
 
 use super::answers::Answers;
-use super::dwarf::{Id, Tree};
 use super::listing::{self, Listed, ListedParam};
 use super::ptx;
 use super::walk::{Root, is_nameable};
 use crate::error::{Error, Result, bail};
 use crate::nvcc::release;
+use crate::probe::dwarf::{Id, Sections, Tree};
 use crate::spelling::{split_outside_brackets, unqualified};
 
 /// The newest release of nvcc whose debug information the tests have seen.
@@ -90,7 +90,10 @@ impl Report {
         let (code, sections) = ptx::split(&probe.ptx);
         let image = Image::parse(code.as_bytes()).map_err(|error| unreadable(&error))?;
         let section = |name| ptx::section(sections, name).map_err(|error| unreadable(&error));
-        let tree = Tree::parse(&section(".debug_info")?, &section(".debug_abbrev")?)
+        let (info, abbreviations) = (section(".debug_info")?, section(".debug_abbrev")?);
+        let debug_info = gimli::DebugInfo::new(&info, gimli::LittleEndian);
+        let debug_abbrev = gimli::DebugAbbrev::new(&abbreviations, gimli::LittleEndian);
+        let tree = Tree::parse(&Sections { debug_info, debug_abbrev, ..Sections::default() })
             .map_err(|error| unreadable(&error))?;
 
         let symbol = |id: Id| tree[id].symbol.as_deref().or(tree[id].name.as_deref());

@@ -17,5 +17,6 @@ pub(crate) use arguments::Arguments;
 pub use constant::ConstSignature;
 pub use offsets::{PORTABLE_ALIGN, lay_out};
 pub(super) use stale::contradiction;
+pub use table::columns;
 pub(super) use table::compare;
 pub use types::Known;

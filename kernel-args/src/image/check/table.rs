@@ -71,13 +71,22 @@ fn table(arguments: Arguments, slots: &[Slot], sm: u32, marked: usize) -> String
     }
     rows.extend((shown.end < count).then(gap));
 
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-    let [a, b, c, d] = [0, 1, 2, 3].map(|column| width(column).unwrap_or(0));
-    let mut table = String::new();
-    for (number, [index, field, rust, kernel]) in rows.iter().enumerate() {
+    let with_mark = |(number, [index, field, rust, kernel]): (usize, [String; 4])| {
         let mark = if number == marked_row { "<- first difference" } else { "" };
-        let line = format!("  {index:>a$}  {field:b$}   {rust:c$}   {kernel:d$}    {mark}");
-        _ = writeln!(table, "{}", line.trim_end());
+        [index, field, rust, kernel, mark.to_owned()]
+    };
+    columns(&Vec::from_iter(rows.into_iter().enumerate().map(with_mark)))
+}
+
+/// Lines up rows, each of which starts with an index and ends with a mark that may be empty.
+pub fn columns<const N: usize>(rows: &[[String; N]]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: [_; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    let mut table = String::new();
+    for row in rows {
+        let mut line = format!("  {:>1$}  ", row[0], widths[0]);
+        (1..N - 1).for_each(|column| _ = write!(line, "{:1$}   ", row[column], widths[column]));
+        _ = writeln!(table, "{}", format!("{line} {}", row[N - 1]).trim_end());
     }
     table
 }

@@ -1,17 +1,30 @@
-//! Turns a report's entries into C types, for just the kernels that are asked for.
+//! Turns entries into C types, for just the functions that are asked for.
 
 use std::collections::{HashMap, HashSet};
 
 use kernel_args::__build::declaration;
 
-use super::dwarf::{Entry, Id};
-use super::report::Report;
-use crate::error::{Result, bail};
-use crate::model::{Definitions, Origins, Param, Type};
+use super::tree::{Entry, Id, Tree};
+use crate::model::{Definitions, Origins, Type};
 use crate::spelling::unqualified;
 
-pub(crate) struct Reader<'r> {
-    pub(super) report: &'r Report,
+/// What is known of a struct, a union or an enum beyond its own entry.
+#[derive(Clone)]
+pub(in crate::probe) struct Facts {
+    /// An entry that is complete.
+    pub entry: Id,
+    pub align: usize,
+    pub signed: bool,
+    /// The bytes of `T{}`, if that is a constant.
+    pub initial: Option<Vec<u8>>,
+    pub qualified_name: Option<String>,
+}
+
+pub(in crate::probe) struct Reader<'r> {
+    pub(super) tree: &'r Tree,
+    pub(super) facts: &'r HashMap<Id, Facts>,
+    /// Whether the compiler may leave members out, for all that is known of it.
+    pub(super) is_doubtful: bool,
     pub(super) names: HashMap<Id, String>,
     /// By qualified name, since a type can have several entries.
     known: HashMap<&'r str, String>,
@@ -19,82 +32,41 @@ pub(crate) struct Reader<'r> {
     /// What pointers lead to. It waits until the struct that holds the pointer is complete.
     pending: Vec<Id>,
     pub definitions: Definitions,
-    /// The kernel at hand.
+    /// The kernel or the launcher at hand.
     kernel: String,
     pub origins: Origins,
 }
 
 impl<'r> Reader<'r> {
-    pub fn new(report: &'r Report) -> Self {
+    pub fn new(tree: &'r Tree, facts: &'r HashMap<Id, Facts>, is_doubtful: bool) -> Self {
         let (names, known, taken, pending, definitions, kernel, origins) = Default::default();
-        Self { report, names, known, taken, pending, definitions, kernel, origins }
-    }
-
-    /// The kernel's parameters, or `None` if this architecture lacks it.
-    pub fn params(&mut self, symbol: &str, declaration: &str) -> Result<Option<Vec<Param>>> {
-        let Some(kernel) = self.report.kernels.iter().find(|kernel| kernel.symbol == symbol) else {
-            return Ok(None);
-        };
-        self.kernel = declaration.to_owned();
-        let mut params = Vec::new();
-        for (index, param) in kernel.params.iter().enumerate() {
-            let (size, align) = param.extent;
-            let bytes = |why| Type::Bytes { size, align, why };
-            let context = param.listed.name.clone().unwrap_or_else(|| format!("arg{index}"));
-            let mut ty = match param.ty {
-                Some(id) => self.value(id, &context),
-                None => bytes("nvcc gives no details of its type"),
-            };
-            while let Some(id) = self.pending.pop() {
-                self.define(id);
-            }
-            if ty.find(&self.definitions, |ty| *ty == Type::LongDouble).is_some() {
-                bail!(
-                    "parameter `{context}` uses `long double`, which nvcc lays out in two ways \
-                     that contradict each other: use `double`"
-                );
-            }
-            if ty.find(&self.definitions, |ty| *ty == Type::Unknown).is_some() {
-                bail!(
-                    "parameter `{context}` uses a type that nvcc describes in a way that is not \
-                     known here: use an older nvcc, or select the other kernels"
-                );
-            }
-            if let Type::Defined(name) = ty.without_aliases()
-                && let Some(definition) = self.definitions.get_mut(name)
-                && !definition.measured
-            {
-                (definition.align, definition.measured) = (align, true);
-            }
-            if size % align != 0 {
-                bail!(
-                    "parameter `{context}` has size {size} and alignment {align}, which no Rust \
-                     type has: move `aligned` from the typedef to the struct"
-                );
-            }
-            if ty.extent(&self.definitions) != param.extent {
-                ty = bytes("it is passed with another size or alignment than its type has");
-            }
-            let spelling = Some(param.listed.spelling.clone());
-            params.push(Param { name: param.listed.name.clone(), spelling, ty, unknown: None });
+        Self {
+            tree,
+            facts,
+            is_doubtful,
+            names,
+            known,
+            taken,
+            pending,
+            definitions,
+            kernel,
+            origins,
         }
-        Ok(Some(params))
     }
 
-    /// A variable's type, if this architecture has it and Rust can mirror it.
-    pub fn variable(&mut self, symbol: &str) -> Option<Type> {
-        self.kernel = declaration(symbol);
-        let ty = self.value(*self.report.variables.get(symbol)?, &declaration(symbol));
+    /// The type of a parameter or a variable of `owner`, with all that it points to defined.
+    pub fn complete(&mut self, id: Id, owner: &str, context: &str) -> Type {
+        owner.clone_into(&mut self.kernel);
+        let ty = self.value(id, context);
         while let Some(id) = self.pending.pop() {
             self.define(id);
         }
-        let is_unusable = |ty: &Type| matches!(ty, Type::LongDouble | Type::Unknown);
-        ty.find(&self.definitions, is_unusable).is_none().then_some(ty)
+        ty
     }
 
     /// A type that is held by value, so its size must be known at once.
     pub(super) fn value(&mut self, id: Id, context: &str) -> Type {
-        let tree = &self.report.tree;
+        let tree = self.tree;
         let mut item = tree.bare(id);
         while let (gimli::DW_TAG_array_type, Some(inner)) = (tree[item].tag, tree[item].ty) {
             item = tree.bare(inner);
@@ -109,7 +81,7 @@ impl<'r> Reader<'r> {
     /// `context` names a type that has no name of its own.
     fn ty(&mut self, id: Option<Id>, context: &str) -> Type {
         let Some(id) = id else { return Type::Void };
-        let tree = &self.report.tree;
+        let tree = self.tree;
         let entry = &tree[id];
         let alias = |ty| Type::Alias(readable(entry), Box::new(ty));
         match entry.tag {
@@ -139,7 +111,7 @@ impl<'r> Reader<'r> {
     }
 
     fn is_const(&self, id: Id) -> bool {
-        self.report.tree.aliases(id).map(|id| &self.report.tree[id]).any(|entry| match entry.tag {
+        self.tree.aliases(id).map(|id| &self.tree[id]).any(|entry| match entry.tag {
             gimli::DW_TAG_array_type => entry.ty.is_some_and(|item| self.is_const(item)),
             tag => tag == gimli::DW_TAG_const_type,
         })
@@ -149,13 +121,12 @@ impl<'r> Reader<'r> {
         if let Some(name) = self.names.get(&id) {
             return name.clone();
         }
-        let qualified =
-            self.report.answers.facts.get(&id).and_then(|facts| facts.qualified_name.as_deref());
+        let qualified = self.facts.get(&id).and_then(|facts| facts.qualified_name.as_deref());
         if let Some(name) = qualified.and_then(|qualified| self.known.get(qualified)) {
             self.names.insert(id, name.clone());
             return name.clone();
         }
-        let mut name = qualified.map_or_else(|| readable(&self.report.tree[id]), String::from);
+        let mut name = qualified.map_or_else(|| readable(&self.tree[id]), String::from);
         let is_numbered =
             name.strip_prefix("__C").is_some_and(|number| number.parse::<u32>().is_ok());
         if name.is_empty() || is_numbered || unqualified(&name).starts_with("{unnamed") {

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::dwarf::{Entry, Id};
-use super::types::{Reader, readable};
+use super::reader::{Reader, readable};
+use super::tree::{Entry, Id};
 use crate::model::{Definition, Member, Shape, Type, part_of};
 use crate::spelling::unqualified;
 
@@ -18,12 +18,12 @@ impl Reader<'_> {
         if self.definitions.contains_key(&name) {
             return;
         }
-        let facts = self.report.answers.facts.get(&id);
+        let facts = self.facts.get(&id);
         let id = facts.map_or(id, |facts| facts.entry);
-        let entry = &self.report.tree[id];
+        let entry = &self.tree[id];
         let mut members = Vec::new();
         let mut flaw = self.add_members(id, 0, &name, &mut members);
-        if self.report.is_from_unknown_nvcc
+        if self.is_doubtful
             && facts.is_some_and(|facts| self.has_hole(&members, entry.size, facts.align))
         {
             flaw = flaw.or(Some("nvcc's debug information does not account for all of its bytes"));
@@ -68,7 +68,7 @@ impl Reader<'_> {
         owner: &str,
         members: &mut Vec<Member>,
     ) -> Option<&'static str> {
-        let tree = &self.report.tree;
+        let tree = self.tree;
         let (mut flaw, mut end, mut base_end) = (None, start, start);
         let is_union = tree[id].tag == gimli::DW_TAG_union_type;
         for member in tree.all_children(id).filter(|child| !takes_no_room(child)) {
@@ -82,7 +82,7 @@ impl Reader<'_> {
                 flaw = Some(HOST_LAMBDA);
             } else if member.is_bit_field || (member.name.is_none() && !inner.is_definition()) {
                 flaw = Some("it has bit-fields");
-            } else if member.name.as_deref() == Some("__vptr") {
+            } else if member.is_virtual_table() {
                 flaw = Some("it has a virtual table");
             } else if offset < end && !is_union {
                 flaw = flaw.or(Some("its members overlap"));
@@ -156,12 +156,11 @@ impl Reader<'_> {
     }
 
     fn enumeration(&self, id: Id) -> Option<Shape> {
-        let tree = &self.report.tree;
+        let tree = self.tree;
         let enumerators = || tree.children(id, gimli::DW_TAG_enumerator);
         let any_negative =
             || enumerators().any(|enumerator| enumerator.number.is_some_and(i128::is_negative));
-        let signed =
-            self.report.answers.facts.get(&id).map_or_else(any_negative, |facts| facts.signed);
+        let signed = self.facts.get(&id).map_or_else(any_negative, |facts| facts.signed);
         // The sign of a value's encoding is not that of the enum.
         let unused = 128usize.saturating_sub(8 * tree[id].size);
         let values = enumerators().map(|enumerator| {
@@ -184,6 +183,10 @@ fn takes_no_room(child: &Entry) -> bool {
         gimli::DW_TAG_subprogram,
         gimli::DW_TAG_template_type_parameter,
         gimli::DW_TAG_template_value_parameter,
+        gimli::DW_TAG_GNU_template_parameter_pack,
+        gimli::DW_TAG_GNU_template_template_param,
+        gimli::DW_TAG_imported_declaration,
+        gimli::DW_TAG_const_type,
         gimli::DW_TAG_typedef,
         gimli::DW_TAG_variable,
     ];

@@ -1,14 +1,21 @@
-//! nvcc's DWARF as a plain tree.
+//! DWARF as a plain tree.
 
 use std::collections::HashMap;
 use std::ops::Index;
 
-use gimli::{AttributeValue, DebugAbbrev, DebugInfo, DwAte, DwTag, LittleEndian, Operation};
+use gimli::{AttributeValue, DwAte, DwTag, EndianSlice, LittleEndian, Operation};
+
+/// `DW_DEFAULTED_in_class`.
+const DEFAULTED_IN_CLASS: usize = 1;
 
 /// An entry's offset in `.debug_info`.
-pub(super) type Id = usize;
+pub(in crate::probe) type Id = usize;
 
-pub(super) struct Entry {
+pub(in crate::probe) type Sections<'b> = gimli::Dwarf<EndianSlice<'b, LittleEndian>>;
+
+pub(in crate::probe) struct Entry {
+    pub id: Id,
+    pub parent: Option<Id>,
     pub tag: DwTag,
     pub name: Option<String>,
     pub symbol: Option<String>,
@@ -19,30 +26,46 @@ pub(super) struct Entry {
     /// if the entry has none, or one in a form that is not known here.
     pub number: Option<i128>,
     pub is_bit_field: bool,
+    /// One that the source states.
+    pub align: Option<usize>,
+    /// The declaration of a definition, which has what this entry leaves out.
+    pub declared_at: Option<Id>,
+    /// An index among the unit's files.
+    pub file: Option<usize>,
+    pub line: Option<usize>,
+    pub is_external: bool,
+    /// Whether it is not the function's definition, but a declaration or a compiled copy of it.
+    pub is_declaration: bool,
+    /// Whether the compiler has written the body of this member function.
+    pub is_implicit: bool,
+    /// Whether a struct is passed as C would pass it, which only Clang records.
+    pub is_by_value: Option<bool>,
     children: Vec<Id>,
 }
 
 #[derive(Default)]
-pub(super) struct Tree {
+pub(in crate::probe) struct Tree {
     entries: HashMap<Id, Entry>,
     /// Every function, in order.
     pub functions: Vec<Id>,
 }
 
 impl Tree {
-    pub fn parse(info: &[u8], abbreviations: &[u8]) -> gimli::Result<Self> {
+    pub fn parse(sections: &Sections) -> gimli::Result<Self> {
         let mut tree = Self::default();
-        let Some(unit) = DebugInfo::new(info, LittleEndian).units().next()? else {
+        let Some(unit) = sections.units().next()? else {
             return Ok(tree);
         };
-        let abbreviations = unit.abbreviations(&DebugAbbrev::new(abbreviations, LittleEndian))?;
+        let abbreviations = unit.abbreviations(&sections.debug_abbrev)?;
         let mut cursor = unit.entries(&abbreviations);
         let mut ancestors: Vec<Id> = Vec::new();
         while let Some(die) = cursor.next_dfs()? {
-            let text = |name| match die.attr_value(name)? {
-                AttributeValue::String(text) => Some(text.to_string_lossy().into_owned()),
-                _ => None,
+            let text = |name| {
+                let text = sections.attr_line_string(die.attr_value(name)?).ok()?;
+                Some(text.to_string_lossy().into_owned())
             };
+            let has = |name| die.attr(name).is_some();
+            let index = |name| Some(die.attr(name)?.udata_value()? as usize);
             let number = |name| match die.attr_value(name)? {
                 AttributeValue::Sdata(number) => Some(number.into()),
                 AttributeValue::UnitRef(offset) => Some(offset.0 as i128),
@@ -58,8 +81,19 @@ impl Tree {
             };
             let numbers =
                 [gimli::DW_AT_data_member_location, gimli::DW_AT_const_value, gimli::DW_AT_count];
+            let id = die.offset().0;
+            ancestors.truncate(die.depth() as usize);
             let entry = Entry {
-                tag: die.tag(),
+                id,
+                parent: ancestors.last().copied(),
+                tag: match die.tag() {
+                    // A static member.
+                    gimli::DW_TAG_member if has(gimli::DW_AT_declaration) => gimli::DW_TAG_variable,
+                    gimli::DW_TAG_array_type if has(gimli::DW_AT_GNU_vector) => {
+                        gimli::DW_TAG_unspecified_type
+                    }
+                    tag => tag,
+                },
                 name: text(gimli::DW_AT_name),
                 symbol: text(gimli::DW_AT_MIPS_linkage_name)
                     .or_else(|| text(gimli::DW_AT_linkage_name)),
@@ -69,16 +103,25 @@ impl Tree {
                     Some(AttributeValue::Encoding(encoding)) => Some(encoding),
                     _ => None,
                 },
-                number: numbers.into_iter().find_map(number),
+                number: (numbers.into_iter().find_map(number))
+                    .or_else(|| Some(number(gimli::DW_AT_upper_bound)? + 1)),
                 is_bit_field: number(gimli::DW_AT_bit_size).is_some(),
+                align: index(gimli::DW_AT_alignment),
+                declared_at: number(gimli::DW_AT_specification).map(|offset| offset as Id),
+                file: index(gimli::DW_AT_decl_file),
+                line: index(gimli::DW_AT_decl_line),
+                is_external: has(gimli::DW_AT_external),
+                is_declaration: has(gimli::DW_AT_declaration) || has(gimli::DW_AT_abstract_origin),
+                is_implicit: has(gimli::DW_AT_artificial)
+                    || index(gimli::DW_AT_defaulted) == Some(DEFAULTED_IN_CLASS),
+                is_by_value: index(gimli::DW_AT_calling_convention)
+                    .map(|it| it != usize::from(gimli::DW_CC_pass_by_reference.0)),
                 children: Vec::new(),
             };
-            // A name in a string table would be lost, since labels are not resolved.
+            // In PTX, a name in a string table would be lost, since labels are not resolved.
             if let Some(name) = die.attr(gimli::DW_AT_name).filter(|_| entry.name.is_none()) {
                 return Err(gimli::Error::UnknownForm(name.form()));
             }
-            let id = die.offset().0;
-            ancestors.truncate(die.depth() as usize);
             if let Some(parent) = ancestors.last().and_then(|parent| tree.entries.get_mut(parent)) {
                 parent.children.push(id);
             }
@@ -88,7 +131,8 @@ impl Tree {
             }
             tree.entries.insert(id, entry);
         }
-        let mut references = tree.entries.values().filter_map(|entry| entry.ty);
+        let mut references =
+            tree.entries.values().flat_map(|entry| [entry.ty, entry.declared_at]).flatten();
         match references.find(|id| !tree.entries.contains_key(id)) {
             Some(id) => Err(gimli::Error::NoEntryAtGivenOffset(id as u64)),
             None => Ok(tree),
@@ -157,6 +201,11 @@ impl Entry {
     /// Whether it is a part of its parent's bytes: a data member or a base class.
     pub fn is_member(&self) -> bool {
         self.tag == gimli::DW_TAG_member || self.tag == gimli::DW_TAG_inheritance
+    }
+
+    pub fn is_virtual_table(&self) -> bool {
+        let starts = ["__vptr", "_vptr.", "_vptr$"];
+        self.name.as_ref().is_some_and(|name| starts.iter().any(|start| name.starts_with(start)))
     }
 
     /// Before 13.5, nvcc writes a base class as a member named `__b_<mangled name>`, or with
