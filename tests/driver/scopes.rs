@@ -222,7 +222,7 @@ fn ten_thousand_warm_launches_take_a_few_calls_and_no_allocation() {
             (0..10_000).try_for_each(|k| rig.mix(1, k, &x, &mut y))
         });
         assert!(
-            calls.graph_work().len() <= 40 && calls.count("SetParams") == 0,
+            calls.graph_work().len() <= 48 && calls.count("SetParams") == 0,
             "{:?}",
             calls.graph_work()
         );

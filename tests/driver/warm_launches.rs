@@ -72,8 +72,7 @@ fn on_tracked_slices_the_guards_wait_before_it_and_record_after_it() {
         let mut y = rig.stream.alloc_zeros(1).unwrap();
         let calls = warm(|| rig.mix(1, 0, &x, y.slice_mut(..)).unwrap());
         let (wait, record) = ("cuStreamWaitEvent", "cuEventRecord");
-        // The read is recorded behind the one that it replaces.
-        assert_eq!(calls.work(), [wait, wait, wait, "cuLaunchKernel", record, wait, record]);
+        assert_eq!(calls.work(), [wait, wait, wait, "cuLaunchKernel", record, record]);
 
         // Another stream finds the result only through those records.
         let (other, mut result) = (rig.new_stream(), [0]);

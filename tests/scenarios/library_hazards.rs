@@ -15,6 +15,7 @@ scenarios!(
     the_closure_may_launch_and_copy_through_us,
     another_thread_flushes_while_the_closure_waits_for_its_lock,
 );
+scenarios!(with_pools: a_plain_call_updates_its_node_only_when_its_work_has_changed);
 
 const N: usize = 256;
 
@@ -173,4 +174,18 @@ fn another_thread_flushes_while_the_closure_waits_for_its_lock(rig: &Rig) {
         });
         assert_eq!(all.unwrap(), (sum, mixed));
     }
+}
+
+fn a_plain_call_updates_its_node_only_when_its_work_has_changed(rig: &Rig) {
+    let (library, on, mut expected) = (Library::new(rig), &rig.stream, [0]);
+    let (mut sequence, mut y) = (Sequence::new(rig, on), rig.zeros(on, 1).unwrap());
+    let updates = [1, 1, 1, 1, 2, 2, 1].map(|k| {
+        let queue = |Vector(y): &mut Vector| library.launch(on, 1, k, [0, y.device_ptr_mut(on).0]);
+        let args = Vector((&mut y).into());
+        sequence.scope(|_| unsafe { rig.library_call(on, args, queue) }).unwrap();
+        Mix::model(k, &[0], &mut expected);
+        sequence.stats().nodes_updated
+    });
+    assert_eq!(y.to_vec(on).unwrap(), expected);
+    assert!(under_guard() || updates == [0, 0, 0, 0, 1, 1, 2], "{updates:?}");
 }

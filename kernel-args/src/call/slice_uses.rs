@@ -43,27 +43,25 @@ pub(crate) struct Afterwards {
 impl Afterwards {
     /// Call this once the work is queued `on` a stream, which is or stands for `user`.
     #[inline]
-    pub fn record(&mut self, on: Stream<'_>, user: StreamKey, pool: &Pool) -> Result<()> {
-        self.writes.drain(..).try_for_each(|event| event.record(on))?;
-        self.homes.drain(..).try_for_each(|home| on.current.stream(&home).wait_stream(on))?;
+    pub fn record(&self, on: Stream<'_>, user: StreamKey, pool: &Pool) -> Result<()> {
+        self.writes.iter().try_for_each(|event| event.record(on))?;
+        self.homes.iter().try_for_each(|home| on.current.stream(home).wait_stream(on))?;
         if self.reads.is_empty() {
             return Ok(());
         }
         // cudarc has one event for a slice's readers, so ours must not replace an earlier one's.
         let (join, mut count) = (pool.join_stream(on.current, user)?, lock(&READS));
-        let is_first =
-            self.awaited_at.take() == Some(*count) && self.awaited.len() == self.reads.len();
+        let is_first = self.awaited_at == Some(*count) && self.awaited.len() == self.reads.len();
         *count += 1;
-        let (reads, mut awaited) = (self.reads.drain(..), self.awaited.drain(..));
         if join.is_none() && is_first {
             // The event for writes serves as well, and the stream has just waited for that.
-            return awaited.try_for_each(|event| event.record(on));
+            return self.awaited.iter().try_for_each(|event| event.record(on));
         }
         join.map(|join| join.wait_stream(on)).transpose()?;
         let join = join.unwrap_or(on);
-        reads
-            .into_iter()
-            .try_for_each(|event| join.wait_event(&event).and_then(|()| event.record(join)))
+        self.reads
+            .iter()
+            .try_for_each(|event| join.wait_event(event).and_then(|()| event.record(join)))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -120,7 +118,9 @@ impl<'a> SliceUses<'a> {
                 Some((event, _)) if writes => self.afterwards.writes.push(RawEvent::of(event)),
                 Some((event, _)) => {
                     self.afterwards.reads.push(RawEvent::of(event));
-                    self.afterwards.awaited.extend(slice.write_event(event).map(RawEvent::of));
+                    if let Some(event) = slice.write_event(event) {
+                        self.afterwards.awaited.push(RawEvent::of(event));
+                    }
                 }
                 None => {}
             }
@@ -166,7 +166,9 @@ impl<'a> SliceUses<'a> {
         if !reads.is_empty() || !writes.is_empty() {
             on.current.parked_error(self.on.cudarc)?;
         }
-        writes.append(&mut self.chained);
+        if !self.chained.is_empty() {
+            writes.append(&mut self.chained);
+        }
         Ok(())
     }
 

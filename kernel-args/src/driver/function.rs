@@ -130,23 +130,8 @@ impl Function {
     /// The offset and size of each parameter, if the driver is new enough to tell. Asking past
     /// the last shows as an error in compute-sanitizer, so give the `count` if it is known.
     pub fn params(&self, count: Option<usize>) -> Result<Option<Vec<(usize, usize)>>> {
-        if self.context.api().cuFuncGetParamInfo.function.is_none() {
-            return Ok(None);
-        }
-        let mut params = Vec::new();
-        while Some(params.len()) != count {
-            let (index, mut offset, mut size) = (params.len(), 0, 0);
-            // SAFETY: the function is alive and the out-pointers are valid.
-            match unsafe {
-                call!(self.context, cuFuncGetParamInfo(self.handle, index, &mut offset, &mut size))
-            } {
-                Ok(()) => params.push((offset, size)),
-                // The only way to count them before CUDA 13.2.
-                Err(end) if end.driver_code() == Some(status::INVALID_VALUE) => break,
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(Some(params))
+        // SAFETY: the function is alive.
+        unsafe { params_of(&self.context, self.handle, count) }
     }
 
     fn attribute(&self, id: c_int) -> Result<usize> {
@@ -248,4 +233,32 @@ impl Function {
         }?;
         Ok(threads as usize)
     }
+}
+
+/// [`Function::params`] by handle.
+///
+/// # Safety
+///
+/// The function is alive.
+pub(super) unsafe fn params_of(
+    context: &Context,
+    function: Handle,
+    count: Option<usize>,
+) -> Result<Option<Vec<(usize, usize)>>> {
+    if context.api().cuFuncGetParamInfo.function.is_none() {
+        return Ok(None);
+    }
+    let mut params = Vec::new();
+    while Some(params.len()) != count {
+        let (index, mut offset, mut size) = (params.len(), 0, 0);
+        // SAFETY: the function is alive and the out-pointers are valid.
+        match unsafe { call!(context, cuFuncGetParamInfo(function, index, &mut offset, &mut size)) }
+        {
+            Ok(()) => params.push((offset, size)),
+            // The only way to count them before CUDA 13.2.
+            Err(end) if end.driver_code() == Some(status::INVALID_VALUE) => break,
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(Some(params))
 }

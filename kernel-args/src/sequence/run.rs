@@ -127,7 +127,7 @@ impl<'run, 'env> Run<'run, 'env> {
     fn finish(&mut self) -> Result<()> {
         let mut finished = self.recorder.end_run();
         let written = std::mem::take(self.written.get_mut());
-        for (allocation, mut afterwards) in written.into_iter().filter_map(Rc::into_inner) {
+        for (allocation, afterwards) in written.into_iter().filter_map(Rc::into_inner) {
             let returned = self.recorder.enter().and_then(|on| {
                 allocation.tracker.close();
                 allocation.tracker.wait(Waiter::Stream(*on), allocation.tracker.all)?;

@@ -110,10 +110,14 @@ impl<'a> LaunchBuilder<'a> {
         let Contents { params, sources, maps, .. } = &mut self.list.0;
         let mut pointers = SmallVec::<[Pointer<'_>; 32]>::new();
         for (index, source) in sources {
-            pointers.extend(kernel.offsets.get(*index).map(|&at| Pointer::new(at, source)));
+            if let Some(&at) = kernel.offsets.get(*index) {
+                pointers.push(Pointer::new(at, source));
+            }
         }
         for (index, map) in maps {
-            pointers.extend(kernel.offsets.get(*index).map(|&at| Pointer::new(at, map)));
+            if let Some(&at) = kernel.offsets.get(*index) {
+                pointers.push(Pointer::new(at, map));
+            }
         }
         footprint::check(kernel, config, params, &pointers)?;
         // SAFETY: each value was packed at its parameter's offset, and the launch is sound.

@@ -1,4 +1,4 @@
-//! What is known of each site of library calls, and the captures of the cached ones.
+//! What is known of each site of library calls, and its recent captures.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use foldhash::fast::FixedState;
 use super::kept::Kept;
 use crate::Result;
 use crate::call::{LibraryCall, Site};
-use crate::driver::{Captured, Context, Current};
+use crate::driver::{Captured, Current, Repeats};
 use crate::memory::Timeline;
 use crate::sequence::graph::RUNS_KEPT;
 
@@ -34,14 +34,16 @@ pub(crate) enum Standing {
 struct Known {
     standing: Standing,
     has_just_failed: bool,
+    is_cached: bool,
     /// By their parameters, with the last run that used each.
-    cached: HashMap<Box<[u8]>, (Arc<Captured>, u64), FixedState>,
+    captures: HashMap<Box<[u8]>, (Arc<Captured>, u64), FixedState>,
 }
 
 #[derive(Default)]
 pub(crate) struct Sites {
     known: HashMap<Site, Known, FixedState>,
     kept: Kept,
+    repeats: Repeats,
 }
 
 impl Sites {
@@ -57,31 +59,39 @@ impl Sites {
         run: u64,
     ) -> Option<Arc<Captured>> {
         let known = self.known.get_mut(&call.site).filter(|_| call.is_cached)?;
-        let (captured, last_run) = known.cached.get_mut(params)?;
+        let (captured, last_run) = known.captures.get_mut(params)?;
         *last_run = run;
         Some(captured.clone())
     }
 
-    /// Takes a capture that can join. With a `key`, [`find`](Self::find) gives it again.
+    /// Takes a capture that can join. With a `key`, [`find`](Self::find) gives it again. For a call
+    /// that is not cached, an earlier capture takes its place if that has the same work.
     pub fn add(
         &mut self,
         call: &LibraryCall<'_>,
         captured: Captured,
         key: Option<(&[u8], u64)>,
-        on: (&Arc<Context>, &Arc<Timeline>),
-    ) -> Arc<Captured> {
-        let (known, captured) =
-            (self.known.entry(call.site).or_default(), self.kept.add(captured, on));
-        known.has_just_failed = false;
+        (current, timeline): (Current<'_>, &Arc<Timeline>),
+    ) -> Result<Arc<Captured>> {
+        let known = self.known.entry(call.site).or_default();
+        (known.has_just_failed, known.is_cached) = (false, call.is_cached);
+        if let Some((params, run)) = key
+            && let Some((earlier, last_run)) = known.captures.get_mut(params)
+            && self.repeats.is_same(current, &captured, earlier)
+        {
+            *last_run = run;
+            return captured.destroy(current).map(|()| earlier.clone());
+        }
+        let captured = self.kept.add(captured, (current.context(), timeline));
         if !captured.nodes.is_empty() {
             known.standing = Standing::Joins;
-            if let Some((params, run)) = key.filter(|_| known.cached.len() < MOST_CACHED) {
-                known.cached.insert(params.into(), (captured.clone(), run));
+            if let Some((params, run)) = key.filter(|_| known.captures.len() < MOST_CACHED) {
+                known.captures.insert(params.into(), (captured.clone(), run));
             }
         } else if known.standing == Standing::New {
             known.standing = Standing::Empty;
         }
-        captured
+        Ok(captured)
     }
 
     /// Notes a capture that cannot join, or with no `reason` one that has failed, and returns why.
@@ -89,7 +99,7 @@ impl Sites {
     pub fn refuse(&mut self, call: &LibraryCall<'_>, reason: Option<&'static str>) -> &'static str {
         let (known, why) = (self.known.entry(call.site).or_default(), reason.unwrap_or(FAILS));
         if reason.is_some() || std::mem::replace(&mut known.has_just_failed, true) {
-            (known.standing, known.cached) = (Standing::Direct(why), HashMap::default());
+            (known.standing, known.captures) = (Standing::Direct(why), HashMap::default());
         }
         why
     }
@@ -100,8 +110,11 @@ impl Sites {
     }
 
     pub fn end_run(&mut self, current: Current<'_>, run: u64) -> Result<()> {
-        for known in self.known.values_mut().filter(|_| run.is_multiple_of(RUNS_KEPT)) {
-            known.cached.retain(|_, (_, last_run)| *last_run + RUNS_KEPT >= run);
+        for known in self.known.values_mut() {
+            let runs = if known.is_cached { RUNS_KEPT } else { 0 };
+            if run.is_multiple_of(runs.max(1)) {
+                known.captures.retain(|_, (_, last_run)| *last_run + runs >= run);
+            }
         }
         self.kept.destroy_spent(current)
     }

@@ -22,6 +22,9 @@ pub(super) struct Cutting {
     part: usize,
     /// How many parts of the run were full.
     full_parts: u32,
+    /// The cost of the last run, and that again unless the one before had another.
+    last: usize,
+    expected: usize,
 }
 
 impl Cutting {
@@ -37,6 +40,9 @@ impl Cutting {
     pub fn cuts(&mut self) -> bool {
         let usual = USUAL_PART.min(FIRST_PART << self.full_parts.min(8));
         let limit = ((self.run - self.part) / SHARE).clamp(usual, LARGEST_PART);
+        // The GPU runs the last part while the host has nothing to do, so the parts halve again.
+        let left = self.expected.checked_sub(self.run - self.part).filter(|&it| it > FIRST_PART);
+        let limit = left.map_or(limit, |left| limit.min(FIRST_PART.max(1 << left.ilog2() >> 1)));
         let is_full = self.is_long && self.part >= limit;
         self.full_parts += u32::from(is_full);
         is_full
@@ -48,7 +54,10 @@ impl Cutting {
 
     /// Says whether the run had any call.
     pub fn end_run(&mut self) -> bool {
-        std::mem::replace(self, Self { is_long: self.is_long, ..Self::default() }).run > 0
+        let Self { is_long, run, last, .. } = *self;
+        let expected = if last == 0 || last == run { run } else { 0 };
+        *self = Self { is_long, last: run, expected, ..Self::default() };
+        run > 0
     }
 }
 
@@ -71,10 +80,12 @@ mod tests {
     }
 
     #[test]
-    fn a_long_run_starts_with_small_parts_and_a_short_one_is_whole() {
+    fn a_long_run_starts_and_ends_with_small_parts_and_a_short_one_is_whole() {
         let mut cutting = Cutting::default();
         assert_eq!(parts(&mut cutting, 127), [127]);
         parts(&mut cutting, 128);
         assert_eq!(parts(&mut cutting, 720), [16, 32, 64, 64, 64, 64, 64, 64, 64, 64, 70, 78, 12]);
+        parts(&mut cutting, 720);
+        assert_eq!(parts(&mut cutting, 720)[10..], [64, 32, 32, 16, 16]);
     }
 }

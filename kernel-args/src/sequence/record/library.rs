@@ -69,9 +69,8 @@ impl Recorder {
         match attempted? {
             Attempt::Joins(captured, lent) => {
                 // A replay would not know of the buffers that the closure has borrowed.
-                let key = (library.is_cached && lent.is_empty()).then_some((&*call.params, run));
-                let captured =
-                    state.sites.add(library, captured, key, (self.memory.context(), &timeline));
+                let key = (!library.is_cached || lent.is_empty()).then_some((&*call.params, run));
+                let captured = state.sites.add(library, captured, key, (on.current, &timeline))?;
                 state.push_captured(&captured, (call, scratch.as_ref(), &lent));
                 self.count(state, cost).map(Ok)
             }

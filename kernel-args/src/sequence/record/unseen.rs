@@ -79,10 +79,11 @@ fn is_address(
     let is_ours = |it: &Pointer<'_>| {
         (it.offset..it.offset + it.encoding.map_or(8, Encoding::bytes)).contains(&offset)
     };
-    if word == 0 || call.pointers.iter().any(is_ours) {
+    let may_be = if is_certain { word != 0 } else { ADDRESSES.contains(&word) };
+    if !may_be || call.pointers.iter().any(is_ours) {
         return Ok(false);
     }
-    Ok(is_certain || (ADDRESSES.contains(&word) && current.is_allocated(word)?))
+    Ok(is_certain || current.is_allocated(word)?)
 }
 
 /// A table on the host can be looked at. One on the device cannot.
