@@ -16,6 +16,9 @@ pub(super) struct Kept {
     left: usize,
     /// Each batch with a stamp that follows its last launch, oldest first.
     spent: VecDeque<(u64, Vec<Captured>)>,
+    /// Those whose launches have ended. Each new capture destroys one, so that the driver's heap
+    /// stays level, and does not shrink and grow by hundreds of graphs in every run.
+    ended: Vec<Captured>,
     /// The stream of those launches.
     stream: Option<(Arc<Context>, Arc<Timeline>)>,
 }
@@ -37,6 +40,11 @@ impl Kept {
         self.live.len() - self.left
     }
 
+    /// Call this before a capture.
+    pub fn destroy_one(&mut self, current: Current<'_>) -> Result<()> {
+        self.ended.pop().map_or(Ok(()), |captured| captured.destroy(current))
+    }
+
     /// Call this when every step is queued.
     pub fn destroy_spent(&mut self, current: Current<'_>) -> Result<()> {
         let Some((_, stream)) = &self.stream else { return Ok(()) };
@@ -44,8 +52,11 @@ impl Kept {
         while let Some((stamp, _)) = self.spent.front()
             && stream.progress(current, &relaxed, *stamp) == Progress::Done
         {
-            let mut batch = self.spent.pop_front().into_iter().flat_map(|(_, batch)| batch);
-            batch.try_for_each(|captured| captured.destroy(current))?;
+            self.ended.extend(self.spent.pop_front().into_iter().flat_map(|(_, batch)| batch));
+        }
+        // Batches tend to end in pairs.
+        while self.ended.len() > 2 * self.new_ones() {
+            self.destroy_one(current)?;
         }
         let unused = self.live.extract_if(.., |it| Arc::strong_count(it) == 1);
         let batch = Vec::from_iter(unused.filter_map(Arc::into_inner));

@@ -104,6 +104,10 @@ impl Sites {
         why
     }
 
+    pub fn before_capture(&mut self, current: Current<'_>) -> Result<()> {
+        self.kept.destroy_one(current)
+    }
+
     /// Call this when every step is queued.
     pub fn after_part(&mut self, current: Current<'_>) -> Result<()> {
         if self.kept.new_ones() > MOST_NEW { self.kept.destroy_spent(current) } else { Ok(()) }

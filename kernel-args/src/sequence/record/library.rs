@@ -103,6 +103,7 @@ impl Recorder {
         }
         legacy.map(|legacy| legacy.wait_stream(*on)).transpose()?;
         state.prepare_capture(on)?;
+        state.sites.before_capture(on.current)?;
         timeline.begin_capture(on.current)?;
         state.capturing = Some(Capturing { timeline: timeline.clone(), flushed: None });
         state.stats.library_captures += 1;
