@@ -6,6 +6,7 @@
 //! | a cubin, a fatbin or PTX | [`derive`](mod@derive) and [`checks`], then [`launching`] |
 //! | a program that launches with cudarc | [`porting`] |
 //! | a loop of short kernels that is too slow | [`sequences`] |
+//! | a tensor framework on cudarc | [`frameworks`] |
 //! | a kernel that may go out of bounds | [`footprints`], [`guard`] and [`contracts`] |
 //! | a change to make to this crate | [`architecture`] |
 //!
@@ -29,6 +30,7 @@ pages! {
     contracts: "contracts.md",
     derive: "derive.md",
     footprints: "footprints.md",
+    frameworks: "frameworks.md",
     guard: "guard.md",
     host_code: "host-code.md",
     launching: "launching.md",

@@ -18,6 +18,7 @@ pages! {
     contracts: "kernel-args/guide/contracts.md",
     derive: "kernel-args/guide/derive.md",
     footprints: "kernel-args/guide/footprints.md",
+    frameworks: "kernel-args/guide/frameworks.md",
     guard: "kernel-args/guide/guard.md",
     host_code: "kernel-args/guide/host-code.md",
     launching: "kernel-args/guide/launching.md",
