@@ -126,16 +126,20 @@ fn a_run_of_many_parts_keeps_graphs_that_come_back_much_later() {
         let rig = driver.rig();
         let (nothing, mut sequence) =
             (rig.kernel::<Nothing>("nothing"), Sequence::new(&rig.runtime, &rig.stream));
-        let mut run = |launches| {
+        let mut run = |last| {
             let all = sequence.scope(|_| {
-                (0..launches)
-                    .try_for_each(|_| launch(&nothing, &rig.stream, Launch::linear(1), Nothing))
+                [&nothing; 479]
+                    .into_iter()
+                    .chain([last])
+                    .try_for_each(|kernel| launch(kernel, &rig.stream, Launch::linear(1), Nothing))
             });
             all.unwrap();
             sequence.stats().graphs_built
         };
-        // The last part of the run has 40 lengths in turn, over 160 runs.
-        let mut lap = || (441..=480).flat_map(|launches| [launches; 4]).map(&mut run).last();
+        // The run ends with 40 kernels in turn, over 160 runs.
+        let load = |_| rig.runtime.load(support::kernels::BASICS)?.kernel::<Nothing>("nothing");
+        let lasts = (0..40).map(load).collect::<Result<Vec<_>>>().unwrap();
+        let mut lap = || lasts.iter().flat_map(|last| [last; 4]).map(&mut run).last();
         let built = lap();
         assert!(built > Some(40), "{built:?}");
         assert_eq!(lap(), built);
