@@ -93,26 +93,16 @@ fn the_cache_of_graphs_is_bounded_and_keeps_the_recent_ones() {
         let rig = driver.rig();
         let (nothing, mut sequence) =
             (rig.kernel::<Nothing>("nothing"), Sequence::new(&rig.runtime, &rig.stream));
-        let mut run = |last| {
+        let mut run = |launches| {
             let all = sequence.scope(|_| {
-                [&nothing; 479]
-                    .into_iter()
-                    .chain([last])
-                    .try_for_each(|kernel| launch(kernel, &rig.stream, Launch::linear(1), Nothing))
+                (0..launches)
+                    .try_for_each(|_| launch(&nothing, &rig.stream, Launch::linear(1), Nothing))
             });
             all.unwrap();
             sequence.stats().graphs_built
         };
-        // The run ends with 40 kernels in turn, over 160 runs.
-        let load = |_| {
-            rig.runtime
-                .load(support::kernels::BASICS)
-                .unwrap()
-                .kernel::<Nothing>("nothing")
-                .unwrap()
-        };
-        let lasts = Vec::from_iter((0..40).map(load));
-        let mut lap = || lasts.iter().flat_map(|last| [last; 4]).map(&mut run).last();
+        // Each list runs often enough to pay for its graph.
+        let built = (1..=80).flat_map(|launches| [launches; 60]).map(&mut run).last();
         assert_eq!((built, run(79)), (Some(80), 80));
         kernel_args::release_dropped();
         // Each has its source graph.
