@@ -49,6 +49,7 @@ mod geometry;
 mod graph_rules;
 mod guard;
 mod host_allocator;
+mod launch_log;
 mod old_drivers;
 mod pending;
 mod pinned_frees;

@@ -32,7 +32,7 @@ extern "C" fn error_string(_: c_int) -> *const c_char {
 const LAUNCHER: Launcher = Launcher::new("fill", CudaRuntime { last_error, error_string });
 
 /// Copies `n` words on the stream that the launcher is given, or else on the legacy one.
-fn copy(rig: &Rig, has_stream: bool, args: LibraryMix<'_>) -> Result<()> {
+pub fn copy(rig: &Rig, has_stream: bool, args: LibraryMix<'_>) -> Result<()> {
     let launcher = if has_stream { LAUNCHER } else { LAUNCHER.without_stream() };
     unsafe {
         launcher.call(rig, &rig.stream, args, |_, it| {

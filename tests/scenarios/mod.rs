@@ -16,6 +16,7 @@ mod chunks;
 mod contracts;
 mod footprints;
 mod growth;
+mod launch_log;
 mod launchers;
 mod library_calls;
 mod library_hazards;

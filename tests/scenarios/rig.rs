@@ -313,6 +313,31 @@ pub fn assert_refused<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, pa
     assert!(parts.iter().all(|part| error.to_string().contains(part)), "{error}");
 }
 
+struct Lines(Mutex<Vec<String>>);
+
+impl log::Log for Lines {
+    fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record<'_>) {
+        self.0.lock().unwrap().push(format!("{}: {}", record.level(), record.args()));
+    }
+
+    fn flush(&self) {}
+}
+
+/// What all threads log during `action`, at any level.
+pub fn log_lines(action: impl FnOnce()) -> Vec<String> {
+    static LINES: Lines = Lines(Mutex::new(Vec::new()));
+    // It is set already on all calls but the first.
+    _ = log::set_logger(&LINES);
+    log::set_max_level(log::LevelFilter::Trace);
+    action();
+    log::set_max_level(log::LevelFilter::Off);
+    std::mem::take(&mut LINES.0.lock().unwrap())
+}
+
 /// Runs this test again in a process of its own, and `body` there.
 pub fn in_own_process(body: impl FnOnce()) {
     const CHILD: &str = "KERNEL_ARGS_TEST_CHILD";

@@ -17,6 +17,7 @@ pub(crate) mod route;
 pub(crate) mod scope;
 mod slice_uses;
 mod submit;
+mod trace;
 mod variables;
 
 pub use args::{

@@ -180,6 +180,26 @@ impl<'c> Call<'c> {
         }
     }
 
+    /// That of the kernel, of the launcher, or of a library call's struct.
+    pub fn name(&self) -> &'c str {
+        match self.callee {
+            Callee::Kernel(kernel, _) => &kernel.name,
+            Callee::Library(it) => it.launcher.map_or(it.layout.name(), |launcher| launcher.name),
+            Callee::Zero => "zero",
+            Callee::Copy => "copy",
+        }
+    }
+
+    /// What a message calls it.
+    #[cold]
+    pub fn subject(&self) -> String {
+        match self.callee {
+            Callee::Kernel(kernel, _) => format!("kernel `{}`", kernel.name),
+            Callee::Library(library) => LibraryCall::subject(library.launcher, &library.layout),
+            Callee::Zero | Callee::Copy => "a copy".into(),
+        }
+    }
+
     /// Names the field or argument that holds `pointer`.
     #[cold]
     pub fn blame(&self, pointer: &Pointer<'_>, error: Error) -> Error {

@@ -16,7 +16,19 @@ use crate::memory::{Region, Reuse};
 pub(crate) enum Otherwise {
     Stream,
     Guard,
+    /// To the stream, between the log's summaries of its buffers.
+    Values,
     Capture,
+}
+
+/// Where a call has gone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Went {
+    Stream,
+    Capture,
+    Graph,
+    /// To the stream, for this reason, though a scope is open on it.
+    OutsideGraph(&'static str),
 }
 
 /// The place in the user's code that has a scope flushed, and the cause.
@@ -32,8 +44,8 @@ impl Why {
 
 /// What takes over the work on one stream.
 pub(crate) trait Scope {
-    /// Records the call, or else flushes so that it can be queued now. Says whether it recorded it.
-    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, otherwise: Otherwise) -> Result<bool>;
+    /// Records the call, or else flushes so that it can be queued now.
+    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, otherwise: Otherwise) -> Result<Went>;
 
     /// Hears that cudarc is about to use a range. Says whether the scope orders that by itself.
     fn lend(&self, region: Region<'_>, writes: bool, why: Why) -> bool;

@@ -256,6 +256,11 @@ impl Slot {
         self.known
     }
 
+    #[cfg(feature = "runtime")]
+    pub(crate) fn name(&self) -> Option<&'static str> {
+        self.name
+    }
+
     /// As much of its type as is known.
     #[cfg(feature = "runtime")]
     pub(crate) fn best_type(&self) -> Type {

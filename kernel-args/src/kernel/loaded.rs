@@ -1,11 +1,12 @@
 //! What binding learns of a kernel, apart from its argument type.
 
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use super::launch::Launch;
 use super::reach::{Reach, Typed};
+use crate::__private::Type;
 use crate::call::Variables;
 use crate::call::args::Direction;
 use crate::check::footprint::Watch;
@@ -23,6 +24,8 @@ pub(crate) struct LoadedKernel {
     pub offsets: Vec<usize>,
     /// The names of the struct's fields. A builder's arguments have none.
     pub fields: Vec<&'static str>,
+    /// The name and the type of each argument, for the log. A builder's first launch gives them.
+    pub arguments: OnceLock<Vec<(&'static str, Type)>>,
     /// Where the last parameter ends.
     pub size: usize,
     pub name: String,
@@ -64,6 +67,7 @@ impl LoadedKernel {
         };
         Ok(Self {
             fields: params.iter().map(Param::name).collect(),
+            arguments: Vec::from_iter(params.iter().map(|it| (it.name(), *it.__type()))).into(),
             size: offsets.last().zip(params.last()).map_or(0, |(at, last)| at + last.size()),
             reach: Reach::new(image.is_some(), params.iter().zip(&offsets).map(Typed::field)),
             offsets,
@@ -116,6 +120,7 @@ impl LoadedKernel {
             watch: Watch::new(),
             memory: memory.clone(),
             fields: Vec::new(),
+            arguments: OnceLock::new(),
             size: 0,
             allowed_shared_memory: AtomicUsize::new(limits.kernel.dynamic_shared_memory),
             function,
@@ -206,10 +211,15 @@ impl LoadedKernel {
         }
     }
 
+    /// The position of the argument that holds the byte at `offset`.
+    pub fn index_at(&self, offset: usize) -> usize {
+        self.offsets.partition_point(|&at| at <= offset) - 1
+    }
+
     /// What a message calls the argument that holds the byte at `offset`.
     #[cold]
     pub fn argument_at(&self, offset: usize) -> String {
-        let index = self.offsets.partition_point(|&at| at <= offset) - 1;
+        let index = self.index_at(offset);
         match self.fields.get(index) {
             Some(field) => format!("field `{field}`"),
             None => format!("argument {index}"),

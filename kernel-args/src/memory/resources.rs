@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::device::{HasPool, Pool};
 use super::fenced::Guard;
 use super::host::Copies;
+use super::logged::LaunchLog;
 use super::transfer::{Arenas, SMALL_BYTES, Span, Transfers, Way, copy_directly};
 use crate::Result;
 use crate::driver::{Context, LastDrop, Relaxed, UserStream};
@@ -15,6 +16,9 @@ pub(crate) struct Memory {
     pub arenas: Arenas,
     /// Only in guard mode.
     pub guard: Option<Box<Guard>>,
+    pub log: Option<Box<LaunchLog>>,
+    /// It has a guard or a log. One test of this is all that they cost a launch while they are off.
+    pub is_watched: bool,
     /// A launch that would leave this memory is only logged.
     pub logs_findings: bool,
     pub _last_drop: Arc<LastDrop>,

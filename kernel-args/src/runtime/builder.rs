@@ -8,7 +8,9 @@ use cudarc::driver::CudaContext;
 use super::handle::Runtime;
 use crate::driver::deferred::PINNED_RELEASES;
 use crate::driver::{Context, LastDrop, Relaxed};
-use crate::memory::{Arenas, DEVICE_ALIGN, Guard, Memory, Pool, Staging, Transfers};
+use crate::memory::{
+    Arenas, DEVICE_ALIGN, Guard, LaunchLog, LogSetting, Memory, Pool, Staging, Transfers,
+};
 use crate::{AllocationMode, Error, ErrorKind, HostAllocator, HostAllocatorBuilder, Result};
 
 const DEFAULT_STAGING_LIMIT: usize = 64 << 20;
@@ -16,6 +18,7 @@ const DEFAULT_STAGING_LIMIT: usize = 64 << 20;
 const MOST_COPY_THREADS: usize = 16;
 
 const GUARD_VARIABLE: &str = "KERNEL_ARGS_GUARD";
+const LOG_VARIABLE: &str = "KERNEL_ARGS_LOG";
 /// What the widest loads of most kernels need.
 const TIGHT_ALIGN: u64 = 16;
 
@@ -37,6 +40,7 @@ pub struct RuntimeBuilder {
     copy_threads: Option<usize>,
     log_mismatches: bool,
     guard: Option<bool>,
+    log_launches: Option<String>,
 }
 
 impl Runtime {
@@ -54,8 +58,9 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// If `KERNEL_ARGS_HOST_ALLOCATOR` or `KERNEL_ARGS_GUARD` holds a bad value, the device cannot
-    /// have the [guard](RuntimeBuilder::guard) that was asked for, or the driver fails.
+    /// If `KERNEL_ARGS_HOST_ALLOCATOR`, `KERNEL_ARGS_GUARD` or `KERNEL_ARGS_LOG` holds a bad value,
+    /// the device cannot have the [guard](RuntimeBuilder::guard) that was asked for, or the driver
+    /// fails.
     pub fn from_context(context: &Arc<CudaContext>) -> Result<Self> {
         Self::builder().build_on(context)
     }
@@ -125,6 +130,42 @@ impl RuntimeBuilder {
         Self { guard: Some(on), ..self }
     }
 
+    /// Sets the launch log, in place of the environment
+    /// variable `KERNEL_ARGS_LOG`.
+    ///
+    /// | setting | it logs |
+    /// |---|---|
+    /// | `0` | nothing |
+    /// | `1` | a line for each launch, library call and launcher |
+    /// | `values` | also each buffer's least and greatest value and its NaNs, for which it waits |
+    /// | `1:norm,attn*f16` or `values:norm` | only calls whose name contains one of these parts |
+    ///
+    /// Lines go to `log`, at the level `Info` and with the target `kernel_args::launch`, or else to
+    /// standard error. With any other setting, making the runtime fails.
+    ///
+    /// ```no_run
+    /// let runtime = kernel_args::Runtime::builder().log_launches("values:softmax").build(0)?;
+    /// # Ok::<(), kernel_args::Error>(())
+    /// ```
+    pub fn log_launches(self, setting: &str) -> Self {
+        Self { log_launches: Some(setting.into()), ..self }
+    }
+
+    fn log_setting(&self) -> Result<Option<LogSetting>> {
+        let variable = std::env::var_os(LOG_VARIABLE).unwrap_or_default();
+        let (origin, text) = match &self.log_launches {
+            Some(text) => ("the setting of `log_launches`", text.into()),
+            None => (LOG_VARIABLE, variable.to_string_lossy()),
+        };
+        LogSetting::parse(&text).ok_or_else(|| {
+            let message = format!(
+                "{origin} is `{text}`, but must be 0, 1 or `values`; a pattern goes behind a \
+                 colon, as in `1:softmax`"
+            );
+            Error::new(ErrorKind::InvalidValue, message)
+        })
+    }
+
     /// The alignment that the guard keeps, if it is on.
     fn guard_alignment(&self) -> Result<Option<u64>> {
         let value = std::env::var_os(GUARD_VARIABLE).unwrap_or_default();
@@ -156,7 +197,7 @@ impl RuntimeBuilder {
     /// As for [`Runtime::from_context`], or if a forced allocation mode is not available.
     pub fn build_on(self, context: &Arc<CudaContext>) -> Result<Runtime> {
         let traits = HostAllocatorBuilder::from_environment()?;
-        let guard_alignment = self.guard_alignment()?;
+        let (guard_alignment, log_setting) = (self.guard_alignment()?, self.log_setting()?);
         let context = Context::new(context)?;
         let (current, relaxed) = (context.enter()?, Relaxed::enter()?);
         // An earlier runtime may have left pinned memory.
@@ -173,7 +214,10 @@ impl RuntimeBuilder {
             .map_or(cores.min(MOST_COPY_THREADS), |helpers| helpers.saturating_add(1));
         let guard = guard_alignment
             .map(|alignment| Guard::new(current, &relaxed, alignment, retention).map(Box::new));
+        let log = log_setting.map(|it| LaunchLog::new(current, &relaxed, it).map(Box::new));
         let memory = Memory {
+            is_watched: guard.is_some() || log.is_some(),
+            log: log.transpose().map_err(|error| error.about("the launch log"))?,
             guard: guard.transpose().map_err(|error| error.about("guard mode"))?,
             logs_findings: self.log_mismatches,
             arenas: Arenas::new(&pool, &staging),

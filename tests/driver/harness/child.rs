@@ -78,6 +78,7 @@ impl Library {
             .env("LD_LIBRARY_PATH", env::join_paths(path).unwrap())
             .env_remove("KERNEL_ARGS_HOST_ALLOCATOR")
             .env_remove("KERNEL_ARGS_GUARD")
+            .env_remove("KERNEL_ARGS_LOG")
             // Where the core dump of an abort does no harm.
             .current_dir(self.folder())
             .output()
@@ -129,6 +130,14 @@ pub fn alone(test: impl Fn(Driver)) {
 
 pub fn without_library(test: impl FnOnce()) {
     Library::Missing.run(test).inspect(succeeded);
+}
+
+/// Checks that the process of `test` succeeds on the current driver, and prints `message`.
+pub fn prints(message: &str, test: impl FnOnce()) {
+    if let Some(output) = Library::Current.run(test) {
+        let errors = errors(&output);
+        assert!(output.status.success() && errors.contains(message), "{errors}");
+    }
 }
 
 /// Checks that `test` aborts its process on the current driver, and prints `message`.

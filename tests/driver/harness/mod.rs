@@ -8,7 +8,11 @@ mod observe;
 mod report;
 mod rig;
 
-pub use child::{Driver, aborts, alone, on, on_current_driver, on_every_driver, without_library};
-pub use observe::{heap_allocations, log_lines, threads};
+pub use child::{
+    Driver, aborts, alone, on, on_current_driver, on_every_driver, prints, without_library,
+};
+pub use observe::{heap_allocations, threads};
+
+pub use crate::scenarios::rig::log_lines;
 pub use report::*;
 pub use rig::*;

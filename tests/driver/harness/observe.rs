@@ -2,7 +2,6 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use std::sync::Mutex;
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 
@@ -30,31 +29,6 @@ pub fn heap_allocations(action: impl FnOnce()) -> usize {
     let before = ALLOCATIONS.get();
     action();
     ALLOCATIONS.get() - before
-}
-
-struct Lines(Mutex<Vec<String>>);
-
-impl log::Log for Lines {
-    fn enabled(&self, _: &log::Metadata<'_>) -> bool {
-        true
-    }
-
-    fn log(&self, record: &log::Record<'_>) {
-        self.0.lock().unwrap().push(format!("{}: {}", record.level(), record.args()));
-    }
-
-    fn flush(&self) {}
-}
-
-/// What all threads log during `action`, at any level.
-pub fn log_lines(action: impl FnOnce()) -> Vec<String> {
-    static LINES: Lines = Lines(Mutex::new(Vec::new()));
-    // It is set already on all calls but the first.
-    _ = log::set_logger(&LINES);
-    log::set_max_level(log::LevelFilter::Trace);
-    action();
-    log::set_max_level(log::LevelFilter::Off);
-    std::mem::take(&mut LINES.0.lock().unwrap())
 }
 
 /// How many threads the process has.

@@ -1,5 +1,5 @@
-//! The kernels of `kernels/strays.cu`, and the guard's own. Unlike the others they may go astray:
-//! an access outside every block faults the context, and is no breach.
+//! The kernels of `kernels/strays.cu`, and the guard's and the log's own. Unlike the others they
+//! may go astray: an access outside every block faults the context, and is no breach.
 
 use crate::kernels::{Kernel, Run, kernel};
 use crate::state::Driver;
@@ -12,6 +12,7 @@ pub static KERNELS: &[Kernel] = &[
     kernel(c"number_bytes", &[(0, 8), (8, 8), (16, 8), (24, 8)]),
     kernel(c"addresses", &[(0, 8), (8, 8), (16, 8)]),
     kernel(c"first_difference", &[(0, 8), (8, 8), (16, 8), (24, 8), (32, 8)]),
+    kernel(c"kernel_args_reduce", &[(0, 8), (8, 8), (16, 8), (24, 8), (32, 8), (40, 8), (48, 8)]),
 ];
 
 /// `None` if the access faults.
@@ -55,6 +56,20 @@ pub fn run(run: &Run, driver: &Driver) -> Option<()> {
                     let at = bytes.iter().zip(wanted).position(|(a, b)| a != b).unwrap();
                     let first = &mut (*memory::<usize>(driver, first, 1)?)[0];
                     *first = (start + at).min(*first);
+                }
+            }
+            b"kernel_args_reduce" => {
+                let [start, len, width, sign, magnitude, most, summary] =
+                    std::array::from_fn(|it| run.param(it));
+                let summary = &mut *memory::<usize>(driver, summary, 3)?;
+                for bytes in (*memory::<u8>(driver, start, len)?).chunks(width) {
+                    let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | usize::from(byte));
+                    let key = bits ^ sign ^ if bits & sign == 0 { 0 } else { magnitude };
+                    if bits & magnitude > most {
+                        summary[2] += 1;
+                    } else {
+                        (summary[0], summary[1]) = (summary[0].max(!key), summary[1].max(key));
+                    }
                 }
             }
             _ => {

@@ -33,12 +33,7 @@ pub struct PointerList<P> {
 
 impl<P> PointerList<P> {
     fn new(members: Vec<Source<'static>>) -> Self {
-        let address = |member: &Source<'_>| match &member.place {
-            Place::Ours(region) => region.address,
-            Place::Cudarc(slice) => slice.address(),
-            Place::Address { address, .. } => *address,
-            _ => 0,
-        };
+        let address = |member: &Source<'_>| member.device_address().unwrap_or(0);
         let addresses: Arc<[u64]> = members.iter().map(address).collect();
         let table = Source::host::<u64>(&raw const *addresses, Direction::In);
         let sources: Arc<[_]> = [table.clone()].into_iter().chain(members).collect();

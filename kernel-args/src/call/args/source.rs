@@ -7,7 +7,7 @@ use cudarc::driver::{CudaContext, CudaStream};
 
 use super::cudarc_slice::CudarcSlice;
 use crate::driver::HostPtr;
-use crate::memory::{Copies, Region, assert_fits_device};
+use crate::memory::{Copies, Number, Region, assert_fits_device};
 use crate::{Element, Error, ErrorKind, PinnedBuffer, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +66,8 @@ pub(crate) struct Source<'a> {
     pub align_log2: u8,
     /// Its elements may be addresses, for all that their type tells.
     pub may_hold_addresses: bool,
+    /// What its elements are, or are filled with.
+    pub number: Option<Number>,
 }
 
 impl<'a> Source<'a> {
@@ -82,7 +84,15 @@ impl<'a> Source<'a> {
 
     #[inline]
     pub fn new(place: Place<'a>, bytes: usize, direction: Direction) -> Self {
-        Self { place, bytes, direction, element: 1, align_log2: 0, may_hold_addresses: false }
+        Self {
+            place,
+            bytes,
+            direction,
+            element: 1,
+            align_log2: 0,
+            may_hold_addresses: false,
+            number: None,
+        }
     }
 
     #[inline]
@@ -131,6 +141,16 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// The address of memory that is on the device already.
+    pub fn device_address(&self) -> Option<u64> {
+        match &self.place {
+            Place::Ours(region) => Some(region.address),
+            Place::Cudarc(slice) => Some(slice.address()),
+            Place::Address { address, .. } => Some(*address),
+            _ => None,
+        }
+    }
+
     /// The range of one of our buffers, and whether it is written.
     #[inline]
     pub fn region(&self) -> Option<(Region<'a>, bool)> {
@@ -150,15 +170,23 @@ impl<'a> Source<'a> {
     /// Notes that the elements are `T`s.
     #[inline]
     pub fn of<T: Element>(self) -> Self {
-        self.of_any::<T>(const { T::__TYPE.may_hold_address() })
+        self.of_any::<T>(
+            const { T::__TYPE.may_hold_address() },
+            || const { Number::of(&T::__TYPE) },
+        )
     }
 
     /// [`of`](Self::of) for a type that does not describe itself.
     #[inline]
-    pub fn of_any<T>(self, may_hold_addresses: bool) -> Self {
+    pub fn of_any<T>(
+        self,
+        may_hold_addresses: bool,
+        number: impl FnOnce() -> Option<Number>,
+    ) -> Self {
         let may_hold_addresses = may_hold_addresses && typeid::of::<T>() != typeid::of::<f64>();
         let (element, align_log2) = (size_of::<T>() as u32, align_of::<T>().ilog2() as u8);
-        Self { element, align_log2, may_hold_addresses, ..self }
+        let number = Number::by_name::<T>().or_else(number);
+        Self { element, align_log2, may_hold_addresses, number, ..self }
     }
 
     pub fn element_size(&self) -> usize {

@@ -5,17 +5,12 @@ use crate::call::resolve::Resolved;
 use crate::call::{Call, Callee, InArena, Needs};
 use crate::check::guard;
 use crate::driver::{Capture, UserStream};
-use crate::memory::{Copies, DeviceAllocation, Guard, Owner, SMALL_BYTES, Way};
+use crate::memory::{Copies, DeviceAllocation, Owner, SMALL_BYTES, Way};
 use crate::{Error, ErrorKind, Result};
 
 /// The graph keeps the kernel and all memory of ours, and gets no allocation node.
 #[cold]
-pub(crate) fn to_capture(
-    call: &mut Call<'_>,
-    on: UserStream<'_>,
-    capture: Capture,
-    guard: Option<&Guard>,
-) -> Result<()> {
+pub(crate) fn to_capture(call: &mut Call<'_>, on: UserStream<'_>, capture: Capture) -> Result<()> {
     let owners = || call.regions().filter_map(|(region, _)| region.allocation.owner.as_ref());
     if owners().any(|owner| matches!(owner, Owner::Slice)) {
         on.refuse_capture("a use of the view from `hold_mut`, which a replay could outlive,")?;
@@ -39,7 +34,9 @@ pub(crate) fn to_capture(
             return Err(call.blame(pointer, Error::new(ErrorKind::Capture, message)));
         }
     }
-    guard.inspect(|guard| guard::warn_of_capture(guard, call));
+    if let Some(guard) = call.memory.guard.as_ref().filter(|_| call.is_launch()) {
+        guard::warn_of_capture(guard, call);
+    }
     let kernel =
         if let Callee::Kernel(kernel, _) = call.callee { Some(kernel.clone()) } else { None };
     let temporary = DeviceAllocation::new(&call.memory.pool, on, needs.temporary_bytes)?;
@@ -48,6 +45,6 @@ pub(crate) fn to_capture(
             Vec::from_iter(resolved.call.regions().map(|(region, _)| region.allocation.share()));
         on.keep_for(capture, Box::new((kernel, buffers, temporary)))?;
         // SAFETY: the temporary memory is new, and the graph keeps it and the buffers.
-        unsafe { resolved.snapshot_inputs().and_then(|()| resolved.launch(Some(capture), None)) }
+        unsafe { resolved.snapshot_inputs().and_then(|()| resolved.launch(Some(capture))) }
     })
 }

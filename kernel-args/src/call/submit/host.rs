@@ -7,7 +7,7 @@ use crate::call::args::Place;
 use crate::call::needs::Route;
 use crate::call::resolve::{Argument, Resolved};
 use crate::driver::Relaxed;
-use crate::memory::{Arena, DeviceAllocation, Guard, Span, Way};
+use crate::memory::{Arena, DeviceAllocation, Span, Way};
 
 type Spans = SmallVec<[Span; 8]>;
 
@@ -30,7 +30,6 @@ impl Resolved<'_, '_> {
     pub unsafe fn run(
         &mut self,
         mut arena: Option<&mut Arena>,
-        guard: Option<&Guard>,
         later: Option<&mut Vec<Span>>,
     ) -> Result<()> {
         let (on, transfers) = (*self.on, &self.call.memory.transfers);
@@ -41,7 +40,7 @@ impl Resolved<'_, '_> {
             if !large.is_empty() {
                 transfers.copy(Way::Up, on, &Relaxed::enter()?, &large)?;
             }
-            self.launch(None, guard)?;
+            self.launch(None)?;
             match later {
                 Some(later) => self.copy_pinned(Way::Down).map(|spans| later.extend(spans)),
                 None => self.download(arena),

@@ -5,14 +5,13 @@ use crate::Result;
 use crate::call::resolve::Resolved;
 use crate::call::{Call, InArena, Needs};
 use crate::driver::UserStream;
-use crate::memory::{DeviceAllocation, Guard, Waiter};
+use crate::memory::{DeviceAllocation, Waiter};
 
 /// Queues the call. Unless it `waits` for the host outputs, it returns those still to fetch.
 #[inline(never)]
 pub(crate) fn to_stream(
     call: &mut Call<'_>,
     on: UserStream<'_>,
-    guard: Option<&Guard>,
     waits: bool,
 ) -> Result<Option<Outputs>> {
     let (memory, timelines) = (call.memory, &call.memory.pool.timelines);
@@ -23,10 +22,10 @@ pub(crate) fn to_stream(
     } else {
         let needs = Needs::of(call, if waits { InArena::All } else { InArena::Inputs })?;
         if needs.arena_bytes > 0 || needs.temporary_bytes > 0 {
-            return with_memory(call, (on, guard), needs, waits);
+            return with_memory(call, on, needs, waits);
         }
         // SAFETY: the call has neither an arena nor temporary memory.
-        let launch = |it: &mut Resolved<'_, '_>| unsafe { it.launch(None, guard) };
+        let launch = |it: &mut Resolved<'_, '_>| unsafe { it.launch(None) };
         Resolved::with(call, &needs, (on, None), (None, 0), |it, _| launch(it))
     };
     // With an event behind each copy, a stream that wants its buffer later waits for no more.
@@ -37,7 +36,7 @@ pub(crate) fn to_stream(
 #[inline(never)]
 fn with_memory(
     call: &mut Call<'_>,
-    (on, guard): (UserStream<'_>, Option<&Guard>),
+    on: UserStream<'_>,
     mut needs: Needs,
     waits: bool,
 ) -> Result<Option<Outputs>> {
@@ -57,7 +56,7 @@ fn with_memory(
     let supplied = (arena.as_deref_mut(), temporary.as_ref().map_or(0, |it| it.address));
     // SAFETY: the arena and the temporary memory are ours until they are stamped, just below.
     let queued = Resolved::with(call, &needs, (on, None), supplied, |resolved, arena| unsafe {
-        resolved.run(arena, guard, (!waits).then_some(&mut spans))
+        resolved.run(arena, (!waits).then_some(&mut spans))
     });
     drop(arena);
     tracker.inspect(|it| it.stamp(on, None, it.all));

@@ -11,4 +11,5 @@ mod report;
 mod run;
 mod unwritten;
 
+pub(crate) use report::own_fault;
 pub(crate) use run::{launch, warn_of_capture};

@@ -1,19 +1,11 @@
 //! The guard's findings, in words.
 
+use crate::call::Call;
 use crate::call::args::{Direction, Place};
-use crate::call::{Call, Callee, LibraryCall};
 use crate::{Error, ErrorKind};
 
 /// More than these would bury the first.
 const MOST_FINDINGS: usize = 8;
-
-pub(super) fn callee(call: &Call<'_>) -> String {
-    match call.callee {
-        Callee::Kernel(kernel, _) => format!("kernel `{}`", kernel.name),
-        Callee::Library(library) => LibraryCall::subject(library.launcher, &library.layout),
-        Callee::Zero | Callee::Copy => "a copy".into(),
-    }
-}
 
 /// As in "field `x` (In, 1024 elements)".
 pub(super) fn argument(call: &Call<'_>, index: usize) -> String {
@@ -63,9 +55,9 @@ pub(super) fn findings(findings: &[String]) -> Error {
 }
 
 /// Lays a fault at this call's door. Other errors stay as they are.
-pub(super) fn own_fault(call: &Call<'_>, error: Error) -> Error {
+pub(crate) fn own_fault(call: &Call<'_>, error: Error) -> Error {
     let (ErrorKind::Fault, Some(code)) = (error.kind(), error.driver_code()) else { return error };
-    let (callee, cause) = (callee(call), call.memory.context().describe(code));
+    let (callee, cause) = (call.subject(), call.memory.context().describe(code));
     let mut message = format!("{callee} faulted, and the CUDA context is lost: {cause}");
     let arguments = call.pointers.iter().filter(|it| it.offset < call.params.len()).count();
     if arguments > 0 {

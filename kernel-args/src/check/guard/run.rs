@@ -63,7 +63,7 @@ struct Guarded<'a, 'c> {
 pub(crate) unsafe fn launch(
     guard: &Guard,
     call: &mut Call<'_>,
-    addresses: &mut dyn Iterator<Item = u64>,
+    addresses: &[u64],
     on: Stream<'_>,
 ) -> Result<()> {
     // A fault up to here is another launch's.
@@ -71,7 +71,7 @@ pub(crate) unsafe fn launch(
     on.synchronize(relaxed)?;
     if let Callee::Library(LibraryCall { launcher: None, .. }) = call.callee {
         // The closure may launch kernels of its own, so it cannot hold the fences.
-        let callee = report::callee(call);
+        let callee = call.subject();
         guard.warn(format!("{callee}: the guard waits for it, but does not check its accesses"));
         // SAFETY: it needs what this function does.
         let ran = unsafe { call.launch(on) }.and_then(|()| on.synchronize(relaxed));
@@ -80,7 +80,7 @@ pub(crate) unsafe fn launch(
     let fences = &mut *guard.fences();
     on.current.context().enter()?;
 
-    let members = call.pointers.iter().zip(addresses).enumerate();
+    let members = call.pointers.iter().zip(addresses.iter().copied()).enumerate();
     let members = members.filter(|(_, (_, start))| *start != 0).map(|(index, (pointer, start))| {
         let range = start..start + pointer.source.bytes as u64;
         Member { index, range, writes: pointer.source.direction.writes() }
@@ -100,13 +100,13 @@ pub(crate) unsafe fn launch(
 
 #[cold]
 pub(crate) fn warn_of_capture(guard: &Guard, call: &Call<'_>) {
-    let callee = report::callee(call);
+    let callee = call.subject();
     guard.warn(format!("{callee} is not guarded inside a stream capture, nor at the replays"));
 }
 
 impl Guarded<'_, '_> {
     fn warn(&self, message: String) {
-        self.guard.warn(format!("{}: {message}", report::callee(self.call)));
+        self.guard.warn(format!("{}: {message}", self.call.subject()));
     }
 
     /// The words of the parameters that are not ours to fill in. Any of them may be an address.

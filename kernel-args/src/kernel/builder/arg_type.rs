@@ -46,6 +46,7 @@ pub(crate) const fn by_name<B, T>() -> &'static Elements {
             param: buffer::<B, T>,
             dense: false,
             may_hold_addresses: size_of::<T>() >= 8,
+            number: None,
             takes_any_bytes: || known(type_name::<T>()).is_some_and(Type::takes_any_bytes),
         }
     }

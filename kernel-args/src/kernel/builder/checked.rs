@@ -8,13 +8,14 @@ use foldhash::HashSet;
 use super::arg_type::ArgType;
 use super::list::Contents;
 use super::mismatch_log::MismatchLog;
+use crate::__private::Kind;
 use crate::call::Variables;
 use crate::call::args::{Direction, ViewLayout};
 use crate::driver::{self, lock};
 use crate::image::{Parameters, Slot};
 use crate::kernel::loaded::{LoadedKernel, target};
 use crate::memory::Memory;
-use crate::{Image, Result};
+use crate::{Image, Param, Result};
 
 pub(super) struct CheckedKernel {
     /// One for each parameter, where the kernel has it on this GPU.
@@ -69,7 +70,10 @@ impl CheckedKernel {
     fn check_other(&self, list: &Contents, caller: &'static Location<'static>) -> Result<()> {
         let (types, name) = (&list.types, &self.loaded.name);
         let log = self.log.as_ref().filter(|_| self.can_launch(list));
-        if lock(&self.passed).contains(types) || log.is_some_and(|it| it.has(caller, name, types)) {
+        let is_known = |log: &Arc<MismatchLog>| {
+            log.has(caller, name, types) && self.loaded.arguments.get().is_some()
+        };
+        if lock(&self.passed).contains(types) || log.is_some_and(is_known) {
             return Ok(());
         }
         let arguments = Vec::from_iter(types.iter().map(|describe| describe()));
@@ -80,13 +84,29 @@ impl CheckedKernel {
         };
         match (kernel.compare(arguments.as_slice().into(), &self.slots), log) {
             (Ok(()), _) => {
+                self.describe(&arguments);
                 lock(&self.passed).insert(types.clone());
                 self.usual.get_or_init(|| types.clone());
             }
-            (Err(mismatch), Some(log)) => log.add(caller, name, types, &mismatch),
+            (Err(mismatch), Some(log)) => {
+                self.describe(&arguments);
+                log.add(caller, name, types, &mismatch);
+            }
             (Err(mismatch), None) => return Err(mismatch),
         }
         Ok(())
+    }
+
+    /// A cubin knows no types, so the log goes by a list's wherever the kernel does not know better.
+    fn describe(&self, arguments: &[Param]) {
+        let describe = |(slot, argument): (&Slot, &Param)| {
+            let own = slot.best_type();
+            let is_better = own.kind == Kind::Opaque && argument.size() == own.size;
+            (slot.name().unwrap_or(""), if is_better { *argument.__type() } else { own })
+        };
+        self.loaded
+            .arguments
+            .get_or_init(|| self.slots.iter().zip(arguments).map(describe).collect());
     }
 
     /// Whether a list could be launched even if it does not match.

@@ -99,7 +99,10 @@ impl<'a> LaunchBuilder<'a> {
             }
             other => other,
         };
-        self.push_source(ty, Source::cudarc(slice, direction).of_any::<T>(size_of::<T>() >= 8))
+        self.push_source(
+            ty,
+            Source::cudarc(slice, direction).of_any::<T>(size_of::<T>() >= 8, || None),
+        )
     }
 
     #[inline]
@@ -107,7 +110,7 @@ impl<'a> LaunchBuilder<'a> {
         self.push_source(
             ty,
             Source::cudarc(CudarcSlice::exclusive(view), Direction::InOut)
-                .of_any::<T>(size_of::<T>() >= 8),
+                .of_any::<T>(size_of::<T>() >= 8, || None),
         )
     }
 
@@ -117,13 +120,13 @@ impl<'a> LaunchBuilder<'a> {
         // Another argument may borrow the same memory.
         let unsplit = region.unsplit && !direction.writes();
         let source = Source::ours(Region { unsplit, ..region }, direction);
-        self.push_source(of.param, source.of_any::<T>(of.may_hold_addresses))
+        self.push_source(of.param, source.of_any::<T>(of.may_hold_addresses, || of.number))
     }
 
     #[inline]
     fn push_exclusive_region<T>(&mut self, of: &Elements, region: Region<'a>) -> &mut Self {
         let source = Source::ours(region, Direction::InOut);
-        self.push_source(of.param, source.of_any::<T>(of.may_hold_addresses))
+        self.push_source(of.param, source.of_any::<T>(of.may_hold_addresses, || of.number))
     }
 }
 

@@ -38,6 +38,7 @@ impl<'a, T> DeviceView<'a, T> {
             param: || Param::of_type("DeviceView<u8>", Type::plain::<u64>(Kind::ANY_POINTER)),
             dense: true,
             may_hold_addresses: false,
+            number: None,
             takes_any_bytes: || true,
         };
         // SAFETY: any bytes are `u8`s.

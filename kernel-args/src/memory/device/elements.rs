@@ -2,6 +2,7 @@
 
 use std::any::type_name;
 
+use crate::memory::logged::Number;
 use crate::{DeviceAddr, Element, KernelParam, Param};
 
 pub(crate) struct Elements {
@@ -10,6 +11,7 @@ pub(crate) struct Elements {
     /// They have no padding, so their bytes can be compared.
     pub dense: bool,
     pub may_hold_addresses: bool,
+    pub number: Option<Number>,
     pub takes_any_bytes: fn() -> bool,
 }
 
@@ -21,6 +23,7 @@ impl Elements {
                 param: || Param::of_type(type_name::<B>(), DeviceAddr::<T>::__DEEP),
                 dense: T::__TYPE.dense,
                 may_hold_addresses: T::__TYPE.may_hold_address(),
+                number: Number::of(&T::__TYPE),
                 takes_any_bytes: || const { T::__TYPE.takes_any_bytes() },
             }
         }

@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 use super::compare::{Comparer, Comparison};
 use crate::driver::deferred::RELEASES;
 use crate::driver::{Current, Mapping, Relaxed, Stream, lock};
+use crate::memory::logged::say;
 use crate::{ErrorKind, Result};
 
 /// The least unmapped space on each side of a mapping. It costs only addresses.
@@ -45,16 +46,10 @@ impl Guard {
         lock(&self.fences)
     }
 
-    /// Says once what went unchecked. The guard is for programs that were not changed for it, and
-    /// so may have no logger.
+    /// Says once what went unchecked.
     pub fn warn(&self, message: String) {
-        if !lock(&self.warnings).insert(message.clone()) {
-            return;
-        }
-        if log::log_enabled!(log::Level::Warn) {
-            log::warn!("{message}");
-        } else {
-            eprintln!("kernel-args: {message}");
+        if lock(&self.warnings).insert(message.clone()) {
+            say(module_path!(), log::Level::Warn, &message);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::call::args::Place;
 use crate::call::resolve::Resolved;
-use crate::call::scope::{self, Otherwise, Scope, Why};
+use crate::call::scope::{self, Otherwise, Scope, Went, Why};
 use crate::call::{Call, Callee, InArena, LibraryCall, Needs};
 use crate::driver::{Captured, UserStream};
 use crate::memory::{Access, DeviceAllocation, Region, Reuse};
@@ -40,7 +40,7 @@ impl InClosure {
 
 impl Scope for InClosure {
     /// Calls on device memory go into the capture. Others have the closure run again without one.
-    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, _: Otherwise) -> Result<bool> {
+    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, _: Otherwise) -> Result<Went> {
         let is_in_place =
             |place: &Place<'_>| matches!(place, Place::Ours(_) | Place::Address { .. });
         if !call.pointers.iter().all(|it| is_in_place(&it.source.place)) {
@@ -57,7 +57,7 @@ impl Scope for InClosure {
             self.modules.borrow_mut().push(kernel.function.module.clone());
         }
         // SAFETY: it only joins the capture, whose steps are ordered and keep their memory.
-        unsafe { call.launch(*on) }.map(|()| true)
+        unsafe { call.launch(*on) }.map(|()| Went::Graph)
     }
 
     fn lend(&self, region: Region<'_>, writes: bool, _: Why) -> bool {

@@ -7,13 +7,14 @@ use super::state::State;
 use super::unseen::unseen_memory;
 use crate::call::args::Place;
 use crate::call::resolve::{self, Resolved, Rest};
-use crate::call::scope::{Otherwise, Scope, Why};
+use crate::call::scope::{Otherwise, Scope, Went, Why};
 use crate::call::{Call, Callee, InArena, LibraryCall, Needs, Pointer};
 use crate::driver::UserStream;
 use crate::memory::{DeviceAllocation, Region, Reuse};
 use crate::{ErrorKind, Result};
 
 const GUARDED: &str = "guard mode runs each call by itself";
+const LOGGED: &str = "the log waits for its values";
 const NO_NODE: &str = "it is a cooperative launch, or has a priority";
 const ON_HOST: &str = "it has a host output, a `PinnedBuffer` or a large host input";
 const NOT_HELD: &str = "it has one of cudarc's slices that the run does not hold for that use";
@@ -23,14 +24,15 @@ const NO_ROOM: &str = "memory or staging ran out";
 pub(super) type Joined<T = ()> = Result<Result<T, &'static str>>;
 
 impl Scope for Recorder {
-    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, otherwise: Otherwise) -> Result<bool> {
+    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, otherwise: Otherwise) -> Result<Went> {
         let joined = match otherwise {
             Otherwise::Stream => self.record(call, on)?,
             Otherwise::Guard => Err(GUARDED),
-            Otherwise::Capture => return Ok(false),
+            Otherwise::Values => Err(LOGGED),
+            Otherwise::Capture => return Ok(Went::Capture),
         };
-        let Err(reason) = joined else { return Ok(true) };
-        self.note_direct(call, reason).map(|()| false)
+        let Err(reason) = joined else { return Ok(Went::Graph) };
+        self.note_direct(call, reason).map(|()| Went::OutsideGraph(reason))
     }
 
     fn lend(&self, region: Region<'_>, _writes: bool, why: Why) -> bool {

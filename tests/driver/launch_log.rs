@@ -1,0 +1,33 @@
+//! How the launch log is turned on, and where it goes with no logger.
+
+use kernel_args::*;
+
+use crate::harness::*;
+
+fn set_variable(value: &str) {
+    // SAFETY: in the test's own process, no other thread reads the environment.
+    unsafe { std::env::set_var("KERNEL_ARGS_LOG", value) };
+}
+
+#[test]
+fn the_variable_turns_it_on_unless_the_builder_has_a_setting() {
+    on_current_driver(|driver| {
+        let is_on = |rig: Rig| log_lines(|| rig.assert_works()).concat().contains("kernel `");
+        for (value, on) in [("", false), ("0", false), ("1", true), ("1:absent", false)] {
+            set_variable(value);
+            assert_eq!(is_on(driver.rig()), on);
+            assert!(is_on(driver.rig_with(Runtime::builder().log_launches("values"))));
+            assert!(!is_on(driver.rig_with(Runtime::builder().log_launches("0"))));
+        }
+        set_variable("saxpy");
+        let parts = ["KERNEL_ARGS_LOG is `saxpy`", "as in `1:softmax`"];
+        assert_error(Runtime::new(0), ErrorKind::InvalidValue, &parts);
+    });
+}
+
+#[test]
+fn with_no_logger_it_goes_to_standard_error() {
+    prints("kernel-args: tests/driver/", || {
+        Driver::Current.rig_with(Runtime::builder().log_launches("1")).assert_works();
+    });
+}
