@@ -55,8 +55,9 @@ pub(crate) struct LibraryCall<'c> {
     pub is_cached: bool,
     /// What the last call of `queue` has panicked with.
     pub panic: &'c RefCell<Option<Box<dyn Any + Send>>>,
-    /// Queues the work on the addresses in these parameters. It does not unwind.
-    pub queue: &'c dyn Fn(&[u8]) -> Result<()>,
+    /// Queues the work on the addresses in these parameters. Only a launcher can be given another
+    /// stream than the caller's. It does not unwind.
+    pub queue: &'c dyn Fn(&[u8], Stream<'_>) -> Result<()>,
 }
 
 impl LibraryCall<'_> {
@@ -170,7 +171,7 @@ impl<'c> Call<'c> {
                 // SAFETY: the parameters are complete, and whoever made the call vouched for it.
                 unsafe { kernel.function.launch(stream, config, self.params, &kernel.offsets) }
             }
-            Callee::Library(library) => (library.queue)(self.params),
+            Callee::Library(library) => (library.queue)(self.params, stream),
             // SAFETY: the range is ready, and stays allocated.
             Callee::Zero => unsafe { stream.zero(self.address(0), self.pointers[0].source.bytes) },
             // SAFETY: as above, and the first is borrowed exclusively, so they do not overlap.

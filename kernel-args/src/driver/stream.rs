@@ -127,6 +127,12 @@ impl<'a> Stream<'a> {
         Self { current, handle: LEGACY, other_context: false }
     }
 
+    /// The `cudaStream_t`.
+    #[inline]
+    pub fn raw(self) -> *mut std::ffi::c_void {
+        std::ptr::with_exposed_provenance_mut(self.handle.0)
+    }
+
     #[inline]
     pub(super) fn api(self) -> &'static Api {
         self.current.api()

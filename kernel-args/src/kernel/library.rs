@@ -12,11 +12,12 @@ use smallvec::SmallVec;
 use crate::call::args::{Place, Source};
 use crate::call::{Call, Callee, LauncherFacts, LibraryCall, Pointer, Site, route};
 use crate::check::contract::{self, Launched};
+use crate::driver::Stream;
 use crate::memory::Memory;
 use crate::{Error, ErrorKind, KernelArgs, Result};
 
-/// A call with the bytes of a `handle` is cached. `queue` gets the struct, and the parameters as C
-/// lays them out.
+/// A call with the bytes of a `handle` is cached. `queue` gets the struct, the parameters as C
+/// lays them out, and the stream for a launcher.
 ///
 /// # Safety
 ///
@@ -26,7 +27,7 @@ pub(crate) unsafe fn library_call<A: KernelArgs>(
     stream: &Arc<CudaStream>,
     (site, handle, launcher): (Site, Option<&[MaybeUninit<u8>]>, Option<&LauncherFacts>),
     mut args: A,
-    mut queue: impl FnMut(&mut A, &[u8]) -> Result<()>,
+    mut queue: impl FnMut(&mut A, &[u8], Stream<'_>) -> Result<()>,
 ) -> Result<()> {
     let blame = |error: Error| error.about(LibraryCall::subject(launcher, &A::LAYOUT));
     let on = memory.context().enter_stream(stream).map_err(blame)?;
@@ -69,7 +70,7 @@ pub(crate) unsafe fn library_call<A: KernelArgs>(
     }
 
     let panic = RefCell::new(None);
-    let mut run = |params: &[u8]| {
+    let mut run = |params: &[u8], on: Stream<'_>| {
         args.__pointers(&mut |offset, value| {
             if let (Some(source), Some(bytes)) =
                 (value.downcast_mut::<Source<'static>>(), params[offset..].first_chunk())
@@ -80,7 +81,7 @@ pub(crate) unsafe fn library_call<A: KernelArgs>(
                 *source = unsafe { placed.erase() };
             }
         });
-        let queue = || queue(&mut args, params);
+        let queue = || queue(&mut args, params, on);
         // A panic waits until the capture has ended and the buffers know of the work.
         panic.take();
         let queued = catch_unwind(AssertUnwindSafe(queue)).unwrap_or_else(|payload| {
@@ -90,7 +91,7 @@ pub(crate) unsafe fn library_call<A: KernelArgs>(
         memory.context().enter().and(queued)
     };
     let run = RefCell::new(&mut run);
-    let queue = &|params: &[u8]| run.borrow_mut()(params);
+    let queue = &|params: &[u8], on: Stream<'_>| run.borrow_mut()(params, on);
     let library =
         LibraryCall { site, launcher, layout: A::LAYOUT, is_cached, panic: &panic, queue };
     // SAFETY: the library touches only what the pointers say, in the order of the stream.

@@ -10,7 +10,7 @@ use cudarc::driver::CudaStream;
 
 use super::handle::Runtime;
 use crate::call::{LauncherFacts, Site};
-use crate::driver::{Relaxed, Stream, StreamKey, UserStream, is_fault};
+use crate::driver::{Relaxed, Stream, StreamKey, is_fault};
 use crate::kernel::library_call;
 use crate::{Error, ErrorKind, KernelArgs, Param, Result};
 
@@ -102,9 +102,9 @@ impl Launcher {
     {
         let site = Site { code: (typeid::of::<F>(), 0), location: Location::caller() };
         let mut value = None;
-        let queue = |args: &mut A, bytes: &[u8]| {
-            let (fields, raw) = (A::LAYOUT.params(), stream.cu_stream().cast());
-            self.run(runtime, stream, &mut || {
+        let queue = |args: &mut A, bytes: &[u8], on: Stream<'_>| {
+            let (fields, raw) = (A::LAYOUT.params(), on.raw());
+            self.run(on, &mut || {
                 let (status, result) = function(args, Arguments { bytes, fields, stream: raw });
                 value = Some(result);
                 status
@@ -116,17 +116,10 @@ impl Launcher {
         Ok(value.expect("a call that is not cached has run"))
     }
 
-    fn run(
-        &self,
-        runtime: &Runtime,
-        stream: &Arc<CudaStream>,
-        function: &mut dyn FnMut() -> c_int,
-    ) -> Result<()> {
-        let enter = || runtime.memory.context().enter_stream(stream);
+    fn run(&self, on: Stream<'_>, function: &mut dyn FnMut() -> c_int) -> Result<()> {
         if !self.has_stream {
-            let on = enter()?;
             on.refuse_capture("a launcher that takes no stream")?;
-            legacy_beside(on).map(|legacy| legacy.wait_stream(*on)).transpose()?;
+            legacy_beside(on).map(|legacy| legacy.wait_stream(on)).transpose()?;
         }
         // SAFETY: it takes nothing, and only resets the thread's last error.
         let last_error = || unsafe { (self.cuda.last_error)() };
@@ -136,14 +129,15 @@ impl Launcher {
         }
         let (status, last) = (function(), last_error());
         if !self.has_stream {
-            let on = enter()?;
+            on.current.context().enter()?;
             legacy_beside(on).map(|legacy| on.wait_stream(legacy)).transpose()?;
         }
-        if status == 0 && last == 0 { Ok(()) } else { self.fail(enter()?, status, last) }
+        if status == 0 && last == 0 { Ok(()) } else { self.fail(on, status, last) }
     }
 
     #[cold]
-    fn fail(&self, on: UserStream<'_>, status: c_int, last: c_int) -> Result<()> {
+    fn fail(&self, on: Stream<'_>, status: c_int, last: c_int) -> Result<()> {
+        on.current.context().enter()?;
         // The runtime repeats a fault in every call. The driver reports it as an earlier launch's.
         if [status, last].iter().any(|code| is_fault(code.cast_unsigned())) && !on.is_capturing()? {
             on.synchronize(&Relaxed::enter()?)?;
@@ -164,6 +158,6 @@ impl Launcher {
 
 /// The legacy stream, unless that is the caller's. It and the per-thread streams wait for each
 /// other, so it stands for whichever default stream a launcher was compiled to use.
-fn legacy_beside(on: UserStream<'_>) -> Option<Stream<'_>> {
+fn legacy_beside(on: Stream<'_>) -> Option<Stream<'_>> {
     (on.key() != StreamKey::LEGACY).then_some(Stream::legacy(on.current))
 }

@@ -8,6 +8,7 @@ use cudarc::driver::CudaStream;
 
 use super::handle::Runtime;
 use crate::call::Site;
+use crate::driver::Stream;
 use crate::kernel::library_call;
 use crate::{Error, ErrorKind, KernelArgs, Result};
 
@@ -63,7 +64,7 @@ impl Runtime {
         F: FnMut(&mut A) -> Result<(), E>,
     {
         let site = Site { code: (typeid::of::<F>(), 0), location: Location::caller() };
-        let queue = |it: &mut A, _: &[u8]| queue(it).map_err(library_error);
+        let queue = |it: &mut A, _: &[u8], _: Stream<'_>| queue(it).map_err(library_error);
         // SAFETY: it needs what this function does.
         unsafe { library_call(&self.memory, stream, (site, None, None), args, queue) }
     }
@@ -127,7 +128,7 @@ impl Runtime {
         };
         let code = (typeid::of::<(H, A)>(), queue as usize);
         let site = Site { code, location: Location::caller() };
-        let queue = |it: &mut A, _: &[u8]| queue(handle, it).map_err(library_error);
+        let queue = |it: &mut A, _: &[u8], _: Stream<'_>| queue(handle, it).map_err(library_error);
         // SAFETY: any bytes are `MaybeUninit`s, and these do not change. The rest is this function's
         // own safety section.
         unsafe {

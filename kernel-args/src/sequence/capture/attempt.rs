@@ -8,7 +8,7 @@ use crate::call::args::Place;
 use crate::call::resolve::Resolved;
 use crate::call::scope::{self, Otherwise, Scope, Went, Why};
 use crate::call::{Call, Callee, InArena, LibraryCall, Needs};
-use crate::driver::{Captured, UserStream};
+use crate::driver::{Captured, Stream, UserStream};
 use crate::memory::{Access, DeviceAllocation, Region, Reuse};
 use crate::{Error, ErrorKind, Result};
 
@@ -74,14 +74,15 @@ impl Scope for InClosure {
     }
 }
 
+/// The capture is of `captured`, which stands for the caller's stream `on`.
 pub(crate) fn attempt(
-    on: UserStream<'_>,
+    (on, captured): (UserStream<'_>, Stream<'_>),
     call: &LibraryCall<'_>,
     params: &[u8],
 ) -> Result<Attempt> {
     let (inside, mut queued) = (InClosure::default(), Ok(()));
-    let queue = || queued = scope::within(on, Some(&inside), || (call.queue)(params));
-    let Some(mut captured) = Captured::new(*on, queue)?.filter(|_| !inside.has_refused.get())
+    let queue = || queued = scope::within(on, Some(&inside), || (call.queue)(params, captured));
+    let Some(mut captured) = Captured::new(captured, queue)?.filter(|_| !inside.has_refused.get())
     else {
         // Whatever the closure made of that, its next call decides. cudarc may have parked an error.
         _ = on.cudarc.context().check_err();

@@ -8,7 +8,7 @@ use super::recorder::Recorder;
 use super::state::{Capturing, State};
 use crate::Result;
 use crate::call::{Call, LibraryCall};
-use crate::driver::{Captured, Stream, StreamKey, UserStream};
+use crate::driver::{Captured, OwnedStream, Relaxed, Stream, StreamKey, UserStream};
 use crate::memory::{DeviceAllocation, Timeline};
 use crate::sequence::capture::{Attempt, Lent, Standing, attempt};
 use crate::sequence::graph::Build;
@@ -53,8 +53,7 @@ impl Recorder {
         let slices = state.memory.slices.clone();
 
         let timeline = self.memory.pool.timelines.of(on);
-        let attempted =
-            self.capture(state, (on, &timeline), standing, || attempt(on, library, call.params));
+        let attempted = self.capture(state, (on, &timeline), standing, (library, call.params));
         let attempted = attempted.and_then(|attempted| match &attempted {
             Attempt::Joins(_, lent) => {
                 let waiter = self.waiter(on);
@@ -79,7 +78,7 @@ impl Recorder {
         }
     }
 
-    /// Calls `capture` with the state unlocked. A capture does not see work on the legacy stream,
+    /// Makes the attempt with the state unlocked. A capture does not see work on the legacy stream,
     /// which runs at once. So until a site has shown work of its own, the steps before it are
     /// queued first, and the legacy stream takes its place in the order.
     fn capture(
@@ -87,7 +86,7 @@ impl Recorder {
         mut state: MutexGuard<'_, State>,
         (on, timeline): (UserStream<'_>, &Arc<Timeline>),
         standing: Standing,
-        capture: impl FnOnce() -> Result<Attempt>,
+        (library, params): (&LibraryCall<'_>, &[u8]),
     ) -> Result<Attempt> {
         let mut legacy = (standing != Standing::Joins).then_some(Stream::legacy(on.current));
         if legacy.is_some() {
@@ -102,20 +101,29 @@ impl Recorder {
             legacy = None;
         }
         legacy.map(|legacy| legacy.wait_stream(*on)).transpose()?;
-        state.prepare_capture(on)?;
         state.sites.before_capture(on.current)?;
-        timeline.begin_capture(on.current)?;
-        state.capturing = Some(Capturing { timeline: timeline.clone(), flushed: None });
         state.stats.library_captures += 1;
-        drop(state);
-
-        let attempted = capture();
-
-        let mut state = self.state();
-        let flushed = state.capturing.take().and_then(|it| it.flushed);
-        let joined = flushed.map_or(Ok(()), |end| on.wait_event(&end));
-        timeline.end_capture();
-        joined?;
+        let attempted = if library.launcher.is_some() {
+            // On a stream of ours, the caller's stays free, and needs no fence for other threads.
+            let new = || Relaxed::enter().and_then(|_relaxed| OwnedStream::like(*on));
+            let aside = state.aside.take().map_or_else(new, Ok)?;
+            drop(state);
+            let attempted = attempt((on, aside.get(on.current)), library, params);
+            self.state().aside = Some(aside);
+            attempted
+        } else {
+            state.prepare_capture(on)?;
+            timeline.begin_capture(on.current)?;
+            state.capturing = Some(Capturing { timeline: timeline.clone(), flushed: None });
+            drop(state);
+            let attempted = attempt((on, *on), library, params);
+            let mut state = self.state();
+            let flushed = state.capturing.take().and_then(|it| it.flushed);
+            let joined = flushed.map_or(Ok(()), |end| on.wait_event(&end));
+            timeline.end_capture();
+            joined?;
+            attempted
+        };
         let has_work = matches!(&attempted, Ok(Attempt::Joins(it, _)) if !it.nodes.is_empty());
         legacy.filter(|_| !has_work).map(|legacy| on.wait_stream(legacy)).transpose()?;
         attempted

@@ -31,6 +31,8 @@ pub(crate) struct State {
     pub(super) capturing: Option<Capturing>,
     graphs: GraphCache,
     private: Option<OwnedStream>,
+    /// The stream that launchers are captured on.
+    pub(super) aside: Option<OwnedStream>,
     pub stats: SequenceStats,
     pub cuts: Vec<Cut>,
     /// The run's number, and where it was begun.
@@ -58,6 +60,7 @@ impl State {
             capturing: None,
             graphs: GraphCache::new(),
             private: None,
+            aside: None,
             stats: SequenceStats::default(),
             cuts: Vec::new(),
             run: 0,
