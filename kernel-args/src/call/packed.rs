@@ -2,6 +2,7 @@
 
 use std::any::{Any, TypeId};
 use std::cell::RefCell;
+use std::hash::{Hash, Hasher};
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -32,11 +33,18 @@ impl<'s> Pointer<'s> {
 }
 
 /// The code of a library call, given at one place.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Site {
     /// The type of the closure, and the address of one that is a function.
     pub code: (TypeId, usize),
     pub location: &'static Location<'static>,
+}
+
+/// The name of the file would take most of the time.
+impl Hash for Site {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.code, self.location.line()).hash(state);
+    }
 }
 
 /// What sets a C++ launcher apart from other library calls.

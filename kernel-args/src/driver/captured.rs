@@ -39,8 +39,8 @@ type Read<T> = Result<Result<T, &'static str>>;
 /// A kernel node. Its parameters are in the graph that it was read from.
 pub(crate) struct CapturedKernel {
     pub(super) params: KernelNodeParams,
-    /// Those that are not zero.
-    pub(super) attributes: SmallVec<[Attribute; 3]>,
+    /// Those that are not zero. They are large, and a capture is moved often.
+    pub(super) attributes: Vec<Attribute>,
     /// Whether it may start before the node ahead of it has ended.
     pub programmatic: bool,
 }
@@ -63,7 +63,6 @@ impl CapturedKernel {
     }
 }
 
-#[allow(clippy::large_enum_variant, reason = "nearly all are kernels")]
 pub(crate) enum CapturedNode {
     Kernel(CapturedKernel),
     Fill { to: u64, value: u8, bytes: usize },
@@ -73,7 +72,7 @@ pub(crate) enum CapturedNode {
 /// The work that some code queued on a stream.
 pub(crate) struct Captured {
     /// In an order that keeps every edge.
-    pub nodes: SmallVec<[CapturedNode; 2]>,
+    pub nodes: SmallVec<[CapturedNode; 1]>,
     /// Keeps the modules of our own kernels among them loaded.
     pub modules: Vec<Arc<dyn Any + Send + Sync>>,
     graph: Handle,
@@ -131,15 +130,18 @@ impl Captured {
 
     /// Each node, and whether its only edge is a programmatic one from the node before it.
     fn in_order(&self, current: Current<'_>) -> Result<SmallVec<[(Handle, bool); 4]>> {
-        let (graph, mut count) = (self.graph, 0);
+        let (graph, mut first, mut count) = (self.graph, [Handle::default(); 2], 2);
+        // SAFETY: the list has room for that many.
+        unsafe { call!(current, cuGraphGetNodes(graph, first.as_mut_ptr(), &mut count)) }?;
+        if count < 2 {
+            return Ok(SmallVec::from_buf_and_len([(first[0], false); 4], count));
+        }
         // SAFETY: with a null list the call only counts.
         unsafe { call!(current, cuGraphGetNodes(graph, null_mut(), &mut count)) }?;
         let mut nodes: SmallVec<[_; 4]> = smallvec![Handle::default(); count];
-        if count > 0 {
-            // SAFETY: the list has room for that many.
-            unsafe { call!(current, cuGraphGetNodes(graph, nodes.as_mut_ptr(), &mut count)) }?;
-        }
-        let mut edges = if count > 1 { self.edges(current)? } else { SmallVec::new() };
+        // SAFETY: the list has room for that many.
+        unsafe { call!(current, cuGraphGetNodes(graph, nodes.as_mut_ptr(), &mut count)) }?;
+        let mut edges = self.edges(current)?;
         let mut ordered = SmallVec::<[(Handle, bool); 4]>::new();
         edges.sort_unstable_by_key(|&(_, to, _)| to.0);
         // The driver mostly lists them in order, and then the first that is left is always ready.
@@ -197,13 +199,16 @@ fn kernel(current: Current<'_>, node: Handle, programmatic: bool) -> Read<Captur
             call!(current, cuKernelGetFunction(&mut read.v1.function, read.kernel))?;
         }
     }
-    let (mut attributes, refused) = (SmallVec::new(), &current.refused_attributes);
-    for id in ATTRIBUTES.into_iter().filter(|id| refused.load(Ordering::Relaxed) >> id & 1 == 0) {
+    let (mut attributes, refused) = (Vec::new(), &current.refused_attributes);
+    let known = refused.load(Ordering::Relaxed);
+    for id in ATTRIBUTES.into_iter().filter(|id| known >> id & 1 == 0) {
         let mut attribute = Attribute { id, padding: 0, value: [0; 16] };
         let value = attribute.value.as_mut_ptr().cast();
         // SAFETY: node attributes have the numbers and the layout of launch attributes.
         match unsafe { call!(current, cuGraphKernelNodeGetAttribute(node, id, value)) } {
-            Ok(()) if attribute.value != [0; 16] => attributes.push(attribute),
+            Ok(()) if attribute.value.iter().fold(0, |all, word| all | word) != 0 => {
+                attributes.push(attribute)
+            }
             Err(error) if error.kind() != ErrorKind::Driver => return Err(error),
             Err(error) if error.driver_code() != Some(super::status::INVALID_VALUE) => {
                 return Ok(Err(IS_UNKNOWN));

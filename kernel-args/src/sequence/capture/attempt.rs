@@ -15,7 +15,6 @@ use crate::{Error, ErrorKind, Result};
 /// The uses of our buffers that a closure makes apart from its arguments.
 pub(crate) type Lent = Vec<(DeviceAllocation, Access)>;
 
-#[allow(clippy::large_enum_variant, reason = "it is mostly the first")]
 pub(crate) enum Attempt {
     Joins(Captured, Lent),
     /// No graph can have this work, for this reason.

@@ -50,7 +50,8 @@ impl Recorder {
             call.pointers.iter().any(|it| it.source.is_on_host() && it.source.bytes > 0);
         state.memory.arenas.iter_mut().filter(|_| has_inputs).try_for_each(|it| it.send(*on))?;
         let arena = if has_inputs { state.memory.arenas.pop() } else { None };
-        let slices = state.memory.slices.clone();
+        let slices = &state.memory.slices;
+        let slices = (!slices.is_empty()).then(|| Box::new(slices.clone()));
 
         let timeline = self.memory.pool.timelines.of(on);
         let attempted = self.capture(state, (on, &timeline), standing, (library, call.params));
@@ -64,7 +65,7 @@ impl Recorder {
         });
         let state = &mut *self.state();
         state.memory.arenas.extend(arena);
-        state.memory.slices.merge(slices);
+        slices.into_iter().for_each(|slices| state.memory.slices.merge(*slices));
         match attempted? {
             Attempt::Joins(captured, lent) => {
                 // A replay would not know of the buffers that the closure has borrowed.
