@@ -105,6 +105,7 @@ mod nvcc {
             void word(Word word) {}
             void wide(long double x) {}
             void any(int count, ...) {}
+            void unseen(const struct Unseen& it) {}
             Pair pair() { return {}; }
             void streams(cudaStream_t a, cudaStream_t b, int n, const float* x) {}
             }"#,
@@ -116,6 +117,7 @@ mod nvcc {
             ("word", "`word` is a `Word` by value, but it is not certain in which registers"),
             ("wide", "`x` has the type `long double`"),
             ("any", "it takes any number of arguments"),
+            ("unseen", "`it` is a `const Unseen&`, and the compiler recorded no definition"),
             ("pair", "it returns `Pair`"),
             ("streams", "both `a` and `b` are streams"),
         ] {

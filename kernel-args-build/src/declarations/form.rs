@@ -1,6 +1,6 @@
 //! What a call depends on in a type, and how two types can differ in that.
 
-use crate::model::{Definitions, Shape, Type};
+use crate::model::{Definition, Definitions, Member, Shape, Type};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Form {
@@ -59,11 +59,19 @@ impl Form {
     }
 
     fn flat(ty: &Type, definitions: &Definitions, form: impl Fn(&Type) -> Self) -> Self {
-        match ty.without_aliases() {
-            Type::Defined(name) if definitions[name].shape == Shape::Struct => {
-                Self::Struct(ty.leaves(definitions).into_iter().map(|(_, ty)| form(ty)).collect())
+        // Scalars alone do not tell the layout of a struct that is packed or aligned.
+        let is_natural = |name: &String| {
+            let Definition { align, members, .. } = &definitions[name];
+            *align == Member::largest_alignment(members, definitions)
+        };
+        match (ty.without_aliases(), &ty.leaves(definitions)[..]) {
+            (Type::Defined(name), _)
+                if !is_natural(name) && definitions[name].shape == Shape::Struct =>
+            {
+                Self::Named(name.clone())
             }
-            _ => form(ty),
+            (bare, [(_, only)]) if *only == bare => form(ty),
+            (_, leaves) => Self::Struct(leaves.iter().map(|(_, ty)| form(ty)).collect()),
         }
     }
 

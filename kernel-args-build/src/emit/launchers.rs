@@ -121,9 +121,8 @@ impl<'a> Lowering<'a, '_> {
             Type::Pointer { to, constant } if !self.is_untyped(to) => Some((&**to, *constant)),
             _ => None,
         };
-        let is_reference = param.spelling.as_ref().is_some_and(|it| it.contains('&'));
         let is_chosen = self.usage.has_role(owner, label, &Role::Host, pointer.is_some());
-        let (to, constant) = pointer.filter(|_| is_chosen || is_reference)?;
+        let (to, constant) = pointer.filter(|_| is_chosen || is_reference(param))?;
         let is_void = *to.without_aliases() == Type::Void;
         let roles = self.usage.roles(owner, label, |role| match role {
             Role::Host | Role::Nullable | Role::Input => None,
@@ -157,7 +156,7 @@ impl<'a> Lowering<'a, '_> {
     fn result_of(&mut self, launcher: &'a Launcher, owner: &Names) -> Result<Returns> {
         let Param { ty, spelling, .. } = &launcher.result;
         let is_status = *ty.without_aliases() == Type::Int { signed: true, bytes: 4 }
-            || matches!(ty.without_aliases(), Type::Defined(name) if name == "cudaError");
+            || matches!(ty.without_aliases(), Type::Defined(name) if STATUSES.contains(&&**name));
         let is_value = self.usage.returns_value(owner);
         Ok(match (ty.without_aliases(), abi::scalar(ty, self.definitions)) {
             (Type::Void, _) => Returns::Value("()".to_owned()),
@@ -172,6 +171,8 @@ impl<'a> Lowering<'a, '_> {
     }
 }
 
+/// The enums behind `cudaError_t` and `CUresult`.
+const STATUSES: [&str; 2] = ["cudaError", "cudaError_enum"];
 const SKIP: &str = "kernel_args(skip)";
 
 enum Returns {
@@ -184,12 +185,15 @@ enum Returns {
 impl Call {
     /// Adds a parameter whose value is in the bytes that the runtime packs.
     fn pack(&mut self, param: &Param, label: &str, lowering: &Lowering) -> Result<()> {
+        let ty = param.spelling.as_deref().unwrap_or_default();
+        if is_reference(param) {
+            bail!("`{label}` is a `{ty}`, and the compiler recorded no definition of that type");
+        }
         let (definitions, name) = (lowering.definitions, format!("__Passed{}", self.packed));
         let scalar = abi::scalar(&param.ty, definitions);
         let twin = scalar.is_none().then(|| abi::twin(&name, &param.ty, definitions));
         let doubt = "it is not certain in which registers it travels";
         if let Some(why) = param.unknown.or((twin == Some(None)).then_some(doubt)) {
-            let ty = param.spelling.as_deref().unwrap_or_default();
             bail!("`{label}` is a `{ty}` by value, but {why}: take it by a pointer or a reference");
         }
         self.twins.extend(twin.flatten());
@@ -241,6 +245,10 @@ impl Call {
 "
         )
     }
+}
+
+fn is_reference(param: &Param) -> bool {
+    param.spelling.as_ref().is_some_and(|it| it.trim_end_matches(" __restrict__").ends_with('&'))
 }
 
 fn docs(launcher: &Launcher) -> [String; 2] {

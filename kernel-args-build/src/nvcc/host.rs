@@ -14,8 +14,8 @@ use super::toolchain::Toolchain;
 use crate::error::{Error, Result, bail};
 use crate::spelling::split_outside_brackets;
 
-/// In this version, neither GCC nor Clang keeps a name anywhere but in the table of strings. Clang
-/// would leave out a struct that is only pointed to. The user's own `-O` comes later, and wins.
+/// In this version, neither GCC nor Clang keeps a name anywhere but in the table of strings.
+/// The user's own `-O` comes later, and wins.
 const HOST_FLAGS: &str = "-Xcompiler=-O2,-fPIC,-gdwarf-4";
 
 /// A source as the host's linker takes it, with its kernels inside.
