@@ -49,6 +49,7 @@ impl Build {
             let code = emit::generate(&unit, contents, &mut usage)?;
             outputs.extend(image.into_iter().chain([(format!("{}.rs", file.stem), code.into())]));
         }
+        warn(&usage.missed_stream.take().unwrap_or_default());
         usage.finish()?;
         if let Some(Sources { tools, .. }) = &sources
             && let Some(plan) = &tools.host
@@ -153,8 +154,8 @@ impl Build {
         let structs = !self.signatures_only;
         let contents = Contents { source: file.name, image: None, structs };
         let code = emit::generate(&unit, contents, &mut usage)?;
-        usage.finish()?;
-        Ok((code, warnings + &hint))
+        let warnings = warnings + &hint + &usage.missed_stream.take().unwrap_or_default();
+        usage.finish().map(|()| (code, warnings))
     }
 
     /// A build with launchers binds kernels only where it names some.

@@ -164,6 +164,12 @@ mod nvcc {
         for part in ["pub struct GainF32<'a> {", "pub gaps: &'a [Gap],", "Result<i32>"] {
             assert!(code.contains(part), "no {part:?} in:\n{code}");
         }
+        let unchosen = signal().args(["--launcher", "mix", "-Dqueue=stream"]).output().unwrap();
+        let warning = String::from_utf8(unchosen.stderr).unwrap();
+        assert!(
+            warning.starts_with("warning: launcher `mix` is taken to have no stream"),
+            "{warning}"
+        );
         assert!(!code.contains("pub queue") && !code.contains("Kernels"), "{code}");
     }
 

@@ -91,19 +91,25 @@ impl<'a> Lowering<'a, '_> {
         owner: &Names,
         labels: &[&str],
     ) -> Result<Option<usize>> {
-        let all = 0..labels.len();
-        let mut is_chosen = |&index: &usize| {
-            let ty = launcher.params[index].ty.without_aliases();
-            let fits = matches!(ty, Type::Pointer { .. } | Type::Int { bytes: 8, .. });
-            self.usage.has_role(owner, labels[index], &Role::Stream, fits)
-        };
+        let (all, fits) =
+            (0..labels.len(), |index: usize| is_word(launcher.params[index].ty.without_aliases()));
+        let mut is_chosen =
+            |&index: &usize| self.usage.has_role(owner, labels[index], &Role::Stream, fits(index));
         let mut streams: Vec<_> = all.clone().filter(&mut is_chosen).collect();
         if streams.is_empty() {
-            streams.extend(all.filter(|&index| launcher.params[index].ty.is_stream()));
+            streams.extend(all.clone().filter(|&index| launcher.params[index].ty.is_stream()));
         }
         if let [first, second, ..] = streams[..] {
             let (first, second) = (labels[first], labels[second]);
             bail!("both `{first}` and `{second}` are streams: choose the caller's with `stream`");
+        }
+        let mut missed = all.filter(|&index| fits(index) && labels[index].ends_with("stream"));
+        if let Some(index) = missed.next().filter(|_| streams.is_empty()) {
+            let (name, label) = (&launcher.name, labels[index]);
+            self.usage.missed_stream.get_or_insert(format!(
+                "launcher `{name}` is taken to have no stream: if `{label}` is one, say so with \
+                 `--stream '*.{label}'`, or `stream` in a build script\n"
+            ));
         }
         Ok(streams.pop())
     }
@@ -134,7 +140,6 @@ impl<'a> Lowering<'a, '_> {
             let by_value = Some(self.ty(to, Place::Member, &[])).filter(|ty| !ty.borrows);
             by_value.unwrap_or_else(|| self.ty(to, Place::Memory, &[])).text
         });
-        let is_word = |ty: &Type| matches!(ty, Type::Pointer { .. } | Type::Int { bytes: 8, .. });
         call.has_host_addresses |= is_void || to.find(self.definitions, is_word).is_some();
 
         let is_read = constant || roles.contains(&Role::Input);
@@ -245,6 +250,11 @@ impl Call {
 "
         )
     }
+}
+
+/// Whether it can hold an address or a stream.
+fn is_word(ty: &Type) -> bool {
+    matches!(ty, Type::Pointer { .. } | Type::Int { bytes: 8, .. })
 }
 
 fn is_reference(param: &Param) -> bool {

@@ -85,6 +85,8 @@ pub(crate) struct Usage<'r> {
     structs: BTreeSet<String>,
     /// Two choices that cannot both hold.
     conflict: Option<String>,
+    /// A warning of the first launcher that seems to lack the choice of its stream.
+    pub missed_stream: Option<String>,
 }
 
 impl<'r> Usage<'r> {
@@ -109,8 +111,7 @@ impl<'r> Usage<'r> {
         for (owner, terms) in &rules.contracts {
             require_terms(&format!("`{owner}`"), terms, OF_OWNERS)?;
         }
-        let (used, fields, kernels, launchers, owners, types, structs, conflict) =
-            Default::default();
+        let (used, fields, kernels, launchers, owners, types, structs) = Default::default();
         Ok(Self {
             rules,
             mapped,
@@ -121,7 +122,8 @@ impl<'r> Usage<'r> {
             owners,
             types,
             structs,
-            conflict,
+            conflict: None,
+            missed_stream: None,
         })
     }
 
