@@ -1,7 +1,7 @@
 //! Follows every value through a body, in no order, and notes which reach memory.
 
+use super::access::Access;
 use super::body::{Address, Body, Class, Instruction, Operand, Space, Symbol};
-use super::effects::Access;
 use super::origins::{Bases, Frames, Origins, Place, Words};
 
 /// Real kernels settle in a few passes.

@@ -17,6 +17,7 @@
 // Without launches, a program only shows that the kernel can be checked.
 #![cfg_attr(not(feature = "runtime"), allow(dead_code))]
 
+mod access;
 mod body;
 mod compile;
 mod effects;

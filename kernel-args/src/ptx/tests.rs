@@ -1,4 +1,4 @@
-use super::effects::Access;
+use super::access::Access;
 use super::*;
 
 /// A kernel whose parameters `a`, `b` and `c` are in `%a`, `%b` and `%c`, after `outside`.

@@ -7,7 +7,9 @@
 
 mod cache;
 mod finding;
+mod launch;
 mod watch;
 
 pub(crate) use finding::Launched;
-pub(crate) use watch::{Watch, check};
+pub(crate) use launch::check;
+pub(crate) use watch::Watch;

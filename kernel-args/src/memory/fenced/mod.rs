@@ -1,5 +1,5 @@
 //! The memory of guard mode: mappings that end at unmapped pages, and a kernel that finds the bytes
-//! which have changed in them. `launch/guard` decides what goes where.
+//! which have changed in them. `check/guard` decides what goes where.
 
 mod compare;
 mod fences;

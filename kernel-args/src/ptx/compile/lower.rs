@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::memory::Cells;
+use super::cells::Cells;
 use super::program::{Block, Input, Op, Program, STOP, Seed, Step, UNKNOWN};
 use crate::ptx::body::{
     Body, Class, Guard, Instruction, Operand, Register, Space, Type, Unreadable,

@@ -2,10 +2,7 @@
 
 use std::ops::Range;
 
-use super::control::{Effort, Graph};
-use super::{lower, slice};
-use crate::ptx::body::{Body, Line, Register, Space, Symbol, Type, Unreadable};
-use crate::ptx::effects::Effects;
+use crate::ptx::body::{Line, Register, Space, Symbol, Type};
 
 /// In place of a block: the thread ends, or nothing more is known of it.
 pub(in crate::ptx) const STOP: usize = usize::MAX;
@@ -123,15 +120,4 @@ pub(crate) struct Program {
     pub tables: Vec<Input>,
     /// Whether it can depend on the low bits of addresses.
     pub tests_alignment: bool,
-}
-
-impl Program {
-    pub(in crate::ptx) fn of(body: &Body, effects: Option<&Effects>) -> Result<Self, Unreadable> {
-        let too_tangled = || "its branches and loops are too tangled".to_owned();
-        let effects = effects.ok_or_else(too_tangled)?;
-        let code = lower::code(body, effects)?;
-        let effort = &mut Effort::for_size(code.steps.len() + code.blocks.len());
-        let graph = Graph::of(&code.blocks, effort).ok_or_else(too_tangled)?;
-        slice::program(code, &graph, effort).ok_or_else(too_tangled)
-    }
 }
