@@ -1,6 +1,6 @@
 //! What guard mode asks of the driver, and how it copes when that fails.
 
-use kernel_args::{ErrorKind, Launch, Runtime, TensorMap};
+use kernel_args::{DeviceAddr, ErrorKind, KernelArgs, Launch, Out, Runtime, TensorMap};
 
 use crate::harness::*;
 use crate::scenarios::guard::faults;
@@ -55,6 +55,40 @@ fn the_environment_turns_it_on_unless_the_builder_says_otherwise() {
         set_variable("yes");
         let parts = ["KERNEL_ARGS_GUARD is `yes`", "0, 1 or `tight`"];
         assert_error(Runtime::new(0), ErrorKind::InvalidValue, &parts);
+    });
+}
+
+#[test]
+fn as_the_process_exits_it_counts_the_launches_that_it_could_not_cover() {
+    #[derive(KernelArgs)]
+    struct Bare<'a>(usize, DeviceAddr<u32>, Out<'a, u32>);
+    let closing = "kernel-args: the guard could not fully cover 4 of 5 launches
+  1 of `LibraryMix`: it is a library call
+  1 of `through_scratch`: it is in a stream capture
+  2 of `copy`: it takes a bare address
+";
+    prints(closing, || {
+        let rig = shared::Rig::on(Runtime::builder().guard(true).build(0).unwrap());
+        let (on, copy) = (&rig.stream, rig.kernel::<Bare>("copy"));
+        let (x, mut y) = (rig.zeros(on, 8).unwrap(), rig.zeros(on, 8).unwrap());
+        rig.copy(on, 8, &x, &mut y).unwrap();
+        for _ in 0..2 {
+            let args = Bare(8, x.addr(), (&mut y).into());
+            // SAFETY: both buffers have 8 words.
+            unsafe { copy.launch(on, Launch::linear(8), args) }.unwrap();
+        }
+        Library::new(&rig).mix(on, LibraryMix::new(8, 1, &x, &mut y)).unwrap();
+        drop(shared::capture(on, shared::CAPTURE_MODES[0], || rig.add(on, 8, 1, &mut y).unwrap()));
+        // As if it were in a static.
+        std::mem::forget(rig);
+    });
+}
+
+#[test]
+fn it_says_so_if_it_has_covered_every_launch() {
+    prints("kernel-args: the guard covered 1 of 1 launch\n", || {
+        let rig = shared::Rig::on(Runtime::builder().guard(true).build(0).unwrap());
+        rig.copy(&rig.stream, 8, &[1; 8], &mut [0; 8]).unwrap();
     });
 }
 

@@ -23,6 +23,7 @@ mod library_hazards;
 mod listed_slices;
 mod model;
 mod outputs;
+mod picture;
 mod polling;
 mod reach;
 mod scopes;

@@ -7,6 +7,7 @@
 //! after the earlier calls that it conflicts with, and its memory outlives it.
 
 pub(crate) mod args;
+mod bare;
 mod buffers;
 mod expand;
 mod lend;
@@ -24,8 +25,10 @@ pub use args::{
     AddressMode, In, InOut, Out, PointerList, Sampling, Scratch, TensorMap, Texture, tiled,
 };
 
+pub(crate) use bare::{ADDRESSES, BARE};
 pub(crate) use needs::{InArena, Needs};
 pub(crate) use packed::{Call, Callee, LauncherFacts, LibraryCall, Pointer, Site};
 pub(crate) use slice_uses::{Afterwards, SliceUses};
 pub(crate) use submit::Outputs;
+pub(crate) use trace::Described;
 pub(crate) use variables::Variables;

@@ -52,6 +52,7 @@ pub(crate) use limits::Limits;
 pub(crate) use lock::lock;
 pub(crate) use memory::{HostPtr, MemoryPool, PinnedMemory, Registration};
 pub(crate) use module::LoadedModule;
+pub(crate) use process_exit::at_exit;
 pub(crate) use relaxed::Relaxed;
 pub(crate) use repeats::Repeats;
 pub(crate) use seldom::seldom;

@@ -11,18 +11,22 @@ pub(super) fn exiting() -> bool {
     EXITING.load(Ordering::SeqCst)
 }
 
-/// Keeps the threads out of a driver that is shutting down. Exit handlers run last first, and the
-/// driver has registered its own by now.
-pub(super) fn stop_at_exit(wait_for_threads: fn()) {
+pub(crate) fn at_exit(handler: extern "C" fn()) {
     // SAFETY: this is the C standard library's declaration, and any function may be registered.
     unsafe extern "C" {
         safe fn atexit(handler: extern "C" fn()) -> c_int;
     }
+    _ = atexit(handler);
+}
+
+/// Keeps the threads out of a driver that is shutting down. Exit handlers run last first, and the
+/// driver has registered its own by now.
+pub(super) fn stop_at_exit(wait_for_threads: fn()) {
     extern "C" fn stop() {
         EXITING.store(true, Ordering::SeqCst);
         WAIT.get().inspect(|wait| wait());
     }
     if WAIT.set(wait_for_threads).is_ok() {
-        _ = atexit(stop);
+        at_exit(stop);
     }
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 
 use super::graph::Trial;
-use super::record::Recorder;
+use super::record::{Drawing, Recorder};
 use super::run::Run;
 use super::stats::{Cut, SequenceStats};
-use crate::call::scope::{self, Why};
+use crate::call::scope::{self, Scope, Why};
 use crate::{Error, Runtime};
 
 /// Speeds up a loop that makes many short launches. Wrap the loop's body in [`scope`](Self::scope),
@@ -45,12 +45,13 @@ use crate::{Error, Runtime};
 /// ```
 pub struct Sequence {
     recorder: Arc<Recorder>,
+    is_drawn: bool,
 }
 
 impl Sequence {
     /// A sequence whose runs go to `stream`, which must be of the runtime's context.
     pub fn new(runtime: &Runtime, stream: &Arc<CudaStream>) -> Self {
-        Self { recorder: Recorder::new(&runtime.memory, stream) }
+        Self { recorder: Recorder::new(&runtime.memory, stream), is_drawn: false }
     }
 
     /// Lets steps overlap unless one writes a range of memory that the other uses. Library calls
@@ -66,6 +67,13 @@ impl Sequence {
     pub unsafe fn parallel(self) -> Self {
         self.recorder.state().trial = Some(Trial::new());
         self
+    }
+
+    /// Keeps a picture of each run for [`dot`](Self::dot). That makes recording slower, and changes
+    /// no graph.
+    #[must_use]
+    pub fn drawn(self) -> Self {
+        Self { is_drawn: true, ..self }
     }
 
     /// Calls `work`, whose launches on the sequence's stream join its graphs. So do
@@ -93,7 +101,9 @@ impl Sequence {
         let on = self.recorder.enter()?;
         let run = Run::begin(&self.recorder, on)?;
         scope::flush(on, Why::here("another sequence began a run on the stream"))?;
-        let value = scope::within(on, Some(&*self.recorder), || work(&run))?;
+        let drawing = self.is_drawn.then(|| Drawing::begin(&self.recorder));
+        let scope = drawing.as_ref().map_or(&*self.recorder as &dyn Scope, |it| it);
+        let value = scope::within(on, Some(scope), || work(&run))?;
         run.end()?;
         Ok(value)
     }
@@ -106,6 +116,19 @@ impl Sequence {
     /// The places that have cut runs into several graphs, and why.
     pub fn cuts(&self) -> Vec<Cut> {
         self.recorder.state().cuts.clone()
+    }
+
+    /// The last run in Graphviz's DOT language: its calls, the buffers that lead from a writer to a
+    /// reader, its graphs, and the cuts between them. `None` before the first run of a sequence that
+    /// is [`drawn`](Self::drawn), and for any other.
+    ///
+    /// ```no_run
+    /// # fn f(sequence: &kernel_args::Sequence) -> std::io::Result<()> {
+    /// std::fs::write("run.dot", sequence.dot().expect("it is drawn, and has run"))
+    /// # }
+    /// ```
+    pub fn dot(&self) -> Option<String> {
+        self.recorder.state().picture.as_ref().map(ToString::to_string)
     }
 }
 

@@ -11,6 +11,7 @@
 mod capture;
 mod graph;
 mod handle;
+mod picture;
 mod record;
 mod run;
 mod stats;

@@ -7,7 +7,7 @@
 mod describe;
 mod values;
 
-use describe::Described;
+pub(crate) use describe::Described;
 
 use super::packed::Call;
 use super::scope::Went;

@@ -6,6 +6,7 @@
 //! but an unmapped page, so that a stray read faults. The invariant: the user's memory changes only
 //! inside the arguments that are written, and only after a launch in which nothing was found.
 
+mod coverage;
 mod groups;
 mod report;
 mod run;

@@ -3,13 +3,22 @@
 use std::ops::Range;
 
 use super::groups::{Group, Member, groups};
-use super::report;
 use super::unwritten::{Unwritten, Verdict};
+use super::{coverage, report};
 use crate::Result;
 use crate::call::args::{Direction, Encoding, Place};
-use crate::call::{Call, Callee, LibraryCall, resolve};
+use crate::call::{BARE, Call, Callee, LibraryCall, resolve};
 use crate::driver::{HostPtr, Mapping, Relaxed, Stream};
 use crate::memory::{Comparison, Expected, Fences, Guard, Span, Way, copy_directly};
+
+// Why an argument stays in place: as its warning says it, and as the closing count does.
+const ENCODED: (&str, &str) = (
+    "its address is inside a value that was encoded before the launch",
+    "it takes a texture, a raw tensor map or a list",
+);
+const POINTED_AT: (&str, &str) = ("a bare address among the parameters points into it", BARE);
+const NO_ROOM: (&str, &str) =
+    ("the device has no room for a copy of it", "the device has no room for its copies");
 
 /// A group in its mapping.
 struct Moved {
@@ -51,6 +60,8 @@ struct Guarded<'a, 'c> {
     moved: Vec<Moved>,
     /// Whether an argument that the kernel writes was left in place.
     writes_in_place: bool,
+    /// The first reason why some memory that it reaches is not guarded.
+    gap: Option<&'static str>,
 }
 
 /// Runs the call and waits for it. `addresses` are those of its pointers.
@@ -73,6 +84,7 @@ pub(crate) unsafe fn launch(
         // The closure may launch kernels of its own, so it cannot hold the fences.
         let callee = call.subject();
         guard.warn(format!("{callee}: the guard waits for it, but does not check its accesses"));
+        coverage::count(call, Some("it is a library call"));
         // SAFETY: it needs what this function does.
         let ran = unsafe { call.launch(on) }.and_then(|()| on.synchronize(relaxed));
         return ran.map_err(|error| report::own_fault(call, error));
@@ -86,10 +98,20 @@ pub(crate) unsafe fn launch(
         Member { index, range, writes: pointer.source.direction.writes() }
     });
     let groups = groups(members.collect());
-    let mut this =
-        Guarded { call, guard, fences, on, relaxed, moved: Vec::new(), writes_in_place: false };
+    let gap = coverage::other_memory(call, on.current)?;
+    let mut this = Guarded {
+        call,
+        guard,
+        fences,
+        on,
+        relaxed,
+        moved: Vec::new(),
+        writes_in_place: false,
+        gap,
+    };
+    let placed = this.place(groups).inspect(|()| coverage::count(this.call, this.gap));
     // SAFETY: the arguments are ready, and the mappings are kept until the stream is idle.
-    let ran = this.place(groups).and_then(|()| unsafe { this.run() });
+    let ran = placed.and_then(|()| unsafe { this.run() });
     if ran.is_ok() || on.drain() {
         this.fences.put(this.moved.into_iter().map(|moved| moved.mapping));
     } else {
@@ -102,6 +124,7 @@ pub(crate) unsafe fn launch(
 pub(crate) fn warn_of_capture(guard: &Guard, call: &Call<'_>) {
     let callee = call.subject();
     guard.warn(format!("{callee} is not guarded inside a stream capture, nor at the replays"));
+    coverage::count(call, Some("it is in a stream capture"));
 }
 
 impl Guarded<'_, '_> {
@@ -128,13 +151,13 @@ impl Guarded<'_, '_> {
                 matches!(pointers[member.index].encoding, None | Some(Encoding::Tiled { .. }))
             };
             let mapping = if !group.members.iter().all(can_encode) {
-                Err("its address is inside a value that was encoded before the launch")
+                Err(ENCODED)
             } else if words.iter().any(|it| (group.range.start..=group.range.end).contains(it)) {
-                Err("a bare address among the parameters points into it")
+                Err(POINTED_AT)
             } else {
                 let room = group.room(alignment) as usize;
                 let mapping = self.fences.take(self.on.current, self.relaxed, room)?;
-                mapping.ok_or("the device has no room for a copy of it")
+                mapping.ok_or(NO_ROOM)
             };
             match mapping {
                 Ok(mapping) => {
@@ -149,7 +172,8 @@ impl Guarded<'_, '_> {
                     }
                     self.moved.push(moved);
                 }
-                Err(reason) => {
+                Err((reason, gap)) => {
+                    self.gap.get_or_insert(gap);
                     self.writes_in_place |= group.is_written();
                     for member in &group.members {
                         let field = self.call.argument(&pointers[member.index]);

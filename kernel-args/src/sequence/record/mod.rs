@@ -8,10 +8,12 @@
 
 mod calls;
 mod cutting;
+mod drawing;
 mod library;
 mod part;
 mod recorder;
 mod state;
 mod unseen;
 
+pub(super) use drawing::Drawing;
 pub(super) use recorder::Recorder;

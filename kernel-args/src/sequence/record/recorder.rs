@@ -98,6 +98,7 @@ impl Recorder {
         let state = &mut *self.state();
         if state.plan.len() > 0 {
             state.note_cut(why);
+            state.picture.iter_mut().for_each(|it| it.note_cut(Some(why)));
         }
         let flushed = self.flush_state(state);
         if let (Err(error), true) = (&flushed, state.is_empty()) {
@@ -134,7 +135,13 @@ impl Recorder {
     /// Call this after pushing a call's steps.
     #[inline]
     pub(super) fn count(&self, state: &mut State, cost: usize) -> Result<()> {
-        if state.count(cost) { self.flush_state(state) } else { Ok(()) }
+        if state.count(cost) { self.flush_full(state) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn flush_full(&self, state: &mut State) -> Result<()> {
+        state.picture.iter_mut().for_each(|it| it.note_cut(None));
+        self.flush_state(state)
     }
 
     pub(super) fn waiter<'a>(&self, on: UserStream<'a>) -> Waiter<'a> {

@@ -10,6 +10,7 @@ use crate::driver::{Event, Executable, OwnedStream, Relaxed, Stream, StreamKey, 
 use crate::memory::{Access, Block, Flush, Memory, Timeline};
 use crate::sequence::capture::Sites;
 use crate::sequence::graph::{Build, GraphCache, Order, Plan, RUNS_KEPT, Touch, Trial};
+use crate::sequence::picture::Picture;
 use crate::sequence::stats::{Cut, SequenceStats};
 use crate::{Error, Result};
 
@@ -35,6 +36,8 @@ pub(crate) struct State {
     pub(super) aside: Option<OwnedStream>,
     pub stats: SequenceStats,
     pub cuts: Vec<Cut>,
+    /// Only a sequence that is drawn has one.
+    pub picture: Option<Picture>,
     /// The run's number, and where it was begun.
     pub(super) run: u64,
     pub(super) caller: &'static Location<'static>,
@@ -63,6 +66,7 @@ impl State {
             aside: None,
             stats: SequenceStats::default(),
             cuts: Vec::new(),
+            picture: None,
             run: 0,
             caller: Location::caller(),
             stream: StreamKey::LEGACY,
@@ -117,6 +121,7 @@ impl State {
 
     /// Queues the part. It is gone afterwards, also if this fails.
     pub(super) fn queue(&mut self, memory: &Memory, on: UserStream<'_>) -> Result<()> {
+        self.picture.iter_mut().for_each(Picture::end_part);
         let queued = self.launch(memory, on).and(self.clear(memory, Some(on)));
         queued.and_then(|()| self.sites.after_part(on.current))
     }

@@ -2,15 +2,11 @@
 
 use crate::Result;
 use crate::call::args::{Direction, Encoding, Place};
-use crate::call::{Call, Callee, Pointer};
+use crate::call::{ADDRESSES, BARE, Call, Callee, Pointer};
 use crate::driver::Current;
-use crate::kernel::reach::{Suspect, Typed};
+use crate::kernel::reach::Typed;
 use crate::ptx::Follows;
 
-/// No memory is outside these addresses.
-const ADDRESSES: std::ops::Range<u64> = 1 << 26..1 << 57;
-
-const BARE: &str = "it takes a bare address";
 const EXPOSED: &str = "`addr` has given out the address of one of its buffers";
 const NO_IMAGE: &str = "cudarc has loaded its kernel, and can reach that module's variables";
 const FOLLOWS: &str = "its kernel follows addresses that it loads, and not from a `PointerList`";
@@ -30,7 +26,7 @@ pub(super) fn unseen_memory(call: &Call<'_>, current: Current<'_>) -> Result<Opt
     let mut is_bare = Ok(false);
     let mut look_at = |suspect| {
         if let Ok(false) = is_bare {
-            is_bare = is_address(call, suspect, current);
+            is_bare = call.is_bare_address(suspect, current);
         }
     };
     let follows = match call.callee {
@@ -66,24 +62,6 @@ fn has_bytes(call: &Call<'_>, offset: usize) -> bool {
 fn is_list(call: &Call<'_>, offset: usize) -> bool {
     let is_member = |it: &Pointer<'_>| matches!(it.encoding, Some(Encoding::Listed));
     call.pointers.iter().any(|it| it.offset == offset && is_member(it))
-}
-
-#[inline]
-fn is_address(
-    call: &Call<'_>,
-    Suspect { offset, is_certain }: Suspect,
-    current: Current<'_>,
-) -> Result<bool> {
-    let word = call.params[offset..].first_chunk().copied().map_or(0, u64::from_ne_bytes);
-    // A builder that is launched again has its last addresses in place.
-    let is_ours = |it: &Pointer<'_>| {
-        (it.offset..it.offset + it.encoding.map_or(8, Encoding::bytes)).contains(&offset)
-    };
-    let may_be = if is_certain { word != 0 } else { ADDRESSES.contains(&word) };
-    if !may_be || call.pointers.iter().any(is_ours) {
-        return Ok(false);
-    }
-    Ok(is_certain || current.is_allocated(word)?)
 }
 
 /// A table on the host can be looked at. One on the device cannot.
