@@ -3,6 +3,8 @@
 use kernel_args::*;
 
 use crate::harness::*;
+use crate::scenarios::guard::Guarded;
+use crate::scenarios::rig as shared;
 
 fn set_variable(value: &str) {
     // SAFETY: in the test's own process, no other thread reads the environment.
@@ -29,5 +31,17 @@ fn the_variable_turns_it_on_unless_the_builder_has_a_setting() {
 fn with_no_logger_it_goes_to_standard_error() {
     prints("kernel-args: tests/driver/", || {
         Driver::Current.rig_with(Runtime::builder().log_launches("1")).assert_works();
+    });
+}
+
+#[test]
+fn a_launch_that_faults_is_named_and_has_its_values_from_before() {
+    on_current_driver(|_| {
+        let runtime = Runtime::builder().log_launches("values").build(0).unwrap();
+        let strays = Guarded::on(shared::Rig::on(runtime));
+        let parts = ["kernel `peek` faulted"];
+        let lines =
+            log_lines(|| assert_error(strays.peek(1 << 40, &[7]), ErrorKind::Fault, &parts));
+        assert!(lines.concat().contains("`peek`:\n    words: 7 to 7\n"), "{lines:?}");
     });
 }

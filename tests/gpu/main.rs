@@ -37,6 +37,7 @@ mod faults;
 mod footprints;
 mod guard;
 mod host_memory;
+mod launch_log;
 mod load;
 mod overlap;
 mod pending;

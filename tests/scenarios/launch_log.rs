@@ -19,6 +19,8 @@ scenarios!(with_pools:
     a_pattern_selects_kernels_library_calls_and_launchers,
     values_of_each_type_are_summed_up_on_the_device,
     each_small_float_is_shown_as_what_it_is,
+    each_member_of_a_list_has_its_values,
+    by_its_ptx_what_a_builders_output_held_is_no_input,
     an_infinity_and_a_nan_are_marked_apart_and_stale_ones_are_not,
 );
 
@@ -175,6 +177,30 @@ fn an_infinity_and_a_nan_are_marked_apart_and_stale_ones_are_not(rig: &Rig) {
     );
     assert_eq!(launch(2.0, f32::MAX), infinite);
     assert_eq!(launch(0.0, f32::INFINITY), "y: 0.0 to 0.0 -> all 1 NaN  <- the first NaN");
+}
+
+fn each_member_of_a_list_has_its_values(rig: &Rig) {
+    #[derive(KernelArgs)]
+    struct Rows<'a>(In<'a, DeviceAddr<i8>>);
+    let rig = &logging(rig, "values");
+    let buffers = [[-1, 2], [3, 4]].map(|it| rig.upload(&rig.stream, &it).unwrap());
+    let rows: PointerList<In<'_, i8>> = buffers.iter().map(In::from).collect();
+    let lines = logged(|| call_with(rig, Rows((&rows).into())));
+    assert!(lines[0].contains("(0: list of 2)"), "{lines:?}");
+    assert!(lines[1].ends_with(":\n    0[0]: -1 to 2, unchanged\n    0[1]: 3 to 4, unchanged"));
+}
+
+fn by_its_ptx_what_a_builders_output_held_is_no_input(rig: &Rig) {
+    let rig = logging(rig, "values");
+    let copy = rig.load(support::prebuilt!("basics.ptx")).unwrap().function("copy").unwrap();
+    let (x, mut y) = ([u32::MAX; 2], rig.upload(&rig.stream, &[f32::NAN, 0.0]).unwrap());
+    let mut builder = copy.builder(&rig.stream);
+    builder.arg(&2usize).arg(In::from(&x)).arg(&mut y);
+    let lines = values(|| unsafe { builder.launch(Launch::linear(2)) });
+    assert!(
+        lines[1]
+            .ends_with("-> all 2 NaN  <- the first output that is not finite  <- the first NaN")
+    );
 }
 
 /// What the log says of these elements. A struct and a builder learn their type in different ways.
