@@ -8,6 +8,7 @@
 //! | a loop of short kernels that is too slow | [`sequences`] |
 //! | a tensor framework on cudarc | [`frameworks`] |
 //! | a kernel that may go out of bounds | [`footprints`], [`guard`] and [`contracts`] |
+//! | an error, a fault or a NaN | [`debugging`] |
 //! | a change to make to this crate | [`architecture`] |
 //!
 //! Paths such as `examples/decode` are those of the project's repository.
@@ -28,6 +29,7 @@ pages! {
     command: "command.md",
     comparison: "comparison.md",
     contracts: "contracts.md",
+    debugging: "debugging.md",
     derive: "derive.md",
     footprints: "footprints.md",
     frameworks: "frameworks.md",

@@ -16,6 +16,7 @@ pages! {
     command: "kernel-args/guide/command.md",
     comparison: "kernel-args/guide/comparison.md",
     contracts: "kernel-args/guide/contracts.md",
+    debugging: "kernel-args/guide/debugging.md",
     derive: "kernel-args/guide/derive.md",
     footprints: "kernel-args/guide/footprints.md",
     frameworks: "kernel-args/guide/frameworks.md",

@@ -130,8 +130,8 @@ impl RuntimeBuilder {
         Self { guard: Some(on), ..self }
     }
 
-    /// Sets the launch log, in place of the environment
-    /// variable `KERNEL_ARGS_LOG`.
+    /// Sets the [launch log](crate::guide::debugging), in place of the environment variable
+    /// `KERNEL_ARGS_LOG`.
     ///
     /// | setting | it logs |
     /// |---|---|
