@@ -204,6 +204,8 @@ mod nvcc {
             "filter.cu",
             "shade.cu",
             "ragged.cu",
+            "signal.cu",
+            "src/bin/signal.rs",
             "src/bin/ragged.rs",
             "src/main.rs",
             "src/bin/filter.rs",
