@@ -22,7 +22,7 @@ fn memory_is_pinned_and_write_combined_only_as_the_traits_say() {
         for (traits, pinned, write_combined) in [
             (traits().pinned(false), 0, 0),
             (traits(), 400, 0),
-            (traits().write_combined(true), 0, 400),
+            (unsafe { traits().write_combined(true) }, 0, 400),
         ] {
             let mut buffer = allocator(&rig, traits).zeros::<u32>(100).unwrap();
             let live = fake::live();
@@ -36,7 +36,7 @@ fn memory_is_pinned_and_write_combined_only_as_the_traits_say() {
             drop(buffer);
             rig.runtime.trim().unwrap();
         }
-        let both = traits().pinned(false).write_combined(true).build(&rig.runtime);
+        let both = unsafe { traits().pinned(false).write_combined(true) }.build(&rig.runtime);
         assert_error(both, ErrorKind::InvalidValue, &["`write_combined`", "`pinned`"]);
     });
 }

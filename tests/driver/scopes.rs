@@ -284,6 +284,6 @@ fn the_captures_of_plain_library_calls_do_not_pile_up() {
             assert!(fake::live().graphs < 12, "{:?}", fake::live());
         }
         assert_eq!(rig.download(&y), (0..100).fold(vec![0], |y, k| mixed(k, &[1], &y)));
-        assert_eq!((sequence.stats().graphs_built, sequence.stats().library_captures), (1, 100));
+        assert_eq!((sequence.stats().graphs_built, sequence.stats().library_captures), (1, 99));
     });
 }

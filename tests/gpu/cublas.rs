@@ -118,7 +118,7 @@ fn with_a_workspace_its_calls_join_the_graph() {
     let (handle, _workspace) = with_a_workspace(&rig);
     for [plain, cached] in compare(&rig, &handle) {
         assert_eq!([plain, cached].map(|it| it.direct_library_calls), [0; 2]);
-        assert_eq!(plain.library_captures, 24);
+        assert_eq!(plain.library_captures, 23);
         // One for each `alpha` and each address that the temporaries take.
         assert!((2..=8).contains(&cached.library_captures), "{cached:?}");
     }

@@ -28,7 +28,10 @@ fn the_driver_sees_memory_as_the_traits_say() {
         (buffer.is_pinned(), flags(pinned).map(|flags| flags & (portable | combined)))
     };
     assert_eq!(seen(buffer(traits())), (true, Some(portable)));
-    assert_eq!(seen(buffer(traits().write_combined(true))), (true, Some(portable | combined)));
+    assert_eq!(
+        seen(buffer(unsafe { traits().write_combined(true) })),
+        (true, Some(portable | combined))
+    );
     assert_eq!(seen(buffer(traits().pinned(false))), (false, None));
     assert_eq!(seen(buffer(traits().pool_size(4999))), (false, None));
     assert!(buffer(traits().alignment(4 * MIB)).as_ptr().addr().is_multiple_of(4 * MIB));

@@ -23,7 +23,7 @@ impl<'a> LibraryMix<'a> {
 
 pub struct Library {
     runtime: Runtime,
-    mix: CudaFunction,
+    pub mix: CudaFunction,
     copy: CudaFunction,
 }
 

@@ -121,6 +121,6 @@ fn a_call_that_allocates_runs_in_order_by_itself(rig: &Rig) {
     let (library, mut chain) = (Library::new(rig), Chain::new(rig));
     let mut run = |k| chain.run(k, |args| library.mix_with_allocation(&rig.stream, args));
     let [.., warm, last] = [5; 5].map(&mut run);
-    assert_eq!(last.direct_library_calls, 5);
+    assert_eq!(last.direct_library_calls, if under_guard() { 5 } else { 4 });
     assert_eq!(last.library_captures, warm.library_captures, "it is captured in vain each time");
 }

@@ -3,7 +3,7 @@
 use std::sync::{Barrier, Mutex};
 use std::thread;
 
-use cudarc::driver::{DevicePtr, DevicePtrMut, result, sys};
+use cudarc::driver::{DevicePtr, DevicePtrMut, LaunchConfig, PushKernelArg, result, sys};
 
 use super::*;
 
@@ -13,9 +13,13 @@ scenarios!(
     a_call_on_the_legacy_stream_keeps_its_place,
     a_call_with_a_host_operand_or_its_own_allocation_is_made_directly,
     the_closure_may_launch_and_copy_through_us,
+    what_a_library_queues_only_once_is_not_lost_with_a_capture,
     another_thread_flushes_while_the_closure_waits_for_its_lock,
 );
-scenarios!(with_pools: a_plain_call_updates_its_node_only_when_its_work_has_changed);
+scenarios!(with_pools:
+    a_plain_call_updates_its_node_only_when_its_work_has_changed,
+    a_step_keeps_its_shared_memory_though_the_next_call_lowers_the_limit,
+);
 
 const N: usize = 256;
 
@@ -120,7 +124,7 @@ fn a_call_with_a_host_operand_or_its_own_allocation_is_made_directly(rig: &Rig) 
     }
     assert_eq!(
         (calls, sequence.stats().direct_library_calls),
-        (if under_guard() { 4 } else { 5 }, 8)
+        if under_guard() { (4, 8) } else { (5, 6) }
     );
 }
 
@@ -145,7 +149,7 @@ fn the_closure_may_launch_and_copy_through_us(rig: &Rig) {
         expected = mixed(2, &[5; N], &mixed(1, &[k; N], &expected));
         assert_eq!((y.to_vec(on).unwrap(), z.to_vec(on).unwrap()), (expected.clone(), vec![0; N]));
     }
-    assert!(under_guard() || sequence.stats().direct_library_calls == 4);
+    assert!(under_guard() || sequence.stats().direct_library_calls == 3);
 }
 
 /// The other thread reads a step's result while it has the lock, and the closure is being captured.
@@ -188,4 +192,42 @@ fn a_plain_call_updates_its_node_only_when_its_work_has_changed(rig: &Rig) {
     });
     assert_eq!(y.to_vec(on).unwrap(), expected);
     assert!(under_guard() || updates == [0, 0, 0, 0, 1, 1, 2], "{updates:?}");
+}
+
+fn what_a_library_queues_only_once_is_not_lost_with_a_capture(rig: &Rig) {
+    let (library, on, mut sequence) =
+        (Library::new(rig), &rig.stream, Sequence::new(rig, &rig.stream));
+    let (mut y, mut is_set_up) = (rig.zeros(on, N).unwrap(), false);
+    for _ in 0..4 {
+        let queue = |Vector(y): &mut Vector| {
+            if !std::mem::replace(&mut is_set_up, true) {
+                library.launch(on, N, 7, [0, y.device_ptr_mut(on).0]).unwrap();
+            }
+            on.synchronize()
+        };
+        let args = Vector((&mut y).into());
+        sequence.scope(|_| unsafe { rig.library_call(on, args, queue) }).unwrap();
+    }
+    assert_same(&y.to_vec(on).unwrap(), &[7; N]);
+}
+
+fn a_step_keeps_its_shared_memory_though_the_next_call_lowers_the_limit(rig: &Rig) {
+    let (library, on, mut sequence) =
+        (Library::new(rig), &rig.stream, Sequence::new(rig, &rig.stream));
+    let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    let (mut y, mut expected) = (rig.zeros(on, 1).unwrap(), [0]);
+    let mut call = |bytes: u32| {
+        Mix::model(bytes, &[0], &mut expected);
+        let queue = |Vector(y): &mut Vector| {
+            library.mix.set_attribute(limit, bytes as i32)?;
+            let (y, mut builder) = (y.device_ptr_mut(on).0, on.launch_builder(&library.mix));
+            let config = LaunchConfig { shared_mem_bytes: bytes, ..LaunchConfig::for_num_elems(1) };
+            unsafe { builder.arg(&1usize).arg(&bytes).arg(&0u64).arg(&y).launch(config) }.map(drop)
+        };
+        unsafe { rig.library_call(on, Vector((&mut y).into()), queue) }
+    };
+    for _ in 0..4 {
+        sequence.scope(|_| [62 << 10, 50 << 10].into_iter().try_for_each(&mut call)).unwrap();
+    }
+    assert_eq!(y.to_vec(on).unwrap(), expected);
 }

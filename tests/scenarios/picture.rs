@@ -34,7 +34,7 @@ fn the_last_run_has_its_calls_its_buffers_and_its_cuts(rig: &Rig) {
     assert_eq!(plain.dot(), None);
     assert_eq!(lines_with(&drawn, "cut for a library call").len(), 1);
 
-    drawn.scope(&mut work).unwrap();
+    (0..2).try_for_each(|_| drawn.scope(&mut work)).unwrap();
     let nodes = [
         r#"subgraph cluster1 { label="graph 1"; n0 [label="mix\ngrid 1, block 256"] }"#,
         r#"subgraph cluster1 { label="graph 1"; n1 [label="LibraryMix"] }"#,

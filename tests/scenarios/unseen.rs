@@ -11,6 +11,8 @@ scenarios!(
     a_write_through_a_shared_borrow_comes_after_the_steps_that_read_it,
     a_write_through_device_ptr_comes_after_the_steps_that_read_it,
     the_runtime_flushes_for_code_that_has_no_run,
+    a_held_slice_is_ordered_against_a_first_stream_that_is_made_in_the_run,
+    a_held_slice_joins_no_scope_of_another_stream,
     the_cuts_name_each_place_and_its_reason,
 );
 scenarios!(with_pools:
@@ -220,4 +222,27 @@ fn the_cuts_name_each_place_and_its_reason(rig: &Rig) {
     );
     assert!(cuts[0].to_string().contains("unseen.rs") && cuts[0].reason.contains("host output"));
     assert!(cuts[2].reason.contains("outside a library call"), "{}", cuts[2]);
+}
+
+fn a_held_slice_is_ordered_against_a_first_stream_that_is_made_in_the_run(rig: &Rig) {
+    let context = cudarc::driver::CudaContext::new(rig.context().ordinal()).unwrap();
+    let on = &context.default_stream();
+    let mut y = on.alloc_zeros::<u32>(N).unwrap();
+    let first = Sequence::new(rig, on).scope(|run| -> Result<_> {
+        rig.add(on, N, 7, &mut run.hold_mut(&mut y))?;
+        Ok(context.new_stream()?)
+    });
+    assert_same(&read_slice(&first.unwrap(), &y), &[7; N]);
+}
+
+/// The outer scope could be unable to flush when the slice has to be given back.
+fn a_held_slice_joins_no_scope_of_another_stream(rig: &Rig) {
+    let (on, other) = (&rig.stream, rig.new_stream());
+    let (mut y, mut outer) = (on.alloc_zeros::<u32>(N).unwrap(), Sequence::new(rig, &other));
+    outer
+        .scope(|_| {
+            Sequence::new(rig, on).scope(|run| rig.add(&other, N, 7, &mut run.hold_mut(&mut y)))
+        })
+        .unwrap();
+    assert_eq!((read_slice(on, &y)[0], outer.stats().direct_launches), (7, 1));
 }

@@ -30,9 +30,12 @@ impl Variables {
             let owner = Owner::Module(self.module.clone());
             let all = DeviceAllocation::foreign(memory, on, (0, isize::MAX as usize), owner);
             all.tracker.forget_allocation();
-            all.exposed.store(self.exposed.load(Ordering::SeqCst), Ordering::SeqCst);
             all
         });
+        // `expose` may have come before the allocation, or while it was made.
+        if self.exposed.load(Ordering::SeqCst) {
+            allocation.exposed.store(true, Ordering::SeqCst);
+        }
         Region { unsplit: false, ..Region::whole(allocation) }
     }
 }

@@ -9,7 +9,8 @@ use std::sync::atomic::Ordering;
 use smallvec::{SmallVec, smallvec};
 
 use super::api::call;
-use super::context::Current;
+use super::context::{Context, Current};
+use super::function::allow_shared_memory;
 use super::release::Release;
 use super::stream::Stream;
 use super::sys::*;
@@ -51,6 +52,16 @@ unsafe impl Send for CapturedKernel {}
 unsafe impl Sync for CapturedKernel {}
 
 impl CapturedKernel {
+    /// A library may have lowered its kernel's limit on shared memory since, for another call.
+    #[inline]
+    pub(super) fn allow(&self, context: &Context) -> Result<()> {
+        match self.params.geometry.shared_memory as usize {
+            0 => Ok(()),
+            // SAFETY: a captured kernel stays loaded.
+            bytes => unsafe { allow_shared_memory(context, self.params.function, bytes) },
+        }
+    }
+
     /// Words that are equal for two kernels if one node can run both.
     pub fn shape(&self) -> impl Iterator<Item = usize> {
         let words = |it: &Attribute| {

@@ -200,14 +200,9 @@ impl Function {
 
     /// Lets launches use at least `bytes` of dynamic shared memory.
     pub fn allow_shared_memory(&self, _: &Relaxed, bytes: usize) -> Result<()> {
-        // The setting belongs to the kernel, which several handles may share: only ever raise it.
-        static RAISING: Mutex<()> = Mutex::new(());
-        let (current, _raising) = (self.context.enter()?, lock(&RAISING));
-        if self.attribute(MAX_DYNAMIC_SHARED)? >= bytes {
-            return Ok(());
-        }
+        let _current = self.context.enter()?;
         // SAFETY: the function is alive.
-        unsafe { call!(current, cuFuncSetAttribute(self.handle, MAX_DYNAMIC_SHARED, bytes as _)) }
+        unsafe { allow_shared_memory(&self.context, self.handle, bytes) }
     }
 
     /// How many blocks can run at the same time, on the whole device.
@@ -261,4 +256,25 @@ pub(super) unsafe fn params_of(
         }
     }
     Ok(Some(params))
+}
+
+/// # Safety
+///
+/// The function is alive.
+pub(super) unsafe fn allow_shared_memory(
+    context: &Context,
+    function: Handle,
+    bytes: usize,
+) -> Result<()> {
+    // The setting belongs to the kernel, which several handles may share: only ever raise it.
+    static RAISING: Mutex<()> = Mutex::new(());
+    let (mut allowed, _raising) = (0, lock(&RAISING));
+    // SAFETY: the function is alive, and the out-pointer is valid.
+    unsafe {
+        call!(context, cuFuncGetAttribute(&mut allowed, MAX_DYNAMIC_SHARED, function))?;
+        if (allowed as usize) < bytes {
+            call!(context, cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED, bytes as _))?;
+        }
+    }
+    Ok(())
 }

@@ -35,7 +35,9 @@ impl Work<'_> {
                 Self::Kernel { function, config, params } => {
                     function.launch(on, config, params, &[])
                 }
-                Self::Captured(kernel) => kernel.launch(on),
+                Self::Captured(kernel) => {
+                    kernel.allow(on.current.context()).and_then(|()| kernel.launch(on))
+                }
                 Self::Fill { to, value, bytes } => on.fill(to, value, bytes),
                 Self::Copy { to, from, bytes } => on.copy(to, from, bytes),
             }
@@ -94,7 +96,8 @@ impl Graph {
                     })?;
                     set(node, config.attributes.cluster.map(Attribute::cluster).as_slice())
                 }
-                Work::Captured(CapturedKernel { params, attributes, .. }) => {
+                Work::Captured(kernel @ CapturedKernel { params, attributes, .. }) => {
+                    kernel.allow(context)?;
                     call!(context, cuGraphAddKernelNode(&mut node, graph, after, count, params))?;
                     set(node, attributes)
                 }
@@ -167,6 +170,7 @@ impl Executable {
                     call!(context, cuGraphExecMemcpyNodeSetParams(graph, node, &copy, id))
                 }
                 Work::Captured(kernel) => {
+                    kernel.allow(context)?;
                     call!(context, cuGraphExecKernelNodeSetParams(graph, node, &kernel.params))
                 }
             }

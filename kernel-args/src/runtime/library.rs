@@ -17,10 +17,10 @@ impl Runtime {
     /// [`Sequence`](crate::Sequence). The pointer arguments are ordered and kept alive as for a
     /// launch, and inside `queue` cudarc's libraries accept them.
     ///
-    /// `queue` is called every time. In a [scope](crate::Sequence::scope), it runs under a capture,
-    /// whose kernels, copies and memsets become steps. If the capture shows that the call cannot
-    /// join a graph, `queue` is called once more, and the calls from that place then go to the
-    /// stream by themselves.
+    /// `queue` is called every time. In a [scope](crate::Sequence::scope), all but the first call from
+    /// each place run under a capture, whose kernels, copies and memsets become steps. If that shows
+    /// that the call cannot join a graph, the capture is dropped and `queue` is called once more. The
+    /// calls from that place then go to the stream by themselves.
     ///
     /// ```no_run
     /// use kernel_args::cudarc::driver::CudaStream;
@@ -49,7 +49,9 @@ impl Runtime {
     /// - it is queued on `stream`. In a scope, no other thread queues work there during this call,
     ///   or waits for the whole context;
     /// - it touches only `args`, those of our buffers that the closure borrows, and the library's
-    ///   own memory, such as its workspace, which outlives the sequence's run;
+    ///   own memory, such as its workspace, which outlives the sequence's run. Its kernels stay
+    ///   loaded for as long as the sequence lives;
+    /// - after its first call, the library does not count on work of a capture that is dropped;
     /// - the closure does not keep a pointer argument, or a clone of one.
     #[track_caller]
     pub unsafe fn library_call<A, E, F>(

@@ -7,7 +7,8 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, DeviceRepr};
+use cudarc::driver::{CudaContext, CudaSlice, DeviceRepr};
+use smallvec::SmallVec;
 
 use super::record::Recorder;
 use crate::call::args::CudarcSlice;
@@ -45,6 +46,8 @@ pub struct Run<'run, 'env> {
     on: UserStream<'run>,
     /// The slices that views of ours stand for. The views borrow from these, which do not move.
     written: RefCell<Vec<Rc<Written>>>,
+    /// The contexts of held slices for which cudarc records no events yet.
+    untracked: RefCell<SmallVec<[&'env CudaContext; 1]>>,
     /// Invariant, so that what is borrowed for `'env` comes from outside the closure.
     _held: PhantomData<&'env mut &'env ()>,
 }
@@ -53,7 +56,13 @@ impl<'run, 'env> Run<'run, 'env> {
     #[track_caller]
     pub(super) fn begin(recorder: &'run Recorder, on: UserStream<'run>) -> Result<Self> {
         recorder.begin_run(on, std::panic::Location::caller())?;
-        Ok(Self { recorder, on, written: RefCell::default(), _held: PhantomData })
+        Ok(Self {
+            recorder,
+            on,
+            written: RefCell::default(),
+            untracked: RefCell::default(),
+            _held: PhantomData,
+        })
     }
 
     /// Queues the steps so far as one graph. No data depends on this: it only lets an event, a timer
@@ -73,7 +82,16 @@ impl<'run, 'env> Run<'run, 'env> {
     /// Borrows one of cudarc's slices until the run ends, so that launches which read it can join
     /// the graph. Without the borrow it might be freed before the graph is queued.
     pub fn hold<T>(&self, slice: &'env CudaSlice<T>) {
-        self.recorder.state().hold(CudarcSlice::shared(&slice.as_view()).identity());
+        let slice = CudarcSlice::shared(&slice.as_view());
+        self.watch(&slice);
+        self.recorder.state().hold(slice.identity());
+    }
+
+    fn watch(&self, slice: &CudarcSlice<'env>) {
+        let (context, untracked) = (&**slice.context(), &mut *self.untracked.borrow_mut());
+        if !slice.is_tracked() && !untracked.iter().any(|&it| std::ptr::eq(it, context)) {
+            untracked.push(context);
+        }
     }
 
     /// [`hold`](Self::hold) for a slice that launches write. Use the view in its place. It is
@@ -84,6 +102,7 @@ impl<'run, 'env> Run<'run, 'env> {
     pub fn hold_mut<T: DeviceRepr>(&self, slice: &'env mut CudaSlice<T>) -> DeviceViewMut<'_, T> {
         assert_fits_device::<T>();
         let (slice, on) = (CudarcSlice::exclusive(slice.as_view_mut()), self.on);
+        self.watch(&slice);
         let (address, afterwards, failure) = match self.take_over(&slice) {
             Ok((address, afterwards)) => (address, afterwards, None),
             Err(error) => (0, Afterwards::default(), Some(error)),
@@ -138,6 +157,11 @@ impl<'run, 'env> Run<'run, 'env> {
                 _ = self.recorder.stream.context().synchronize();
             }
             finished = finished.and(returned);
+        }
+        // cudarc waits for all work as it begins to record events, but the steps were not queued then.
+        let untracked = std::mem::take(self.untracked.get_mut());
+        if untracked.iter().any(|context| context.is_managing_stream_synchronization()) {
+            finished = finished.and(self.recorder.stream.synchronize().map_err(Error::from));
         }
         finished
     }

@@ -29,7 +29,8 @@ pub struct SequenceStats {
     /// Steps that could have joined a graph, and were queued one by one because their list had not
     /// repeated yet.
     pub plain_launches: u64,
-    /// Library calls that were captured: each plain one, and a cached one with new arguments.
+    /// Library calls that were captured: each plain one, and a cached one with new arguments. The
+    /// first call from each place is not captured, and counts neither here nor as direct.
     pub library_captures: u64,
     /// Library calls that could not join a graph, and ran in order by themselves.
     pub direct_library_calls: u64,

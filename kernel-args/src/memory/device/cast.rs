@@ -41,8 +41,10 @@ impl<'a, T> DeviceView<'a, T> {
             number: None,
             takes_any_bytes: || true,
         };
+        const ADDRESSES: Elements = Elements { may_hold_addresses: true, ..UNTYPED };
+        let elements = if self.elements().may_hold_addresses { &ADDRESSES } else { &UNTYPED };
         // SAFETY: any bytes are `u8`s.
-        unsafe { DeviceView::new(self.region(), &UNTYPED) }
+        unsafe { DeviceView::new(self.region(), elements) }
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::allocation::DeviceAllocation;
+use super::block::Owner;
 use crate::driver::{Capture, StreamKey, UserStream, seldom};
 use crate::memory::resources::Memory;
 use crate::memory::tracking::{Access, Waiter};
@@ -98,12 +99,23 @@ impl<'a> Region<'a> {
         Ok(Self { address: self.address + start as u64, bytes: end - start, ..self })
     }
 
+    /// Whether it is of one of cudarc's slices, which a run on another stream holds.
+    #[inline]
+    pub(crate) fn is_held_elsewhere(self, on: StreamKey) -> bool {
+        matches!(self.allocation.owner, Some(Owner::Slice)) && self.allocation.home.key != on
+    }
+
     /// Orders a use through cudarc's traits. They cannot fail, and the work must not go ahead
     /// unordered, so this panics where that would return an error.
     pub(crate) fn for_cudarc(self, stream: &'a CudaStream, writes: bool) -> (u64, SyncOnDrop<'a>) {
         let (context, allocation) = (self.memory.context(), self.allocation);
         let ordered = context.enter().and_then(|current| {
             let (on, capture) = (current.stream(stream), current.stream(stream).capture()?);
+            if capture.is_some() && matches!(allocation.owner, Some(Owner::Slice)) {
+                let message =
+                    "the view from `hold_mut` cannot be captured: a replay could outlive it";
+                return Err(Error::new(ErrorKind::Capture, message));
+            }
             capture.map(|it| on.keep_for(it, Box::new(allocation.share()))).transpose()?;
             allocation.tracker.for_cudarc(current, (stream, capture), self.access(writes))
         });

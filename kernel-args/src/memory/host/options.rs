@@ -27,7 +27,13 @@ impl HostAllocatorBuilder {
 
     /// Whether pinned memory is write-combined, which makes the CPU's reads very slow and suits
     /// only uploads. The default is `false`.
-    pub fn write_combined(self, write_combined: bool) -> Self {
+    ///
+    /// # Safety
+    ///
+    /// Such memory has only its pinned address, and a copy of it returns before it has run. So after
+    /// a slice of a buffer has gone to one of cudarc's copies, nothing touches or drops the buffer until
+    /// that stream was waited for. Giving cudarc the buffer itself needs no such care.
+    pub unsafe fn write_combined(self, write_combined: bool) -> Self {
         Self { write_combined, ..self }
     }
 
@@ -75,7 +81,6 @@ impl HostAllocatorBuilder {
         };
         Ok(match name {
             "pinned" => self.pinned(flag()?),
-            "write_combined" => self.write_combined(flag()?),
             "alignment" => self.alignment(size()?),
             "pool_size" => self.pool_size(size()?),
             "fallback" => self.fallback(match value {
@@ -85,7 +90,7 @@ impl HostAllocatorBuilder {
                 _ => return Err(wrong("ordinary, error or abort")),
             }),
             _ => {
-                let known = "pinned, write_combined, alignment, pool_size and fallback";
+                let known = "pinned, alignment, pool_size and fallback";
                 return Err(invalid(format!("{name:?} is no trait: the traits are {known}")));
             }
         })
@@ -141,7 +146,7 @@ mod tests {
             ("alignment=48", "`alignment` is 48, but must be a power of two"),
             ("alignment=0", "`alignment` is 0"),
             ("fallback=retry", "`fallback` is \"retry\""),
-            ("pinned=false,write_combined=true", "`write_combined`"),
+            ("write_combined=true", "`write_combined`"),
             ("pined=true", "\"pined\" is no trait"),
         ] {
             let error = text.parse::<HostAllocatorBuilder>().unwrap_err();

@@ -27,6 +27,14 @@ mod system {
     use super::{HostPtr, View};
 
     pub fn map_twice(bytes: usize) -> io::Result<[View; 2]> {
+        // Past this limit, the process would be killed.
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the out-pointer is valid.
+        if unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) } == 0
+            && limit.rlim_cur < bytes as _
+        {
+            return Err(io::Error::other(format!("`ulimit -f` allows {} bytes", limit.rlim_cur)));
+        }
         // SAFETY: the name ends with NUL, and nothing else owns a new descriptor.
         let file = unsafe {
             match libc::memfd_create(c"kernel-args".as_ptr(), libc::MFD_CLOEXEC) {
@@ -41,7 +49,11 @@ mod system {
         let map =
             || match unsafe { libc::mmap(anywhere, bytes, access, flags, file.as_raw_fd(), 0) } {
                 libc::MAP_FAILED => Err(io::Error::last_os_error()),
-                start => Ok(View(HostPtr::new(start), bytes)),
+                start => {
+                    // SAFETY: it is the new mapping. A forked child would share its pages with us.
+                    unsafe { libc::madvise(start, bytes, libc::MADV_DONTFORK) };
+                    Ok(View(HostPtr::new(start), bytes))
+                }
             };
         Ok([map()?, map()?])
     }

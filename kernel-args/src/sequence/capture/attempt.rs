@@ -17,6 +17,8 @@ pub(crate) type Lent = Vec<(DeviceAllocation, Access)>;
 
 pub(crate) enum Attempt {
     Joins(Captured, Lent),
+    /// The call was made with no capture. It may have queued work even if it has failed.
+    Made(Result<()>),
     /// No graph can have this work, for this reason.
     Cannot(&'static str),
     /// The closure has failed, perhaps because of the capture.

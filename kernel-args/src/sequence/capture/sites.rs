@@ -16,13 +16,18 @@ use crate::sequence::graph::RUNS_KEPT;
 const MOST_CACHED: usize = 1 << 14;
 /// A run that makes so many captures does not wait for its end to destroy them.
 const MOST_NEW: usize = 1024;
+/// For so many runs after a site's last repeat, its captures are compared with earlier ones.
+const PATIENCE: u64 = 8;
 
 const FAILS: &str = "it fails under a stream capture, as a call that waits or allocates does";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Standing {
     #[default]
+    /// Its first call is not captured: what a library does only once must not be thrown away.
     New,
+    /// It has had that call, and no capture.
+    Called,
     /// No capture has had any work yet, so that may be on the legacy stream.
     Empty,
     Joins,
@@ -35,6 +40,8 @@ struct Known {
     standing: Standing,
     has_just_failed: bool,
     is_cached: bool,
+    /// The last run in which a capture had the work of an earlier one.
+    repeated: u64,
     /// By their parameters, with the last run that used each.
     captures: HashMap<Box<[u8]>, (Arc<Captured>, u64), FixedState>,
 }
@@ -49,6 +56,10 @@ pub(crate) struct Sites {
 impl Sites {
     pub fn standing(&self, call: &LibraryCall<'_>) -> Standing {
         self.known.get(&call.site).map_or(Standing::New, |known| known.standing)
+    }
+
+    pub fn note_first_call(&mut self, call: &LibraryCall<'_>) {
+        self.known.entry(call.site).or_default().standing = Standing::Called;
     }
 
     /// The capture that a cached call with these parameters has made before.
@@ -75,11 +86,14 @@ impl Sites {
     ) -> Result<Arc<Captured>> {
         let known = self.known.entry(call.site).or_default();
         (known.has_just_failed, known.is_cached) = (false, call.is_cached);
+        // A site whose work keeps changing is only looked at now and then.
+        let may_repeat = |run| run <= known.repeated + PATIENCE || run % RUNS_KEPT < 2;
+        let key = key.filter(|&(_, run)| call.is_cached || may_repeat(run));
         if let Some((params, run)) = key
             && let Some((earlier, last_run)) = known.captures.get_mut(params)
             && self.repeats.is_same(current, &captured, earlier)
         {
-            *last_run = run;
+            (*last_run, known.repeated) = (run, run);
             return captured.destroy(current).map(|()| earlier.clone());
         }
         let captured = self.kept.add(captured, (current.context(), timeline));
@@ -88,7 +102,7 @@ impl Sites {
             if let Some((params, run)) = key.filter(|_| known.captures.len() < MOST_CACHED) {
                 known.captures.insert(params.into(), (captured.clone(), run));
             }
-        } else if known.standing == Standing::New {
+        } else if known.standing == Standing::Called {
             known.standing = Standing::Empty;
         }
         Ok(captured)

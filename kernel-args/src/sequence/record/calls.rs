@@ -78,7 +78,7 @@ impl Recorder {
 
     #[inline]
     fn record(&self, call: &mut Call<'_>, on: UserStream<'_>) -> Joined {
-        if let Some(reason) = unseen_memory(call, on.current)? {
+        if let Some(reason) = unseen_memory(call, on)? {
             return Ok(Err(reason));
         }
         match call.callee {

@@ -7,13 +7,13 @@ use super::part::WORKSPACE;
 use super::recorder::Recorder;
 use super::state::{Capturing, State};
 use crate::Result;
-use crate::call::{Call, LibraryCall};
+use crate::call::{Call, LibraryCall, scope};
 use crate::driver::{Captured, OwnedStream, Relaxed, Stream, StreamKey, UserStream};
 use crate::memory::{DeviceAllocation, Timeline};
 use crate::sequence::capture::{Attempt, Lent, Standing, attempt};
 use crate::sequence::graph::Build;
 
-/// What a call that is captured each time costs the host, in launches.
+/// What a call of a library that is captured each time costs the host, in launches.
 const COST_OF_CAPTURE: usize = 4;
 
 const DEFAULT_STREAM: &str = "a default stream cannot be captured without failing other threads";
@@ -36,7 +36,8 @@ impl Recorder {
             Ok(resolved) => resolved,
             Err(reason) => return Ok(Err(reason)),
         };
-        let (run, cost) = (state.run, if library.is_cached { 1 } else { COST_OF_CAPTURE });
+        let is_quick = library.is_cached || library.launcher.is_some();
+        let (run, cost) = (state.run, if is_quick { 1 } else { COST_OF_CAPTURE });
         if let Some(captured) = state.sites.find(library, call.params, run) {
             state.push_captured(&captured, (call, scratch.as_ref(), &Lent::new()));
             return self.count(&mut state, cost).map(Ok);
@@ -74,6 +75,10 @@ impl Recorder {
                 state.push_captured(&captured, (call, scratch.as_ref(), &lent));
                 self.count(state, cost).map(Ok)
             }
+            Attempt::Made(made) => {
+                state.touch_all(call, scratch.as_ref());
+                made.and(self.count(state, cost)).map(Ok)
+            }
             Attempt::Cannot(reason) => Ok(Err(state.sites.refuse(library, Some(reason)))),
             Attempt::Failed => Ok(Err(state.sites.refuse(library, None))),
         }
@@ -91,7 +96,7 @@ impl Recorder {
     ) -> Result<Attempt> {
         let mut legacy = (standing != Standing::Joins).then_some(Stream::legacy(on.current));
         if legacy.is_some() {
-            if standing == Standing::New && state.plan.len() > 0 {
+            if standing != Standing::Empty && state.plan.len() > 0 {
                 // The next run is not cut here, so this one's graphs would be wasted.
                 state.build = Build::Never;
             }
@@ -102,6 +107,12 @@ impl Recorder {
             legacy = None;
         }
         legacy.map(|legacy| legacy.wait_stream(*on)).transpose()?;
+        if standing == Standing::New {
+            state.sites.note_first_call(library);
+            drop(state);
+            let made = scope::within(on, None, || (library.queue)(params, *on));
+            return Ok(Attempt::Made(made.and(legacy.map_or(Ok(()), |it| on.wait_stream(it)))));
+        }
         state.sites.before_capture(on.current)?;
         state.stats.library_captures += 1;
         let attempted = if library.launcher.is_some() {

@@ -3,23 +3,25 @@
 use crate::Result;
 use crate::call::args::{Direction, Encoding, Place};
 use crate::call::{ADDRESSES, BARE, Call, Callee, Pointer};
-use crate::driver::Current;
+use crate::driver::{Current, UserStream};
 use crate::kernel::reach::Typed;
 use crate::ptx::Follows;
 
 const EXPOSED: &str = "`addr` has given out the address of one of its buffers";
+const HELD: &str = "a run on another stream holds one of its slices, and gives that back first";
 const NO_IMAGE: &str = "cudarc has loaded its kernel, and can reach that module's variables";
 const FOLLOWS: &str = "its kernel follows addresses that it loads, and not from a `PointerList`";
 const MAY_HOLD: &str = "one of its buffers may hold addresses, and there is no PTX to tell";
 
 /// Says why, if so.
 #[inline]
-pub(super) fn unseen_memory(call: &Call<'_>, current: Current<'_>) -> Result<Option<&'static str>> {
-    let mut may_hold_addresses = false;
+pub(super) fn unseen_memory(call: &Call<'_>, on: UserStream<'_>) -> Result<Option<&'static str>> {
+    let (current, mut may_hold_addresses) = (on.current, false);
     for Pointer { source, .. } in call.pointers {
         match source.place {
             Place::Address { .. } => return Ok(Some(BARE)),
             Place::Ours(region) if region.is_exposed() => return Ok(Some(EXPOSED)),
+            Place::Ours(region) if region.is_held_elsewhere(on.key()) => return Ok(Some(HELD)),
             _ => may_hold_addresses |= source.may_hold_addresses,
         }
     }
