@@ -32,9 +32,10 @@ fn the_last_run_has_its_calls_its_buffers_and_its_cuts(rig: &Rig) {
     };
     plain.scope(&mut work).and_then(|()| drawn.scope(&mut work)).unwrap();
     assert_eq!(plain.dot(), None);
+    drawn.scope(&mut work).unwrap();
     assert_eq!(lines_with(&drawn, "cut for a library call").len(), 1);
 
-    (0..2).try_for_each(|_| drawn.scope(&mut work)).unwrap();
+    drawn.scope(&mut work).unwrap();
     let nodes = [
         r#"subgraph cluster1 { label="graph 1"; n0 [label="mix\ngrid 1, block 256"] }"#,
         r#"subgraph cluster1 { label="graph 1"; n1 [label="LibraryMix"] }"#,
