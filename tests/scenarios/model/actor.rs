@@ -61,7 +61,8 @@ impl<'a> Actor<'a> {
             return scope.stream.clone();
         }
         let (context, which) = (self.world.rig.context(), self.plan.usize(..2));
-        match self.plan.u8(..16) {
+        // The check for races misses the waits of new streams, and those of the legacy one.
+        match self.plan.u8(..if checks_races() { 10 } else { 16 }) {
             0..=5 => self.world.created[which].clone(),
             6..=9 => unsafe { context.wrap_borrowed_stream(self.world.raw[which].cu_stream()) },
             10..=13 => context.per_thread_stream(),
