@@ -229,7 +229,7 @@ fn a_held_slice_is_ordered_against_a_first_stream_that_is_made_in_the_run(rig: &
     let on = &context.default_stream();
     let mut y = on.alloc_zeros::<u32>(N).unwrap();
     let first = Sequence::new(rig, on).scope(|run| -> Result<_> {
-        rig.add(on, N, 7, &mut run.hold_mut(&mut y))?;
+        rig.add(on, N, 7, run.hold_mut(&mut y))?;
         Ok(context.new_stream()?)
     });
     assert_same(&read_slice(&first.unwrap(), &y), &[7; N]);
@@ -240,9 +240,7 @@ fn a_held_slice_joins_no_scope_of_another_stream(rig: &Rig) {
     let (on, other) = (&rig.stream, rig.new_stream());
     let (mut y, mut outer) = (on.alloc_zeros::<u32>(N).unwrap(), Sequence::new(rig, &other));
     outer
-        .scope(|_| {
-            Sequence::new(rig, on).scope(|run| rig.add(&other, N, 7, &mut run.hold_mut(&mut y)))
-        })
+        .scope(|_| Sequence::new(rig, on).scope(|run| rig.add(&other, N, 7, run.hold_mut(&mut y))))
         .unwrap();
     assert_eq!((read_slice(on, &y)[0], outer.stats().direct_launches), (7, 1));
 }
