@@ -19,11 +19,11 @@ fn with_room(bytes: usize, fallback: Fallback) -> HostAllocatorBuilder {
 fn memory_is_pinned_and_write_combined_only_as_the_traits_say() {
     on_every_driver(|driver| {
         let (rig, traits) = (driver.rig(), HostAllocator::builder);
-        for (traits, pinned, write_combined) in [
-            (traits().pinned(false), 0, 0),
-            (traits(), 400, 0),
-            (unsafe { traits().write_combined(true) }, 0, 400),
-        ] {
+        // SAFETY: no slice goes to cudarc.
+        let combined = || unsafe { HostAllocator::builder().write_combined(true) };
+        for (traits, pinned, write_combined) in
+            [(traits().pinned(false), 0, 0), (traits(), 400, 0), (combined(), 0, 400)]
+        {
             let mut buffer = allocator(&rig, traits).zeros::<u32>(100).unwrap();
             let live = fake::live();
             assert_eq!(
@@ -36,7 +36,7 @@ fn memory_is_pinned_and_write_combined_only_as_the_traits_say() {
             drop(buffer);
             rig.runtime.trim().unwrap();
         }
-        let both = unsafe { traits().pinned(false).write_combined(true) }.build(&rig.runtime);
+        let both = combined().pinned(false).build(&rig.runtime);
         assert_error(both, ErrorKind::InvalidValue, &["`write_combined`", "`pinned`"]);
     });
 }
