@@ -146,7 +146,7 @@ mod tests {
             ("alignment=48", "`alignment` is 48, but must be a power of two"),
             ("alignment=0", "`alignment` is 0"),
             ("fallback=retry", "`fallback` is \"retry\""),
-            ("write_combined=true", "`write_combined`"),
+            ("write_combined=true", "is no trait"),
             ("pined=true", "\"pined\" is no trait"),
         ] {
             let error = text.parse::<HostAllocatorBuilder>().unwrap_err();
