@@ -14,7 +14,7 @@ fi
 # shellcheck source=tests/toolkit.sh
 source tests/toolkit.sh
 
-# Runs the tests on the fake driver whose names have one of these parts, or all of them.
+# Runs the tests on the fake driver whose names have one of these parts.
 under_valgrind() {
     KERNEL_ARGS_TEST_WRAPPER='valgrind --quiet --error-exitcode=1 --leak-check=full --errors-for-leak-kinds=definite,indirect' \
         cargo test --locked --test driver -- "$@"
