@@ -67,7 +67,7 @@ fn one_call_lets_a_kernel_leave_its_view(rig: &Rig) {
 
 fn a_cached_footprint_is_held_against_each_launchs_own_buffers(rig: &Rig) {
     let (mix, on) = (from_ptx(rig).kernel::<Mix>("mix").unwrap(), &rig.stream);
-    let (x, mut y) = (on.clone_htod(&words(N, 1)).unwrap(), rig.zeros::<u32>(on, N).unwrap());
+    let (x, mut y) = (on.alloc_zeros::<u32>(N).unwrap(), rig.zeros::<u32>(on, N).unwrap());
     for (n, len) in [(N, N), (N, N - 1), (N - 1, N - 1), (N, N - 1), (N, N)] {
         let outcome = unsafe { mix.launch(on, ALL, Mix::new(n, 1, x.slice(..len), &mut y)) };
         assert_eq!(outcome.is_ok(), n <= len, "{n} of {len}");
