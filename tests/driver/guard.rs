@@ -79,8 +79,8 @@ fn as_the_process_exits_it_counts_the_launches_that_it_could_not_cover() {
         }
         Library::new(&rig).mix(on, LibraryMix::new(8, 1, &x, &mut y)).unwrap();
         drop(shared::capture(on, shared::CAPTURE_MODES[0], || rig.add(on, 8, 1, &mut y).unwrap()));
-        // As if it were in a static.
-        std::mem::forget(rig);
+        static KEPT: std::sync::OnceLock<Runtime> = std::sync::OnceLock::new();
+        KEPT.get_or_init(|| Runtime::clone(&rig));
     });
 }
 
