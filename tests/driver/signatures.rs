@@ -50,7 +50,8 @@ fn a_variable_that_the_signatures_call_const_can_be_read_but_not_set() {
         let rig = driver.rig();
         let module = rig.runtime.load(support::prebuilt!("reach.sm_90.cubin")).unwrap();
         let kernel = &module.image().signatures()[0];
-        let (name, params) = (kernel.symbol().to_owned().leak(), kernel.params().to_vec().leak());
+        static KEPT: std::sync::OnceLock<(String, Vec<Slot>)> = std::sync::OnceLock::new();
+        let (name, params) = KEPT.get_or_init(|| (kernel.symbol().into(), kernel.params().into()));
         let all = [ConstSignature::__new(name, 90, params).__with_constants(&["filter::offset"])];
         let module = module.with_signatures(&all).unwrap();
         let [offset, calls] = ["offset", "calls"].map(|name| module.global::<u32>(name).unwrap());
