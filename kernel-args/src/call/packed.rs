@@ -33,14 +33,22 @@ impl<'s> Pointer<'s> {
 }
 
 /// The code of a library call, given at one place.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Eq)]
 pub(crate) struct Site {
     /// The type of the closure, and the address of one that is a function.
     pub code: (TypeId, usize),
     pub location: &'static Location<'static>,
 }
 
-/// The name of the file would take most of the time.
+// The name of the file would take most of the time, so these two avoid it.
+impl PartialEq for Site {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.code == other.code
+            && (std::ptr::eq(self.location, other.location) || self.location == other.location)
+    }
+}
+
 impl Hash for Site {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.code, self.location.line()).hash(state);

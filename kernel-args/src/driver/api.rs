@@ -123,6 +123,7 @@ entry_points! {
         cuGraphAddMemcpyNode(*mut Handle, Handle, *const Handle, usize, *const CopyParams, Handle);
         cuGraphGetNodes(Handle, *mut Handle, *mut usize);
         cuGraphGetEdges(Handle, *mut Handle, *mut Handle, *mut usize);
+        cuGraphDestroyNode(Handle);
         cuGraphNodeGetType(Handle, *mut c_int);
         cuGraphKernelNodeGetParams(Handle, *mut KernelNodeParams);
         cuGraphMemsetNodeGetParams(Handle, *mut MemsetParams);
@@ -172,6 +173,7 @@ entry_points! {
     "12.3" {
         cuGraphAddDependencies_v2(Handle, *const Handle, *const Handle, *const EdgeData, usize);
         cuGraphGetEdges_v2(Handle, *mut Handle, *mut Handle, *mut EdgeData, *mut usize);
+        cuStreamBeginCaptureToGraph(Handle, Handle, *const Handle, *const EdgeData, usize, c_int);
         cuFuncGetName(*mut *const c_char, Handle);
     }
     "12.4" {

@@ -5,21 +5,38 @@ use std::ptr::null;
 use super::api::call;
 use super::captured::CapturedKernel;
 use super::context::Current;
+use super::copy_kernel::CopyKernel;
 use super::function::Function;
 use super::launch::{Config, with_extra};
 use super::relaxed::Relaxed;
 use super::release::Release;
 use super::stream::Stream;
-use super::sys::{Attribute, CopyParams, EdgeData, Handle, KernelNodeParams, MemsetParams};
+use super::sys::{
+    Attribute, CopyParams, EdgeData, Geometry, Handle, KernelNodeParams, MemsetParams,
+};
 use crate::Result;
 
 /// What one node does.
 #[derive(Clone, Copy)]
 pub(crate) enum Work<'a> {
-    Kernel { function: &'a Function, config: &'a Config, params: &'a [u8] },
-    Captured(&'a CapturedKernel),
-    Fill { to: u64, value: u8, bytes: usize },
-    Copy { to: u64, from: u64, bytes: usize },
+    Kernel {
+        function: &'a Function,
+        config: &'a Config,
+        params: &'a [u8],
+    },
+    Captured(CapturedKernel<'a>),
+    Fill {
+        to: u64,
+        value: u8,
+        bytes: usize,
+    },
+    /// A node runs it as that kernel, if there is one.
+    Copy {
+        to: u64,
+        from: u64,
+        bytes: usize,
+        kernel: Option<&'a CopyKernel>,
+    },
 }
 
 impl Work<'_> {
@@ -35,25 +52,26 @@ impl Work<'_> {
                 Self::Kernel { function, config, params } => {
                     function.launch(on, config, params, &[])
                 }
-                Self::Captured(kernel) => {
-                    kernel.allow(on.current.context()).and_then(|()| kernel.launch(on))
-                }
+                Self::Captured(kernel) => kernel.launch(on),
                 Self::Fill { to, value, bytes } => on.fill(to, value, bytes),
-                Self::Copy { to, from, bytes } => on.copy(to, from, bytes),
+                Self::Copy { to, from, bytes, .. } => on.copy(to, from, bytes),
             }
         }
     }
 }
 
-#[inline]
-fn with_node<R>(
-    function: &Function,
-    config: &Config,
-    params: &[u8],
-    call: impl FnOnce(&KernelNodeParams) -> R,
-) -> R {
-    let (function, geometry, pointers) = (function.handle, config.geometry, null());
-    with_extra(params, |extra| call(&KernelNodeParams { function, geometry, pointers, extra }))
+impl Function {
+    /// Calls `queue` with the driver's description of a launch.
+    #[inline]
+    pub(super) fn with_node<R>(
+        &self,
+        geometry: Geometry,
+        params: &[u8],
+        queue: impl FnOnce(&KernelNodeParams) -> R,
+    ) -> R {
+        let (function, pointers) = (self.handle, null());
+        with_extra(params, |extra| queue(&KernelNodeParams { function, geometry, pointers, extra }))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -62,8 +80,8 @@ pub(crate) struct Node(Handle);
 
 /// A `CUgraph`.
 pub(crate) struct Graph {
-    handle: Handle,
-    release: Release,
+    pub(super) handle: Handle,
+    pub(super) release: Release,
 }
 
 impl Graph {
@@ -71,9 +89,17 @@ impl Graph {
         let mut handle = Handle::default();
         // SAFETY: the out-pointer is valid.
         unsafe { call!(current, cuGraphCreate(&mut handle, 0)) }?;
+        // SAFETY: it is new.
+        Ok(unsafe { Self::adopt(current, handle) })
+    }
+
+    /// # Safety
+    ///
+    /// It is a graph that has no other owner.
+    pub(super) unsafe fn adopt(current: Current<'_>, handle: Handle) -> Self {
         // SAFETY: only this value knew the handle.
         let destroy = move |on: Current<'_>| unsafe { call!(on, cuGraphDestroy(handle)) };
-        Ok(Self { handle, release: Release::new(current, destroy) })
+        Self { handle, release: Release::new(current, destroy) }
     }
 
     /// Adds a node that runs `after` those.
@@ -89,23 +115,26 @@ impl Graph {
                     call!(context, cuGraphKernelNodeSetAttribute(node, *id, value.as_ptr().cast()))
                 })
             };
+            let add = |kernel: &KernelNodeParams| {
+                call!(context, cuGraphAddKernelNode(&mut node, graph, after, count, kernel))
+            };
             match work {
                 Work::Kernel { function, config, params } => {
-                    with_node(function, config, params, |kernel| {
-                        call!(context, cuGraphAddKernelNode(&mut node, graph, after, count, kernel))
-                    })?;
+                    function.with_node(config.geometry, params, add)?;
                     set(node, config.attributes.cluster.map(Attribute::cluster).as_slice())
                 }
-                Work::Captured(kernel @ CapturedKernel { params, attributes, .. }) => {
-                    kernel.allow(context)?;
-                    call!(context, cuGraphAddKernelNode(&mut node, graph, after, count, params))?;
-                    set(node, attributes)
+                Work::Captured(kernel) => {
+                    kernel.with_node(context, add)?;
+                    set(node, kernel.attributes)
+                }
+                Work::Copy { to, from, bytes, kernel: Some(kernel) } => {
+                    kernel.with_node(to, from, bytes, add)
                 }
                 Work::Fill { to, value, bytes } => {
                     let fill = MemsetParams::new(to, value, bytes);
                     call!(context, cuGraphAddMemsetNode(&mut node, graph, after, count, &fill, id))
                 }
-                Work::Copy { to, from, bytes } => {
+                Work::Copy { to, from, bytes, kernel: None } => {
                     let copy = CopyParams::on_device(to, from, bytes);
                     call!(context, cuGraphAddMemcpyNode(&mut node, graph, after, count, &copy, id))
                 }
@@ -155,23 +184,24 @@ impl Executable {
             (&*self.release.context, self.handle, self.release.context.id().0);
         // SAFETY: the node is alive and of the right kind, and each call copies what it is given.
         unsafe {
+            let set = |kernel: &KernelNodeParams| {
+                call!(context, cuGraphExecKernelNodeSetParams(graph, node, kernel))
+            };
             match work {
                 Work::Kernel { function, config, params } => {
-                    with_node(function, config, params, |kernel| {
-                        call!(context, cuGraphExecKernelNodeSetParams(graph, node, kernel))
-                    })
+                    function.with_node(config.geometry, params, set)
+                }
+                Work::Captured(kernel) => kernel.with_node(context, set),
+                Work::Copy { to, from, bytes, kernel: Some(kernel) } => {
+                    kernel.with_node(to, from, bytes, set)
                 }
                 Work::Fill { to, value, bytes } => {
                     let fill = MemsetParams::new(to, value, bytes);
                     call!(context, cuGraphExecMemsetNodeSetParams(graph, node, &fill, id))
                 }
-                Work::Copy { to, from, bytes } => {
+                Work::Copy { to, from, bytes, kernel: None } => {
                     let copy = CopyParams::on_device(to, from, bytes);
                     call!(context, cuGraphExecMemcpyNodeSetParams(graph, node, &copy, id))
-                }
-                Work::Captured(kernel) => {
-                    kernel.allow(context)?;
-                    call!(context, cuGraphExecKernelNodeSetParams(graph, node, &kernel.params))
                 }
             }
         }

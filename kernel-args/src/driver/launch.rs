@@ -13,10 +13,14 @@ use super::sys::{Attribute, Geometry, KernelNodeParams, LaunchConfig, Pointers};
 use crate::Result;
 
 // From `CUlaunchAttributeID`.
-const COOPERATIVE: c_int = 2;
+pub(super) const COOPERATIVE: c_int = 2;
 const CLUSTER_DIMENSION: c_int = 4;
 const PROGRAMMATIC_STREAM_SERIALIZATION: c_int = 6;
 const PRIORITY: c_int = 8;
+
+// The keys of an `extra` list.
+const BUFFER_POINTER: *const c_void = without_provenance(1);
+const BUFFER_SIZE: *const c_void = without_provenance(2);
 
 /// A `Launch` in the driver's terms, which is within every limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,11 +69,30 @@ impl Attributes {
 /// Calls `launch` with the `extra` list that hands `params` to the driver.
 #[inline]
 pub(super) fn with_extra<R>(params: &[u8], launch: impl FnOnce(Pointers) -> R) -> R {
-    const BUFFER_POINTER: *const c_void = without_provenance(1);
-    const BUFFER_SIZE: *const c_void = without_provenance(2);
     let (start, size) = (params.as_ptr().cast(), params.len());
     let extra = [BUFFER_POINTER, start, BUFFER_SIZE, (&raw const size).cast(), null()];
     launch(if params.is_empty() { null() } else { extra.as_ptr() })
+}
+
+/// The parameters in an `extra` list.
+///
+/// # Safety
+///
+/// The list is null, or it and its buffer are valid for `'a`.
+pub(super) unsafe fn bytes_in_extra<'a>(mut extra: Pointers) -> &'a [u8] {
+    let (mut start, mut size) = (null(), 0);
+    // SAFETY: each key but the last, which is null, has a value behind it.
+    unsafe {
+        while !extra.is_null() && !(*extra).is_null() {
+            if *extra == BUFFER_POINTER {
+                start = *extra.add(1);
+            } else if *extra == BUFFER_SIZE {
+                size = *(*extra.add(1)).cast();
+            }
+            extra = extra.add(2);
+        }
+        if start.is_null() { &[] } else { std::slice::from_raw_parts(start.cast(), size) }
+    }
 }
 
 impl Function {
@@ -128,24 +151,25 @@ impl Function {
     }
 }
 
-impl CapturedKernel {
+impl CapturedKernel<'_> {
     /// # Safety
     ///
     /// Running it is sound.
-    pub(super) unsafe fn launch(&self, on: Stream<'_>) -> Result<()> {
-        let KernelNodeParams { function, geometry, pointers, extra } = self.params;
-        let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory } = geometry;
-        let (stream, attributes, count) =
-            (on.handle, self.attributes.as_ptr(), self.attributes.len());
-        let config = LaunchConfig { geometry, stream, attributes, count: count as u32 };
-        // SAFETY: the parameters are in the captured graph, which outlives the kernel's description.
-        unsafe {
-            match count {
-                0 => call! { on, cuLaunchKernel(
-                    function, gx, gy, gz, bx, by, bz, shared_memory, stream, pointers, extra
-                ) },
-                _ => call!(on, cuLaunchKernelEx(&config, function, pointers, extra)),
+    pub(super) unsafe fn launch(self, on: Stream<'_>) -> Result<()> {
+        self.with_node(on.current.context(), |node| {
+            let KernelNodeParams { function, geometry, pointers, extra } = *node;
+            let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory } = geometry;
+            let (attributes, count) = (self.attributes.as_ptr(), self.attributes.len() as u32);
+            let config = LaunchConfig { geometry, stream: on.handle, attributes, count };
+            // SAFETY: the driver copies the lists during the call, and running it is sound.
+            unsafe {
+                match count {
+                    0 => call! { on, cuLaunchKernel(
+                        function, gx, gy, gz, bx, by, bz, shared_memory, on.handle, pointers, extra
+                    ) },
+                    _ => call!(on, cuLaunchKernelEx(&config, function, pointers, extra)),
+                }
             }
-        }
+        })
     }
 }

@@ -37,13 +37,17 @@ impl Release {
     pub fn now(mut self, current: Current<'_>) -> Result<()> {
         self.action.take().map_or(Ok(()), |action| action(current))
     }
+
+    /// For a handle that the driver has released by itself.
+    pub fn cancel(mut self) {
+        self.action = None;
+    }
 }
 
 impl Drop for Release {
     fn drop(&mut self) {
-        let (context, mut action @ Some(_)) = (self.context.clone(), self.action.take()) else {
-            return;
-        };
+        let mut action @ Some(_) = self.action.take() else { return };
+        let context = self.context.clone();
         self.queue.post(context.id(), move |_, _| {
             if context.was_reset() {
                 return Progress::Done;

@@ -125,6 +125,24 @@ impl Driver {
         Ok(self.capture_of(queue).map(|id| (id, queue)))
     }
 
+    fn begin_capture(
+        &mut self,
+        device: usize,
+        stream: Handle,
+        mode: i32,
+        graph: Option<Handle>,
+    ) -> Status {
+        if stream <= LEGACY {
+            return Err(CAPTURE_UNSUPPORTED);
+        }
+        let origin = self.queue_of(device, stream);
+        self.refuse_captured(origin, ILLEGAL_STATE)?;
+        let (thread, tails) = (thread_id(), BTreeMap::from([(origin, Vec::new())]));
+        let id = graph.unwrap_or_else(|| self.graphs.add(device, Graph::default()));
+        self.captures.insert(id, Capture { device, mode, thread, origin, tails, spoiled: false });
+        Ok(())
+    }
+
     fn check_end(&mut self, id: Handle, capture: &Capture) -> Status {
         let graph = self.graphs.get(capture.device, id);
         let joined = |node: usize| {
@@ -145,14 +163,7 @@ impl Driver {
 
 in_context!(
     fn cuStreamBeginCapture_v2(driver: _, device: _, stream: Handle, mode: i32) {
-        if stream <= LEGACY {
-            return Err(CAPTURE_UNSUPPORTED);
-        }
-        let origin = driver.queue_of(device, stream);
-        driver.refuse_captured(origin, ILLEGAL_STATE)?;
-        let (thread, tails) = (thread_id(), BTreeMap::from([(origin, Vec::new())]));
-        let id = driver.graphs.add(device, Graph::default());
-        driver.captures.insert(id, Capture { device, mode, thread, origin, tails, spoiled: false });
+        driver.begin_capture(device, stream, mode, None)?;
     }
 
     fn cuStreamEndCapture(driver: _, device: _, stream: Handle, graph: &mut Handle) {
@@ -183,6 +194,24 @@ in_context!(
             out.into_iter().for_each(|out| *out = value);
         }
         nodes_out.into_iter().for_each(|out| *out = tail.as_ptr());
+    }
+);
+
+#[cfg(feature = "current")]
+in_context!(
+    // As in the real driver, a capture that fails takes this graph with it.
+    fn cuStreamBeginCaptureToGraph(
+        driver: _,
+        device: _,
+        stream: Handle,
+        graph: Handle,
+        _after: *const Handle,
+        _edges: *const [u8; 8],
+        count: usize,
+        mode: i32,
+    ) {
+        assert!(count == 0 && driver.graph(device, graph).nodes.is_empty(), "not an empty graph");
+        driver.begin_capture(device, stream, mode, Some(graph))?;
     }
 );
 

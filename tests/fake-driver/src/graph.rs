@@ -130,6 +130,17 @@ in_context!(
         driver.graphs.remove(device, graph);
     }
 
+    fn cuGraphDestroyNode(driver: _, device: _, node: Handle) {
+        let (index, graph) =
+            (index_in(node >> INDEX_BITS, node), driver.graph(device, node >> INDEX_BITS));
+        assert_eq!(index + 1, graph.nodes.len(), "only the last node can be destroyed here");
+        if graph.allocates() {
+            return Err(NOT_SUPPORTED);
+        }
+        graph.nodes.pop();
+        graph.programmatic_edges.retain(|&(_, to)| to != index);
+    }
+
     fn cuGraphAddKernelNode(
         driver: _,
         device: _,

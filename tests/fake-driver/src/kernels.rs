@@ -12,7 +12,7 @@ use crate::state::{Driver, Handle, INVALID_VALUE, NOT_FOUND};
 
 const INVALID_HANDLE: u32 = 400;
 
-/// The library's own, whose threads copy 16 bytes each to the host.
+/// The library's own, whose threads copy 16 bytes each.
 const COPY_KERNEL: &CStr = c"kernel_args_copy";
 
 type Step = fn(y: &Cell<u32>, x: &Cell<u32>, k: u32);
@@ -61,7 +61,7 @@ static KERNELS: &[Kernel] = &[
         y.set(y.get().wrapping_add(k));
     }),
     Kernel { step: Some(|y, x, _| y.set(x.get())), ..kernel(c"copy", &[(0, 8), (8, 8), (16, 8)]) },
-    kernel(COPY_KERNEL, &[(0, 8), (8, 8)]),
+    kernel(COPY_KERNEL, &[(0, 8), (8, 8), (16, 8)]),
     Kernel { whole: Some(reach::add_offset), ..kernel(c"add_offset", &[(0, 8), (8, 8)]) },
     Kernel {
         whole: Some(reach::add_rows),
@@ -115,7 +115,8 @@ impl Run {
 
     /// If this is the library's copy kernel: where it copies to and from, and how much.
     pub fn as_copy(&self) -> Option<[usize; 3]> {
-        (self.kernel.name == COPY_KERNEL).then(|| [self.param(0), self.param(1), 16 * self.threads])
+        (self.kernel.name == COPY_KERNEL)
+            .then(|| [self.param(0), self.param(1), self.param(2).min(16 * self.threads)])
     }
 
     fn x_and_y(&self) -> [usize; 2] {

@@ -57,7 +57,9 @@ impl Driver {
         let (function, kernel, launched) = (call.function, function.kernel, Instant::now());
         let run = Run { function, launched, kernel, threads, params, geometry, cluster: [0; 3] };
         if let Some([to, from, bytes]) = run.as_copy() {
-            return Ok(Work::Copy { to, from, bytes, direction: Direction::Down });
+            let is_within = self.is_device_range(to, bytes);
+            let direction = if is_within { Direction::Within } else { Direction::Down };
+            return Ok(Work::Copy { to, from, bytes, direction });
         }
         self.last_launch = Launched { geometry, by_pointers, size, ..Launched::default() };
         self.last_launch.bytes.as_flattened_mut()[..size].copy_from_slice(&run.params);

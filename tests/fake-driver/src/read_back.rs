@@ -7,7 +7,7 @@ use crate::state::{Driver, Handle, INVALID_VALUE, Status};
 use crate::work::Work;
 
 impl Driver {
-    /// The parameters stay in the node, so valgrind sees a use after the graph is destroyed.
+    /// The parameters stay in the node, so valgrind sees a use after that is destroyed.
     fn kernel_of(&mut self, device: usize, node: Handle) -> Status<Call> {
         let node = self.node(device, node);
         let Task::Work(Work::Kernel(run)) = &node.task else { return Err(INVALID_VALUE) };

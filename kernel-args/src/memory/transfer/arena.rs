@@ -122,9 +122,7 @@ impl Arena {
     pub fn fetch(&mut self, stream: Stream<'_>, address: u64) -> Result<()> {
         let offset = (address - self.address) as usize;
         let (to, bytes) = (self.host(offset), self.end - offset);
-        const { assert!(DEVICE_ALIGN.is_multiple_of(CopyKernel::BLOCK_BYTES)) };
-        // SAFETY: the range is inside both, made of whole claims, and both outlive the stream's
-        // work.
+        // SAFETY: the range is inside both, and both outlive the stream's work.
         unsafe {
             match self.staging.copy_kernel.as_ref().filter(|_| bytes <= LARGEST_KERNEL_COPY) {
                 Some(kernel) => kernel.download(stream, to, address, bytes),
@@ -207,6 +205,10 @@ pub(crate) struct Arenas {
 impl Arenas {
     pub fn new(pool: &Arc<Pool>, staging: &Arc<Staging>) -> Self {
         Self { pool: pool.clone(), staging: staging.clone(), idle: Mutex::default() }
+    }
+
+    pub fn copy_kernel(&self) -> Option<Arc<CopyKernel>> {
+        self.staging.copy_kernel.clone()
     }
 
     /// An arena for launches on the stream, with `room` to spare, unless staging has no chunk to

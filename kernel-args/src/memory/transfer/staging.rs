@@ -38,7 +38,7 @@ struct Spare {
 pub(crate) struct Staging {
     pub(super) context: Arc<Context>,
     pub(crate) most_chunks: usize,
-    pub(super) copy_kernel: Option<CopyKernel>,
+    pub(super) copy_kernel: Option<Arc<CopyKernel>>,
     /// Until the driver has freed them, which is some time after a drop.
     pinned: ByteCounter,
     spare: Mutex<Spare>,

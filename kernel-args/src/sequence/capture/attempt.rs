@@ -8,15 +8,15 @@ use crate::call::args::Place;
 use crate::call::resolve::Resolved;
 use crate::call::scope::{self, Otherwise, Scope, Went, Why};
 use crate::call::{Call, Callee, InArena, LibraryCall, Needs};
-use crate::driver::{Captured, Stream, UserStream};
-use crate::memory::{Access, DeviceAllocation, Region, Reuse};
+use crate::driver::{Captured, Layouts, OwnedStream, Relaxed, UserStream};
+use crate::memory::{Access, DeviceAllocation, Region, Reuse, Timeline};
 use crate::{Error, ErrorKind, Result};
 
 /// The uses of our buffers that a closure makes apart from its arguments.
 pub(crate) type Lent = Vec<(DeviceAllocation, Access)>;
 
 pub(crate) enum Attempt {
-    Joins(Captured, Lent),
+    Joins(Arc<Captured>, Lent),
     /// The call was made with no capture. It may have queued work even if it has failed.
     Made(Result<()>),
     /// No graph can have this work, for this reason.
@@ -75,31 +75,55 @@ impl Scope for InClosure {
     }
 }
 
-/// The capture is of `captured`, which stands for the caller's stream `on`.
-pub(crate) fn attempt(
-    (on, captured): (UserStream<'_>, Stream<'_>),
-    call: &LibraryCall<'_>,
-    params: &[u8],
-) -> Result<Attempt> {
-    let (inside, mut queued) = (InClosure::default(), Ok(()));
-    let queue = || queued = scope::within(on, Some(&inside), || (call.queue)(params, captured));
-    let Some(mut captured) = Captured::new(captured, queue)?.filter(|_| !inside.has_refused.get())
-    else {
-        // Whatever the closure made of that, its next call decides. cudarc may have parked an error.
-        _ = on.cudarc.context().check_err();
-        return Ok(Attempt::Failed);
-    };
-    match queued {
-        Err(error) if error.kind() != ErrorKind::Library || call.panic.borrow().is_some() => {
-            Err(error)
+/// What a sequence's captures need. Only the run's thread uses it.
+pub(crate) struct Capturer {
+    /// That of the run's stream.
+    pub timeline: Arc<Timeline>,
+    /// Launchers are captured here, so that the run's stream stays free, and needs no fence.
+    aside: Option<OwnedStream>,
+    layouts: Layouts,
+}
+
+impl Capturer {
+    pub fn new(timeline: Arc<Timeline>) -> Box<Self> {
+        Box::new(Self { timeline, aside: None, layouts: Layouts::default() })
+    }
+
+    /// Captures the call into `spare`, which has no other holder.
+    #[inline]
+    pub fn attempt(
+        &mut self,
+        on: UserStream<'_>,
+        (call, params): (&LibraryCall<'_>, &[u8]),
+        mut spare: Arc<Captured>,
+    ) -> Result<Attempt> {
+        let stream = match (&mut self.aside, call.launcher) {
+            (_, None) => *on,
+            (Some(aside), _) => aside.get(on.current),
+            (none, _) => {
+                let _relaxed = Relaxed::enter()?;
+                none.insert(OwnedStream::like(*on)?).get(on.current)
+            }
+        };
+        let captured = Arc::get_mut(&mut spare).expect("it has no other holder");
+        let (inside, mut queued) = (InClosure::default(), Ok(()));
+        let queue = || queued = scope::within(on, Some(&inside), || (call.queue)(params, stream));
+        if !captured.record(stream, queue)? || inside.has_refused.get() {
+            // Whatever the closure made of that, its next call decides. cudarc may have parked an error.
+            _ = on.cudarc.context().check_err();
+            return Ok(Attempt::Failed);
         }
-        Err(_) => Ok(Attempt::Failed),
-        Ok(()) => {
-            captured.modules = inside.modules.into_inner();
-            let read = captured.read(on.current)?;
-            Ok(read.map_or_else(Attempt::Cannot, |()| {
-                Attempt::Joins(captured, inside.lent.into_inner())
-            }))
+        match queued {
+            Err(error) if error.kind() != ErrorKind::Library || call.panic.borrow().is_some() => {
+                Err(error)
+            }
+            Err(_) => Ok(Attempt::Failed),
+            Ok(()) => {
+                captured.modules = inside.modules.into_inner();
+                let read = captured.read(on.current, &mut self.layouts)?;
+                let joins = |()| Attempt::Joins(spare, inside.lent.into_inner());
+                Ok(read.map_or_else(Attempt::Cannot, joins))
+            }
         }
     }
 }

@@ -8,59 +8,59 @@ use crate::driver::deferred::{Progress, RELEASES};
 use crate::driver::{Captured, Context, Current, Relaxed};
 use crate::memory::{Timeline, now};
 
+/// The spare captures last for so many runs at most.
+const SPARE_RUNS: usize = 4;
+
 #[derive(Default)]
 pub(super) struct Kept {
     /// Those that a step, a graph or a site may still hold.
     live: Vec<Arc<Captured>>,
     /// How many were left by the last look.
     left: usize,
-    /// Each batch with a stamp that follows its last launch, oldest first.
-    spent: VecDeque<(u64, Vec<Captured>)>,
-    /// Those whose launches have ended. Each new capture destroys one, so that the driver's heap
-    /// stays level, and does not shrink and grow by hundreds of graphs in every run.
-    ended: Vec<Captured>,
+    /// Each with a stamp that follows its last launch, oldest first.
+    spent: VecDeque<(u64, Arc<Captured>)>,
+    /// Those whose launches have ended, for new captures to reuse.
+    ended: Vec<Arc<Captured>>,
     /// The stream of those launches.
     stream: Option<(Arc<Context>, Arc<Timeline>)>,
 }
 
 impl Kept {
-    pub fn add(
-        &mut self,
-        captured: Captured,
-        on: (&Arc<Context>, &Arc<Timeline>),
-    ) -> Arc<Captured> {
-        self.stream.get_or_insert_with(|| (on.0.clone(), on.1.clone()));
-        let captured = Arc::new(captured);
-        self.live.push(captured.clone());
-        captured
+    /// One that has no other holder.
+    #[inline]
+    pub fn spare(&mut self) -> Arc<Captured> {
+        self.ended.pop().unwrap_or_default()
     }
 
-    /// How many have come since [`destroy_spent`](Self::destroy_spent) last looked.
+    #[inline]
+    pub fn add(&mut self, captured: Arc<Captured>, on: (&Arc<Context>, &Arc<Timeline>)) {
+        self.stream.get_or_insert_with(|| (on.0.clone(), on.1.clone()));
+        self.live.push(captured);
+    }
+
+    /// How many have come since [`look`](Self::look) was last called.
     pub fn new_ones(&self) -> usize {
         self.live.len() - self.left
     }
 
-    /// Call this before a capture.
-    pub fn destroy_one(&mut self, current: Current<'_>) -> Result<()> {
-        self.ended.pop().map_or(Ok(()), |captured| captured.destroy(current))
-    }
-
-    /// Call this when every step is queued.
-    pub fn destroy_spent(&mut self, current: Current<'_>) -> Result<()> {
-        let Some((_, stream)) = &self.stream else { return Ok(()) };
-        let relaxed = Relaxed::enter()?;
-        while let Some((stamp, _)) = self.spent.front()
-            && stream.progress(current, &relaxed, *stamp) == Progress::Done
-        {
-            self.ended.extend(self.spent.pop_front().into_iter().flat_map(|(_, batch)| batch));
+    /// Finds those that can be reused, and destroys what is too much. Call this when every step is
+    /// queued.
+    pub fn look(&mut self, current: Current<'_>) -> Result<()> {
+        let (Some((_, stream)), new) = (&self.stream, self.new_ones()) else { return Ok(()) };
+        // Asking the GPU takes as long as a capture, so it waits until the spare ones run short.
+        if self.ended.len() < new.max(1) {
+            let relaxed = Relaxed::enter()?;
+            while let Some(&(stamp, _)) = self.spent.front()
+                && stream.progress(current, &relaxed, stamp) == Progress::Done
+            {
+                let count = self.spent.partition_point(|it| it.0 <= stamp);
+                self.ended.extend(self.spent.drain(..count).map(|it| it.1));
+            }
         }
-        // Batches tend to end in pairs.
-        while self.ended.len() > 2 * self.new_ones() {
-            self.destroy_one(current)?;
-        }
-        let unused = self.live.extract_if(.., |it| Arc::strong_count(it) == 1);
-        let batch = Vec::from_iter(unused.filter_map(Arc::into_inner));
-        self.spent.extend((!batch.is_empty()).then(|| (now(), batch)));
+        let excess = self.ended.drain(..self.ended.len().saturating_sub(SPARE_RUNS * new));
+        excess.filter_map(Arc::into_inner).try_for_each(|mut it| it.destroy(current))?;
+        let (unused, stamp) = (self.live.extract_if(.., |it| Arc::strong_count(it) == 1), now());
+        self.spent.extend(unused.map(|it| (stamp, it)));
         self.left = self.live.len();
         Ok(())
     }

@@ -8,5 +8,5 @@ mod attempt;
 mod kept;
 mod sites;
 
-pub(super) use attempt::{Attempt, Lent, attempt};
+pub(super) use attempt::{Attempt, Capturer, Lent};
 pub(super) use sites::{Sites, Standing};

@@ -50,21 +50,17 @@ impl Cached {
         for index in 0..steps.list.len() {
             let (previous, work) = (index.checked_sub(1), steps.work(index));
             let is_kernel = |at| matches!(steps.work(at), Work::Kernel { .. } | Work::Captured(_));
-            let node = match (work, follows.map_or(previous.as_slice(), |it| it.of(index))) {
-                // Such an edge is only between two kernels.
-                (Work::Kernel { config, .. }, &[only])
-                    if config.attributes.programmatic && is_kernel(only) =>
-                {
+            let is_programmatic = match work {
+                Work::Kernel { config, .. } => config.attributes.programmatic,
+                Work::Captured(kernel) => kernel.is_programmatic(),
+                _ => false,
+            };
+            let node = match *follows.map_or(previous.as_slice(), |it| it.of(index)) {
+                // As on a stream, it may overlap only the kernel just before it.
+                [only] if is_programmatic && Some(only) == previous && is_kernel(only) => {
                     graph.add_programmatic(work, nodes[only])
                 }
-                (Work::Captured(kernel), &[only])
-                    if kernel.programmatic && Some(only) == previous && is_kernel(only) =>
-                {
-                    graph.add_programmatic(work, nodes[only])
-                }
-                (_, follows) => {
-                    graph.add(work, &Vec::from_iter(follows.iter().map(|&it| nodes[it])))
-                }
+                ref all => graph.add(work, &Vec::from_iter(all.iter().map(|&it| nodes[it]))),
             };
             nodes.push(node?);
         }

@@ -4,8 +4,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::driver::{Captured, CapturedNode, Config, Work};
+use crate::driver::{Captured, CapturedKernel, CapturedNode, Config, CopyKernel, Work};
 use crate::kernel::LoadedKernel;
+
+/// Past this, a copy takes the GPU far longer than its node takes the host.
+const LARGEST_KERNEL_COPY: usize = 1 << 20;
 
 #[derive(Clone)]
 pub(crate) enum Step {
@@ -24,6 +27,7 @@ pub(crate) enum Step {
         to: u64,
         from: u64,
         bytes: usize,
+        by_kernel: bool,
     },
     /// The kernel at this index of a library call's nodes.
     Captured(Arc<Captured>, usize),
@@ -35,6 +39,15 @@ pub(crate) struct Steps {
     kernels: Vec<Arc<LoadedKernel>>,
     /// The parameters of the kernels. Padding is zero, so equal arguments are equal bytes.
     bytes: Vec<u8>,
+    copy_kernel: Option<Arc<CopyKernel>>,
+}
+
+#[inline]
+fn kernel_of(captured: &Captured, node: usize) -> CapturedKernel<'_> {
+    match &captured.nodes[node] {
+        CapturedNode::Kernel(kernel) => captured.kernel(kernel),
+        _ => unreachable!("other nodes become steps of their own kind"),
+    }
 }
 
 impl Steps {
@@ -47,11 +60,11 @@ impl Steps {
                 Work::Kernel { function, config, params }
             }
             &Step::Fill { to, value, bytes } => Work::Fill { to, value, bytes },
-            &Step::Copy { to, from, bytes } => Work::Copy { to, from, bytes },
-            Step::Captured(captured, node) => match &captured.nodes[*node] {
-                CapturedNode::Kernel(kernel) => Work::Captured(kernel),
-                _ => unreachable!("other nodes become steps of their own kind"),
-            },
+            &Step::Copy { to, from, bytes, by_kernel } => {
+                let kernel = self.copy_kernel.as_deref().filter(|_| by_kernel);
+                Work::Copy { to, from, bytes, kernel }
+            }
+            Step::Captured(captured, node) => Work::Captured(kernel_of(captured, *node)),
         }
     }
 
@@ -71,11 +84,13 @@ impl Steps {
             (Step::Fill { to, value, bytes }, Step::Fill { to: at, value: with, bytes: len }) => {
                 (*to, *value, *bytes) == (*at, *with, *len)
             }
-            (Step::Copy { to, from, bytes }, Step::Copy { to: at, from: of, bytes: len }) => {
-                (*to, *from, *bytes) == (*at, *of, *len)
-            }
+            (
+                Step::Copy { to, from, bytes, .. },
+                Step::Copy { to: at, from: of, bytes: len, .. },
+            ) => (*to, *from, *bytes) == (*at, *of, *len),
             (Step::Captured(ours, node), Step::Captured(theirs, at)) => {
                 Arc::ptr_eq(ours, theirs) && node == at
+                    || kernel_of(ours, *node).is_like(kernel_of(theirs, *at))
             }
             _ => false,
         };
@@ -87,7 +102,6 @@ impl Steps {
 }
 
 /// Steps with their shape.
-#[derive(Default)]
 pub(crate) struct Plan {
     pub steps: Steps,
     /// Words that are equal for two plans if one graph can run both.
@@ -103,13 +117,17 @@ const CAPTURED: usize = 3;
 pub(crate) const EDGES: usize = 4;
 
 impl Plan {
+    pub fn new(copy_kernel: Option<Arc<CopyKernel>>) -> Self {
+        Self { steps: Steps { copy_kernel, ..Steps::default() }, shape: Vec::new() }
+    }
+
     pub fn len(&self) -> usize {
         self.steps.list.len()
     }
 
     #[inline]
     pub fn push_kernel(&mut self, kernel: &Arc<LoadedKernel>, config: &Config, params: &[u8]) {
-        let Steps { list, kernels, bytes } = &mut self.steps;
+        let Steps { list, kernels, bytes, .. } = &mut self.steps;
         if kernels.last().is_none_or(|last| !Arc::ptr_eq(last, kernel)) {
             kernels.push(kernel.clone());
         }
@@ -135,18 +153,21 @@ impl Plan {
         self.steps.list.push(Step::Fill { to, value, bytes });
     }
 
-    pub fn push_copy(&mut self, to: u64, from: u64, bytes: usize) {
-        self.shape.push(COPY);
-        self.steps.list.push(Step::Copy { to, from, bytes });
+    /// A kernel may make the copy if it `is_ordinary`: within this GPU, and not to a variable.
+    pub fn push_copy(&mut self, to: u64, from: u64, bytes: usize, is_ordinary: bool) {
+        let by_kernel =
+            is_ordinary && bytes <= LARGEST_KERNEL_COPY && self.steps.copy_kernel.is_some();
+        self.shape.push(usize::from(by_kernel) << 3 | COPY);
+        self.steps.list.push(Step::Copy { to, from, bytes, by_kernel });
     }
 
     pub fn push_captured(&mut self, captured: &Arc<Captured>, node: usize) {
         match captured.nodes[node] {
             CapturedNode::Fill { to, value, bytes } => self.push_fill(to, value, bytes),
-            CapturedNode::Copy { to, from, bytes } => self.push_copy(to, from, bytes),
+            CapturedNode::Copy { to, from, bytes } => self.push_copy(to, from, bytes, false),
             CapturedNode::Kernel(ref kernel) => {
                 self.shape.push(CAPTURED);
-                kernel.shape().for_each(|word| self.shape.push(word));
+                captured.kernel(kernel).add_shape(&mut self.shape);
                 self.steps.list.push(Step::Captured(captured.clone(), node));
             }
         }

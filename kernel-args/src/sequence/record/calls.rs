@@ -99,7 +99,10 @@ impl Recorder {
         match call.callee {
             Callee::Kernel(kernel, config) => state.plan.push_kernel(kernel, config, call.params),
             Callee::Zero => state.plan.push_fill(call.address(0), 0, bytes()),
-            _ => state.plan.push_copy(call.address(0), call.address(1), bytes()),
+            _ => {
+                let is_ordinary = call.regions().all(|(it, _)| it.allocation.owner.is_none());
+                state.plan.push_copy(call.address(0), call.address(1), bytes(), is_ordinary)
+            }
         }
         self.count(&mut state, 1).map(Ok)
     }

@@ -8,9 +8,9 @@ use super::recorder::Recorder;
 use super::state::{Capturing, State};
 use crate::Result;
 use crate::call::{Call, LibraryCall, scope};
-use crate::driver::{Captured, OwnedStream, Relaxed, Stream, StreamKey, UserStream};
-use crate::memory::{DeviceAllocation, Timeline};
-use crate::sequence::capture::{Attempt, Lent, Standing, attempt};
+use crate::driver::{Captured, Stream, StreamKey, UserStream};
+use crate::memory::DeviceAllocation;
+use crate::sequence::capture::{Attempt, Capturer, Lent, Standing};
 use crate::sequence::graph::Build;
 
 /// What a call of a library that is captured each time costs the host, in launches.
@@ -38,7 +38,9 @@ impl Recorder {
         };
         let is_quick = library.is_cached || library.launcher.is_some();
         let (run, cost) = (state.run, if is_quick { 1 } else { COST_OF_CAPTURE });
-        if let Some(captured) = state.sites.find(library, call.params, run) {
+        if library.is_cached
+            && let Some(captured) = state.sites.find(library, call.params, run)
+        {
             state.push_captured(&captured, (call, scratch.as_ref(), &Lent::new()));
             return self.count(&mut state, cost).map(Ok);
         }
@@ -54,8 +56,9 @@ impl Recorder {
         let slices = &state.memory.slices;
         let slices = (!slices.is_empty()).then(|| Box::new(slices.clone()));
 
-        let timeline = self.memory.pool.timelines.of(on);
-        let attempted = self.capture(state, (on, &timeline), standing, (library, call.params));
+        let new = || Capturer::new(self.memory.pool.timelines.of(on));
+        let mut capturer = state.capturer.take().unwrap_or_else(new);
+        let attempted = self.capture(state, (on, &mut capturer), standing, (library, call.params));
         let attempted = attempted.and_then(|attempted| match &attempted {
             Attempt::Joins(_, lent) => {
                 let waiter = self.waiter(on);
@@ -67,21 +70,23 @@ impl Recorder {
         let state = &mut *self.state();
         state.memory.arenas.extend(arena);
         slices.into_iter().for_each(|slices| state.memory.slices.merge(*slices));
-        match attempted? {
+        let pushed = match attempted? {
             Attempt::Joins(captured, lent) => {
-                // A replay would not know of the buffers that the closure has borrowed.
-                let key = (!library.is_cached || lent.is_empty()).then_some((&*call.params, run));
-                let captured = state.sites.add(library, captured, key, (on.current, &timeline))?;
                 state.push_captured(&captured, (call, scratch.as_ref(), &lent));
-                self.count(state, cost).map(Ok)
+                // A replay would not know of the buffers that the closure has borrowed.
+                let key = (library.is_cached && lent.is_empty()).then_some((&*call.params, run));
+                state.sites.add(library, captured, key, (on.current, &capturer.timeline));
+                Ok(Ok(()))
             }
             Attempt::Made(made) => {
                 state.touch_all(call, scratch.as_ref());
-                made.and(self.count(state, cost)).map(Ok)
+                Ok(made)
             }
-            Attempt::Cannot(reason) => Ok(Err(state.sites.refuse(library, Some(reason)))),
-            Attempt::Failed => Ok(Err(state.sites.refuse(library, None))),
-        }
+            Attempt::Cannot(reason) => Err(state.sites.refuse(library, Some(reason))),
+            Attempt::Failed => Err(state.sites.refuse(library, None)),
+        };
+        state.capturer = Some(capturer);
+        pushed.map_or_else(|reason| Ok(Err(reason)), |it| it.and(self.count(state, cost)).map(Ok))
     }
 
     /// Makes the attempt with the state unlocked. A capture does not see work on the legacy stream,
@@ -90,7 +95,7 @@ impl Recorder {
     fn capture(
         &self,
         mut state: MutexGuard<'_, State>,
-        (on, timeline): (UserStream<'_>, &Arc<Timeline>),
+        (on, capturer): (UserStream<'_>, &mut Capturer),
         standing: Standing,
         (library, params): (&LibraryCall<'_>, &[u8]),
     ) -> Result<Attempt> {
@@ -113,29 +118,24 @@ impl Recorder {
             let made = scope::within(on, None, || (library.queue)(params, *on));
             return Ok(Attempt::Made(made.and(legacy.map_or(Ok(()), |it| on.wait_stream(it)))));
         }
-        state.sites.before_capture(on.current)?;
+        let spare = state.sites.spare();
         state.stats.library_captures += 1;
-        let attempted = if library.launcher.is_some() {
-            // On a stream of ours, the caller's stays free, and needs no fence for other threads.
-            let new = || Relaxed::enter().and_then(|_relaxed| OwnedStream::like(*on));
-            let aside = state.aside.take().map_or_else(new, Ok)?;
-            drop(state);
-            let attempted = attempt((on, aside.get(on.current)), library, params);
-            self.state().aside = Some(aside);
-            attempted
-        } else {
+        let is_fenced = library.launcher.is_none();
+        if is_fenced {
             state.prepare_capture(on)?;
-            timeline.begin_capture(on.current)?;
-            state.capturing = Some(Capturing { timeline: timeline.clone(), flushed: None });
-            drop(state);
-            let attempted = attempt((on, *on), library, params);
+            capturer.timeline.begin_capture(on.current)?;
+            state.capturing =
+                Some(Capturing { timeline: capturer.timeline.clone(), flushed: None });
+        }
+        drop(state);
+        let attempted = capturer.attempt(on, (library, params), spare);
+        if is_fenced {
             let mut state = self.state();
             let flushed = state.capturing.take().and_then(|it| it.flushed);
             let joined = flushed.map_or(Ok(()), |end| on.wait_event(&end));
-            timeline.end_capture();
+            capturer.timeline.end_capture();
             joined?;
-            attempted
-        };
+        }
         let has_work = matches!(&attempted, Ok(Attempt::Joins(it, _)) if !it.nodes.is_empty());
         legacy.filter(|_| !has_work).map(|legacy| on.wait_stream(legacy)).transpose()?;
         attempted

@@ -33,7 +33,7 @@ impl Recorder {
             Self {
                 stream: Deferred::new(ContextId::of(stream.context()), stream.clone()),
                 id: Arc::as_ptr(&scope).addr(),
-                state: Mutex::new(State::new(scope)),
+                state: Mutex::new(State::new(scope, memory)),
                 rotation: AtomicU64::new(u64::MAX),
                 memory: memory.clone(),
             }

@@ -8,7 +8,7 @@ use super::part::PartMemory;
 use crate::call::scope::Why;
 use crate::driver::{Event, Executable, OwnedStream, Relaxed, Stream, StreamKey, UserStream};
 use crate::memory::{Access, Block, Flush, Memory, Timeline};
-use crate::sequence::capture::Sites;
+use crate::sequence::capture::{Capturer, Sites};
 use crate::sequence::graph::{Build, GraphCache, Order, Plan, RUNS_KEPT, Touch, Trial};
 use crate::sequence::picture::Picture;
 use crate::sequence::stats::{Cut, SequenceStats};
@@ -32,8 +32,8 @@ pub(crate) struct State {
     pub(super) capturing: Option<Capturing>,
     graphs: GraphCache,
     private: Option<OwnedStream>,
-    /// The stream that launchers are captured on.
-    pub(super) aside: Option<OwnedStream>,
+    /// A capture takes it out of the lock.
+    pub(super) capturer: Option<Box<Capturer>>,
     pub stats: SequenceStats,
     pub cuts: Vec<Cut>,
     /// Only a sequence that is drawn has one.
@@ -52,9 +52,9 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub(super) fn new(scope: Flush) -> Self {
+    pub(super) fn new(scope: Flush, memory: &Memory) -> Self {
         Self {
-            plan: Plan::default(),
+            plan: Plan::new(memory.arenas.copy_kernel()),
             trial: None,
             is_parallel: false,
             order: Order::default(),
@@ -63,7 +63,7 @@ impl State {
             capturing: None,
             graphs: GraphCache::new(),
             private: None,
-            aside: None,
+            capturer: None,
             stats: SequenceStats::default(),
             cuts: Vec::new(),
             picture: None,
