@@ -197,8 +197,9 @@ fn a_shared_slice_counts_as_written_unless_the_kernel_only_reads_it() {
         let rig = driver.rig();
         let affine = with_signatures(&rig).function("affine").unwrap();
         let (x, n) = (slice::<f16>(&rig), &0usize);
-        // cudarc waits for one event before a read, and for two before a write.
+        // A warm launch waits for one event before a read, and for two before a write.
         let waits = |launch: &dyn Fn() -> Result<()>| {
+            launch().unwrap();
             let calls = fake::calls(|| launch().unwrap()).work();
             calls.iter().take_while(|&&name| name == "cuStreamWaitEvent").count()
         };
@@ -305,10 +306,12 @@ fn a_shared_slice_is_only_read_where_the_ptx_never_stores_through_it() {
     on_current_driver(|driver| {
         let rig = driver.rig();
         let [x, y] = [1u32, 2].map(|value| rig.stream.clone_htod(&[value]).unwrap());
-        // cudarc waits for one event before a read, and for two before a write.
+        // A warm launch waits for one event before a read, and for two before a write.
         for (image, expected) in [(CUBIN, 4), (support::prebuilt!("basics.ptx"), 3)] {
             let mix = rig.runtime.load(image).unwrap().function("mix").unwrap();
-            let calls = fake::calls(|| call!(rig, mix, &1usize, &4u32, &x, &y).unwrap()).work();
+            let launch = || call!(rig, mix, &1usize, &4u32, &x, &y).unwrap();
+            launch();
+            let calls = fake::calls(launch).work();
             assert_eq!(calls.iter().position(|&name| name == "cuLaunchKernel"), Some(expected));
         }
     });

@@ -175,6 +175,40 @@ fn a_programmatic_launch_becomes_a_programmatic_edge() {
     });
 }
 
+/// On a stream, the first kernel has ended before the third starts.
+#[test]
+fn a_programmatic_launch_overlaps_no_kernel_but_the_one_before_it() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let [x, mut y, mut z, mut other] = [1, 0, 0, 0].map(|it| rig.upload(&[it]));
+        let mut sequence = unsafe { Sequence::new(&rig.runtime, &rig.stream).parallel() };
+        let config = Launch::linear(1).programmatic_dependency();
+        let all = sequence.scope(|_| {
+            rig.mix(1, 0, &x, &mut y)?;
+            rig.mix(1, 0, &x, &mut other)?;
+            launch(&rig.mix, &rig.stream, config, Mix::new(1, 0, &y, &mut z))
+        });
+        all.unwrap();
+        assert_eq!(fake::last_graph(), GraphShape { nodes: 3, depth: 2, programmatic_edges: 0 });
+    });
+}
+
+#[test]
+fn a_small_copy_is_a_kernel_node_and_a_large_one_is_not() {
+    on_current_driver(|driver| {
+        let (rig, mut start) = (driver.rig(), 0);
+        let (x, mut y) = (rig.upload(&vec![1; 300_000]), rig.upload(&vec![0; 300_000]));
+        let calls = warm(&mut Sequence::new(&rig.runtime, &rig.stream), || {
+            start += 1;
+            [10, 270_000].into_iter().try_for_each(|len| {
+                y.slice_mut(..len)?.copy_from(&rig.stream, x.slice(start..start + len)?)
+            })
+        });
+        let updates = ["cuGraphExecKernelNodeSetParams", "cuGraphExecMemcpyNodeSetParams"];
+        assert_eq!(updates.map(|it| calls.count(it)), [1, 1]);
+    });
+}
+
 #[test]
 fn parts_with_the_same_kernels_keep_a_graph_each() {
     on_every_driver(|driver| {

@@ -69,3 +69,19 @@ fn an_argument_with_no_room_for_its_copy_stays_in_place() {
     assert_eq!(large.slice(..2).unwrap().to_vec(on).unwrap(), [4, 5]);
     assert_refused(guarded.poke(1, &mut [0]), ErrorKind::Guard, &["past the end"]);
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_kernel_that_writes_through_a_table_of_addresses_runs_once() {
+    let rig = Rig::with(Runtime::builder().guard(true));
+    let (on, one) = (&rig.stream, Launch::linear(1).block_size(1));
+    for image in
+        [support::prebuilt!("strays.ptx"), support::prebuilt!("strays.fatbin")] as [&[u8]; 2]
+    {
+        let kernel = rig.load(image).unwrap().function("count_through").unwrap();
+        let (counter, mut seen) = (rig.zeros::<u32>(on, 1).unwrap(), [0u32]);
+        let table = rig.upload(on, &[counter.addr()]).unwrap();
+        unsafe { kernel.builder(on).arg(&table).arg(Out::from(&mut seen)).launch(one) }.unwrap();
+        assert_eq!((seen[0], counter.to_vec(on).unwrap()[0]), (1, 1));
+    }
+}

@@ -2,8 +2,9 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use cudarc::driver::CudaSlice;
+use cudarc::driver::{CudaSlice, DevicePtr, DevicePtrMut, LaunchConfig, PushKernelArg};
 
+use crate::scenarios::library::{Library, LibraryMix};
 use crate::*;
 
 const N: usize = 3000;
@@ -244,4 +245,27 @@ fn a_running_sequence_costs_another_thread_none_of_cudarcs_waits() {
             on.synchronize().unwrap();
         }
     });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_cooperative_kernel_of_a_library_joins_the_graph() {
+    let rig = &Rig::new();
+    let (library, on, mut expected) = (Library::new(rig), &rig.stream, [0]);
+    let (mut sequence, mut y) = (Sequence::new(rig, on), rig.zeros(on, 1).unwrap());
+    let x = rig.zeros(on, 1).unwrap();
+    for k in 0..6u32 {
+        let queue = |LibraryMix { x, y, .. }: &mut LibraryMix| {
+            let (x, y) = (x.device_ptr(on).0, y.device_ptr_mut(on).0);
+            let mut builder = on.launch_builder(&library.mix);
+            builder.arg(&1usize).arg(&k).arg(&x).arg(&y);
+            unsafe { builder.launch_cooperative(LaunchConfig::for_num_elems(1)) }.map(drop)
+        };
+        sequence
+            .scope(|_| unsafe { rig.library_call(on, LibraryMix::new(1, k, &x, &mut y), queue) })
+            .unwrap();
+        Mix::model(k, &[0], &mut expected);
+    }
+    assert_eq!(y.to_vec(on).unwrap(), expected);
+    assert!(under_guard() || sequence.stats().nodes_updated == 4);
 }

@@ -1,6 +1,8 @@
 //! Library calls that a replay, or a capture, could get wrong.
 
-use std::sync::{Barrier, Mutex};
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 
 use cudarc::driver::{DevicePtr, DevicePtrMut, LaunchConfig, PushKernelArg, result, sys};
@@ -19,6 +21,7 @@ scenarios!(
 scenarios!(with_pools:
     a_plain_call_updates_its_node_only_when_its_work_has_changed,
     a_step_keeps_its_shared_memory_though_the_next_call_lowers_the_limit,
+    what_a_library_ties_to_a_capture_outlives_its_launch_and_is_then_released,
 );
 
 const N: usize = 256;
@@ -88,7 +91,7 @@ fn a_call_on_the_legacy_stream_keeps_its_place(rig: &Rig) {
             slow_mix.launch(on, Launch::linear(N), args)?;
             rig.library_call(on, LibraryMix::new(N, 0, &x, &mut y), |it| {
                 let (from, to) = (it.x.device_ptr(on).0, it.y.device_ptr_mut(on).0);
-                sys::cuMemcpyDtoDAsync_v2(to, from, 4 * N, std::ptr::null_mut()).result()
+                sys::cuMemcpyDtoDAsync_v2(to, from, 4 * N, null_mut()).result()
             })?;
             rig.copy(on, N, &y, &mut z)
         });
@@ -230,4 +233,66 @@ fn a_step_keeps_its_shared_memory_though_the_next_call_lowers_the_limit(rig: &Ri
         sequence.scope(|_| [62 << 10, 50 << 10].into_iter().try_for_each(&mut call)).unwrap();
     }
     assert_eq!(y.to_vec(on).unwrap(), expected);
+}
+
+/// Gives the stream's capture, if it has one, a user object that holds a clone of `token`.
+fn tie_to_capture(on: &Stream, token: &Arc<()>) {
+    unsafe extern "C" fn release(token: *mut c_void) {
+        drop(unsafe { Arc::<()>::from_raw(token.cast()) });
+    }
+    let (mut graph, mut object) = (null_mut(), null_mut());
+    let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+    unsafe {
+        let (id, nodes, edges, count) = (null_mut(), null_mut(), null_mut(), null_mut());
+        sys::cuStreamGetCaptureInfo_v3(
+            on.cu_stream(),
+            &mut status,
+            id,
+            &mut graph,
+            nodes,
+            edges,
+            count,
+        )
+        .result()
+        .unwrap();
+        if !graph.is_null() {
+            let token = Arc::into_raw(token.clone()).cast_mut().cast();
+            sys::cuUserObjectCreate(&mut object, token, Some(release), 1, 1).result().unwrap();
+            sys::cuGraphRetainUserObject(graph, object, 1, 1).result().unwrap();
+        }
+    }
+}
+
+/// The driver destroys the graph of a capture that fails, so that must hold nothing that is in use.
+fn what_a_library_ties_to_a_capture_outlives_its_launch_and_is_then_released(rig: &Rig) {
+    let (library, on, mut sequence) =
+        (Library::new(rig), &rig.stream, Sequence::new(rig, &rig.stream));
+    let mut y = rig.zeros(on, 1).unwrap();
+    let mut call = |token: &Arc<()>, k: u32, fails: bool| {
+        let queue = |Vector(y): &mut Vector| {
+            tie_to_capture(on, token);
+            if fails {
+                on.synchronize()?;
+            }
+            library.launch(on, 1, k, [0, y.device_ptr_mut(on).0])
+        };
+        unsafe { rig.library_call(on, Vector((&mut y).into()), queue) }
+    };
+    let (old, unqueued) = (Arc::new(()), Arc::new(()));
+    for k in 0..200 {
+        sequence.scope(|_| call(&old, k, false)).unwrap();
+        on.synchronize().unwrap();
+    }
+    eventually("the objects of old captures stay", || Arc::strong_count(&old) < 64);
+    let all = sequence.scope(|_| {
+        call(&unqueued, 0, false)?;
+        call(&old, 0, true).map(|()| Arc::strong_count(&unqueued))
+    });
+    assert!(all.unwrap() == 2 || under_guard());
+    drop(sequence);
+    on.synchronize().unwrap();
+    eventually("an object outlives the sequence", || {
+        release_dropped();
+        Arc::strong_count(&old) + Arc::strong_count(&unqueued) == 2
+    });
 }

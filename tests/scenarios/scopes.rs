@@ -9,6 +9,7 @@ scenarios!(
     launches_on_its_stream_from_its_thread_join_the_graph,
     every_other_use_of_a_buffer_is_ordered_with_no_flush,
     uploads_zeroing_and_copies_join_the_graph,
+    a_copy_moves_its_bytes_and_no_others_at_any_alignment,
     scratch_space_and_reused_temporaries_get_their_edges,
     a_failure_or_a_panic_loses_no_memory_and_no_launch,
 );
@@ -94,6 +95,24 @@ fn uploads_zeroing_and_copies_join_the_graph(rig: &Rig) {
         }
         assert_eq!((sequence.stats().graphs_launched, sequence.stats().direct_launches), (5, 0));
     }
+}
+
+fn a_copy_moves_its_bytes_and_no_others_at_any_alignment(rig: &Rig) {
+    const BYTES: usize = 5000;
+    let (on, mut random) = (&rig.stream, fastrand::Rng::with_seed(3));
+    let (source, mut expected) =
+        (Vec::from_iter((0..BYTES).map(|_| random.u8(1..))), vec![0; BYTES]);
+    let (x, mut y) = (rig.upload(on, &source).unwrap(), rig.zeros(on, BYTES).unwrap());
+    let mut sequence = Sequence::new(rig, on);
+    for len in [1, 15, 16, 17, 32, 2047, 2048, 2049, 4100].repeat(8) {
+        let [to, from] =
+            [(); 2].map(|()| 16 * random.usize(..50) + random.choice([0, 0, 1, 8]).unwrap());
+        let (to, from) = (to..to + len, from..from + len);
+        expected[to.clone()].copy_from_slice(&source[from.clone()]);
+        sequence.scope(|_| y.slice_mut(to)?.copy_from(on, x.slice(from)?)).unwrap();
+        assert_eq!(y.to_vec(on).unwrap(), expected);
+    }
+    assert!(under_guard() || sequence.stats().graphs_launched == 72);
 }
 
 fn scratch_space_and_reused_temporaries_get_their_edges(rig: &Rig) {

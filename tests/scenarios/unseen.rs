@@ -133,10 +133,14 @@ fn an_address_goes_at_once_in_whatever_form_a_launch_has_it(rig: &Rig) {
 fn a_kernel_that_follows_a_table_of_addresses_goes_at_once(rig: &Rig) {
     #[derive(KernelArgs)]
     struct AddRows<'a>(usize, usize, In<'a, u64>, In<'a, u64>);
+    fn disguised(table: &DeviceBuffer<u64>) -> In<'_, u8> {
+        table.as_view().cast::<u32>().unwrap().untyped().into()
+    }
     let on = &rig.stream;
     for image in [support::prebuilt!("reach.ptx"), support::prebuilt!("reach.fatbin")] as [&[u8]; 2]
     {
-        let kernel = rig.load(image).unwrap().kernel::<AddRows>("add_rows").unwrap();
+        let module = rig.load(image).unwrap();
+        let kernel = module.kernel::<AddRows>("add_rows").unwrap();
         let (from, to) = (rig.upload(on, &[7u32; N]).unwrap(), on.alloc_zeros::<u32>(N).unwrap());
         let tables = [[from.device_ptr(on).0], [to.device_ptr(on).0]];
         let on_device = tables.each_ref().map(|table| rig.upload(on, table).unwrap());
@@ -146,6 +150,18 @@ fn a_kernel_that_follows_a_table_of_addresses_goes_at_once(rig: &Rig) {
                 unsafe { kernel.launch(on, Launch::linear(N), AddRows(N, 1, from, to)) }?;
                 assert_eq!(peek(on, tables[1][0]), expected);
             }
+            let ([from, to], function) =
+                (on_device.each_ref().map(disguised), module.function("add_rows")?);
+            unsafe {
+                function
+                    .builder(on)
+                    .arg(&N)
+                    .arg(&1usize)
+                    .arg(from)
+                    .arg(to)
+                    .launch(Launch::linear(N))
+            }?;
+            assert_eq!(peek(on, tables[1][0]), 21);
             Ok(())
         });
         all.unwrap();

@@ -50,8 +50,9 @@ impl PartialEq for Site {
 }
 
 impl Hash for Site {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.code, self.location.line()).hash(state);
+        (self.code.0, self.code.1 ^ self.location.line() as usize).hash(state);
     }
 }
 

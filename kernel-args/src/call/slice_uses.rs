@@ -86,11 +86,23 @@ impl Afterwards {
 impl<'a> SliceUses<'a> {
     #[inline(always)]
     pub fn new(on: UserStream<'a>, capture: Option<Capture>, pool: &'a Pool) -> Self {
-        let (chained, afterwards) = Default::default();
-        Self { on, capturing: capture.is_some(), pool, chained, afterwards }
+        // Written out, since `default` would be copied here, which takes 40 ns.
+        Self {
+            on,
+            capturing: capture.is_some(),
+            pool,
+            chained: SmallVec::new(),
+            afterwards: Afterwards {
+                reads: SmallVec::new(),
+                awaited: SmallVec::new(),
+                awaited_at: None,
+                writes: SmallVec::new(),
+                homes: SmallVec::new(),
+            },
+        }
     }
 
-    /// Has cudarc order the stream after the slice's earlier uses, and returns its address.
+    /// Orders the stream after the slice's earlier uses, and returns its address.
     #[inline]
     pub fn add(&mut self, slice: &CudarcSlice<'a>, writes: bool) -> Result<u64> {
         if slice.needs_manual_order(self.on) {
@@ -112,20 +124,29 @@ impl<'a> SliceUses<'a> {
         if !writes && self.afterwards.reads.is_empty() {
             self.afterwards.awaited_at = Some(*lock(&READS));
         }
-        let (address, mut guard) = slice.device_ptr(self.on.cudarc, writes);
-        if let SyncOnDrop::Record(parts) = &mut guard {
-            match parts.take() {
-                Some((event, _)) if writes => self.afterwards.writes.push(RawEvent::of(event)),
-                Some((event, _)) => {
-                    self.afterwards.reads.push(RawEvent::of(event));
-                    if let Some(event) = slice.write_event(event) {
-                        self.afterwards.awaited.push(RawEvent::of(event));
-                    }
-                }
-                None => {}
-            }
+        let Some((address, [read, write])) = slice.parts(self.on.cudarc) else {
+            return self.wait_through_cudarc(slice, writes);
+        };
+        self.on.wait_event(&write)?;
+        if writes {
+            self.on.wait_event(&read)?;
+            self.afterwards.writes.push(write);
+        } else {
+            self.afterwards.reads.push(read);
+            self.afterwards.awaited.push(write);
         }
         Ok(address)
+    }
+
+    #[cold]
+    fn wait_through_cudarc(&mut self, slice: &CudarcSlice<'a>, writes: bool) -> Result<u64> {
+        let (address, mut guard) = slice.device_ptr(self.on.cudarc, writes);
+        if let SyncOnDrop::Record(parts) = &mut guard {
+            let Afterwards { reads, writes: written, .. } = &mut self.afterwards;
+            let events = if writes { written } else { reads };
+            events.extend(parts.take().map(|(event, _)| RawEvent::of(event)));
+        }
+        self.on.current.parked_error(self.on.cudarc).map(|()| address)
     }
 
     /// cudarc waits for events from before the capture, which would spoil it. So a stream outside
@@ -151,7 +172,7 @@ impl<'a> SliceUses<'a> {
     /// Completes the waits for the slices' earlier uses.
     #[inline]
     fn wait(&mut self) -> Result<()> {
-        let (on, Afterwards { reads, writes, homes, .. }) = (*self.on, &mut self.afterwards);
+        let (on, Afterwards { writes, homes, .. }) = (*self.on, &mut self.afterwards);
         // A capture cannot wait for outside work, so the host does.
         let wait = |event: &RawEvent| match self.capturing {
             true => event.synchronize(&Relaxed::enter()?),
@@ -163,9 +184,6 @@ impl<'a> SliceUses<'a> {
             if recorded { wait(&event) } else { Err(home_is_capturing()) }?;
         }
         self.chained.iter().try_for_each(wait)?;
-        if !reads.is_empty() || !writes.is_empty() {
-            on.current.parked_error(self.on.cudarc)?;
-        }
         if !self.chained.is_empty() {
             writes.append(&mut self.chained);
         }

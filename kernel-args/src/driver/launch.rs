@@ -38,6 +38,9 @@ pub(crate) struct Attributes {
 }
 
 impl Attribute {
+    /// The most words that a value has: those of an access policy window.
+    pub const LONGEST: usize = 8;
+
     fn new(id: c_int, words: &[u32]) -> Self {
         let mut value = [0; 16];
         value[..words.len()].copy_from_slice(words);

@@ -117,14 +117,17 @@ impl Captured {
         let (refused, can_launch) =
             (&current.refused_attributes, current.api().cuLaunchKernelEx.function.is_some());
         let known = refused.load(Ordering::Relaxed);
-        for id in ATTRIBUTES.into_iter().filter(|id| known >> id & 1 == 0) {
-            let mut attribute = Attribute { id, padding: 0, value: [0; 16] };
+        let mut attribute = Attribute { id: 0, padding: 0, value: [0; 16] };
+        for &id in ATTRIBUTES.iter().filter(|&id| known >> id & 1 == 0) {
             let value = attribute.value.as_mut_ptr().cast();
             // SAFETY: node attributes have the numbers and the layout of launch attributes.
             match unsafe { call!(current, cuGraphKernelNodeGetAttribute(node, id, value)) } {
-                Ok(()) if attribute.value.iter().fold(0, |all, word| all | word) == 0 => {}
+                Ok(()) if attribute.value[..Attribute::LONGEST] == [0; Attribute::LONGEST] => {}
                 Ok(()) if id == DEVICE_UPDATABLE || !can_launch => return Ok(false),
-                Ok(()) => self.attributes.push(attribute),
+                Ok(()) => {
+                    self.attributes.push(Attribute { id, ..attribute });
+                    attribute.value = [0; 16];
+                }
                 Err(error) if error.kind() != ErrorKind::Driver => return Err(error),
                 Err(error) if error.driver_code() != Some(INVALID_VALUE) => return Ok(false),
                 Err(_) if id >= FIRST_HINT => _ = refused.fetch_or(1 << id, Ordering::Relaxed),
@@ -157,21 +160,18 @@ impl Captured {
                 )
             }
         };
-        let start = self.params.len();
-        let end = start + layout.last().map_or(0, |(offset, size)| offset + size);
+        let (start, size) = (self.params.len(), layout.last().map_or(0, |it| it.0 + it.1));
         if pointers.is_null() {
             // SAFETY: the list is null or the driver's.
             self.params.extend_from_slice(unsafe { bytes_in_extra(extra) });
-        } else {
-            for (index, &(offset, size)) in layout.iter().enumerate() {
-                self.params.resize(start + offset, 0);
-                // SAFETY: there is a pointer for each parameter, to bytes that the driver has written.
-                let bytes = unsafe { slice::from_raw_parts((*pointers.add(index)).cast(), size) };
-                self.params.extend_from_slice(bytes);
-            }
         }
-        self.params.resize(end, 0);
-        Ok(Params::Copied(start..end))
+        self.params.resize(start + size, 0);
+        for (index, &(offset, size)) in layout.iter().enumerate().filter(|_| !pointers.is_null()) {
+            // SAFETY: there is a pointer for each parameter, to bytes that the driver has written.
+            let bytes = unsafe { slice::from_raw_parts((*pointers.add(index)).cast(), size) };
+            self.params[start + offset..][..size].copy_from_slice(bytes);
+        }
+        Ok(Params::Copied(start..start + size))
     }
 }
 

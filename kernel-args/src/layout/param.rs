@@ -123,6 +123,15 @@ pub struct Param {
     pub(super) ty: Type,
 }
 
+#[cfg(feature = "runtime")]
+impl Param {
+    /// It cannot if it is too small, or is a pointer argument and nothing more.
+    #[inline]
+    pub(crate) const fn may_be_bare_address(&self) -> bool {
+        self.ty.size >= 8 * (self.ty.pointers + 1)
+    }
+}
+
 /// Gives each `(name, type name, type)` its C offset, with alignments capped at `pack`.
 pub const fn place<const N: usize>(
     fields: [(&'static str, &'static str, Type); N],

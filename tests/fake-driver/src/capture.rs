@@ -199,6 +199,19 @@ in_context!(
 
 #[cfg(feature = "current")]
 in_context!(
+    // It leaves out the optional results but the graph.
+    fn cuStreamGetCaptureInfo_v3(
+        driver: _,
+        device: _,
+        stream: Handle,
+        state: &mut i32,
+        _id: usize,
+        graph: &mut Handle,
+    ) {
+        let capture = driver.capture_on(device, stream)?;
+        (*state, *graph) = capture.map_or((0, 0), |(id, _)| (1, id));
+    }
+
     // As in the real driver, a capture that fails takes this graph with it.
     fn cuStreamBeginCaptureToGraph(
         driver: _,

@@ -8,7 +8,7 @@ use cudarc::driver::{
 };
 
 use super::view_layout::ViewLayout;
-use crate::driver::{StreamKey, UserStream};
+use crate::driver::{RawEvent, StreamKey, UserStream};
 
 /// One of cudarc's views, in bytes.
 pub(crate) enum CudarcSlice<'a> {
@@ -110,12 +110,16 @@ impl<'a> CudarcSlice<'a> {
         self.untracked_address()
     }
 
-    /// The event that cudarc records after a write, given the one for a `read`.
-    #[inline]
-    pub fn write_event(&self, read: &CudaEvent) -> Option<&'a CudaEvent> {
+    /// The address, and the slice's [events](ViewLayout::events), if the layout tells them.
+    #[inline(always)]
+    pub fn parts(&self, stream: &CudaStream) -> Option<(u64, [RawEvent; 2])> {
+        let layout = ViewLayout::get(self.context()).ok()??;
+        let of = |view: &CudaView<'_, u8>| {
+            Some((layout.address(view), layout.events(view, stream)?.map(RawEvent::of)))
+        };
         match self {
-            Self::Shared(view) => ViewLayout::get(self.context()).ok()??.write_event(view, read),
-            Self::Exclusive(_) => None,
+            Self::Shared(view) => of(view),
+            Self::Exclusive(view) => of(&view.as_view()),
         }
     }
 

@@ -198,9 +198,9 @@ macro_rules! conversions {
 
 conversions! { In, way:
     [] |buffer: &'a DeviceBuffer<T>| Source::ours(buffer.region(), way);
-    [] |view: DeviceView<'a, T>| Source::ours(view.region(), way);
-    [] |view: &'a DeviceView<'_, T>| Source::ours(view.region(), way);
-    [] |view: &'a DeviceViewMut<'_, T>| Source::ours(view.region(), way);
+    [] |view: DeviceView<'a, T>| Source::view(view.region(), view.elements(), way);
+    [] |view: &'a DeviceView<'_, T>| Source::view(view.region(), view.elements(), way);
+    [] |view: &'a DeviceViewMut<'_, T>| Source::view(view.region(), view.elements(), way);
     [] |slice: &'a CudaSlice<T>| Source::cudarc(CudarcSlice::shared(&slice.as_view()), way);
     [] |view: CudaView<'a, T>| Source::cudarc(CudarcSlice::shared(&view), way);
     [] |view: &'a CudaView<'_, T>| Source::cudarc(CudarcSlice::shared(view), way);
@@ -217,8 +217,8 @@ macro_rules! exclusive_conversions {
     ($($name:ident),*) => {$(
         conversions! { $name, way:
             [] |buffer: &'a mut DeviceBuffer<T>| Source::ours(buffer.region(), way);
-            [] |view: DeviceViewMut<'a, T>| Source::ours(view.region(), way);
-            [] |view: &'a mut DeviceViewMut<'_, T>| Source::ours(view.region(), way);
+            [] |view: DeviceViewMut<'a, T>| Source::view(view.region(), view.elements(), way);
+            [] |view: &'a mut DeviceViewMut<'_, T>| Source::view(view.region(), view.elements(), way);
             [] |slice: &'a mut CudaSlice<T>|
                 Source::cudarc(CudarcSlice::exclusive(slice.as_view_mut()), way);
             [] |view: CudaViewMut<'a, T>| Source::cudarc(CudarcSlice::exclusive(view), way);

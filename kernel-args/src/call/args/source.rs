@@ -7,7 +7,7 @@ use cudarc::driver::{CudaContext, CudaStream};
 
 use super::cudarc_slice::CudarcSlice;
 use crate::driver::HostPtr;
-use crate::memory::{Copies, Number, Region, assert_fits_device};
+use crate::memory::{Copies, Elements, Number, Region, assert_fits_device};
 use crate::{Element, Error, ErrorKind, PinnedBuffer, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,6 +100,12 @@ impl<'a> Source<'a> {
         Self::new(Place::Ours(region), region.bytes, direction)
     }
 
+    /// A view may have been cast from elements that hold addresses.
+    #[inline]
+    pub fn view(region: Region<'a>, of: &Elements, direction: Direction) -> Self {
+        Self { may_hold_addresses: of.may_hold_addresses, ..Self::ours(region, direction) }
+    }
+
     #[inline]
     pub fn cudarc(view: CudarcSlice<'a>, direction: Direction) -> Self {
         let bytes = view.bytes();
@@ -183,7 +189,8 @@ impl<'a> Source<'a> {
         may_hold_addresses: bool,
         number: impl FnOnce() -> Option<Number>,
     ) -> Self {
-        let may_hold_addresses = may_hold_addresses && typeid::of::<T>() != typeid::of::<f64>();
+        let may_hold_addresses = (self.may_hold_addresses || may_hold_addresses)
+            && typeid::of::<T>() != typeid::of::<f64>();
         let (element, align_log2) = (size_of::<T>() as u32, align_of::<T>().ilog2() as u8);
         let number = Number::by_name::<T>().or_else(number);
         Self { element, align_log2, may_hold_addresses, number, ..self }

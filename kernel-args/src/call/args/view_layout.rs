@@ -9,7 +9,9 @@ use std::mem::{self, MaybeUninit};
 use std::ptr;
 use std::sync::OnceLock;
 
-use cudarc::driver::{CudaContext, CudaEvent, CudaView, CudaViewMut};
+use cudarc::driver::{
+    CudaContext, CudaEvent, CudaStream, CudaView, CudaViewMut, DevicePtr, SyncOnDrop,
+};
 
 use crate::Result;
 use crate::driver::{Relaxed, make_current};
@@ -29,6 +31,7 @@ pub(crate) struct ViewLayout {
 
 impl ViewLayout {
     /// `None` if it is not recognised. The first call makes `context` current.
+    #[inline]
     pub fn get(context: &CudaContext) -> Result<Option<Self>> {
         static MEASURED: OnceLock<Option<ViewLayout>> = OnceLock::new();
         match MEASURED.get() {
@@ -68,25 +71,37 @@ impl ViewLayout {
     }
 
     /// The slice's address, with nothing ordered.
+    #[inline]
     pub fn address(self, view: &CudaView<'_, u8>) -> u64 {
         words(view)[self.address_word]
     }
 
-    /// The event that cudarc records after a write, given the one for a `read`.
-    #[inline]
-    pub fn write_event<'a>(
+    /// The slice's events for reads and for writes, if it has any. The first call makes `stream`
+    /// wait for the slice's last write, since only that has cudarc tell which event is which.
+    #[inline(always)]
+    pub fn events<'a>(
         self,
         view: &CudaView<'a, u8>,
-        read: &CudaEvent,
-    ) -> Option<&'a CudaEvent> {
+        stream: &CudaStream,
+    ) -> Option<[&'a CudaEvent; 2]> {
+        static READ_IS_FIRST: OnceLock<bool> = OnceLock::new();
         let [a, b] = self.event_words.map(|at| {
             // SAFETY: the word is within the view, and any word is a valid raw pointer.
             unsafe { ptr::from_ref(view).cast::<*const Option<CudaEvent>>().add(at).read() }
         });
-        let other = [(a, b), (b, a)].into_iter().find(|it| ptr::addr_eq(it.0, read))?.1;
+        let read_is_first = match READ_IS_FIRST.get() {
+            Some(&known) => known,
+            None => {
+                let SyncOnDrop::Record(parts) = &mut view.device_ptr(stream).1 else { return None };
+                let read = parts.take()?.0;
+                let at = [a, b].iter().position(|&word| ptr::addr_eq(word, read))?;
+                *READ_IS_FIRST.get_or_init(|| at == 0)
+            }
+        };
+        let (read, write) = if read_is_first { (a, b) } else { (b, a) };
         // SAFETY: a view has two references beside its stream's, and one has proved to be that to
-        // the slice's `Option` of a read event. The other is its twin, borrowed for `'a` too.
-        unsafe { (*other).as_ref() }
+        // the slice's `Option` of a read event. The other is its twin. Both are borrowed for `'a`.
+        unsafe { Some([(*read).as_ref()?, (*write).as_ref()?]) }
     }
 
     /// The same range as a view whose uses cudarc orders as writes.
@@ -100,6 +115,7 @@ impl ViewLayout {
 
 /// A view of another size gives zeros, which prove no layout. That is no compile error, since a
 /// patch release of cudarc may add a private field, and only the builder depends on the layout.
+#[inline]
 fn words<V>(view: &V) -> [u64; WORDS] {
     if size_of::<V>() != size_of::<[u64; WORDS]>() {
         return [0; WORDS];

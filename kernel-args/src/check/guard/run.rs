@@ -7,7 +7,7 @@ use super::unwritten::{Unwritten, Verdict};
 use super::{coverage, report};
 use crate::Result;
 use crate::call::args::{Direction, Encoding, Place};
-use crate::call::{BARE, Call, Callee, LibraryCall, resolve};
+use crate::call::{BARE, Call, Callee, LibraryCall, Pointer, resolve};
 use crate::driver::{HostPtr, Mapping, Relaxed, Stream};
 use crate::memory::{Comparison, Expected, Fences, Guard, Span, Way, copy_directly};
 
@@ -58,7 +58,7 @@ struct Guarded<'a, 'c> {
     on: Stream<'a>,
     relaxed: &'a Relaxed,
     moved: Vec<Moved>,
-    /// Whether an argument that the kernel writes was left in place.
+    /// Whether it may write an argument that was left in place, or memory that is no argument.
     writes_in_place: bool,
     /// The first reason why some memory that it reaches is not guarded.
     gap: Option<&'static str>,
@@ -106,7 +106,7 @@ pub(crate) unsafe fn launch(
         on,
         relaxed,
         moved: Vec::new(),
-        writes_in_place: false,
+        writes_in_place: gap.is_some(),
         gap,
     };
     let placed = this.place(groups).inspect(|()| coverage::count(this.call, this.gap));
@@ -250,9 +250,11 @@ impl Guarded<'_, '_> {
     /// Whether the kernel writes nothing but the copies, as far as can be told.
     fn can_run_again(&self) -> Result<bool> {
         // A launcher may keep anything on the host.
-        let has_variables =
-            !matches!(self.call.callee, Callee::Kernel(kernel, _) if !kernel.may_have_variables);
-        let mut writes_elsewhere = self.writes_in_place || has_variables;
+        let Callee::Kernel(kernel, _) = self.call.callee else { return Ok(false) };
+        let is_table =
+            |it: &Pointer<'_>| it.source.may_hold_addresses && it.source.direction.reads();
+        let may_follow = kernel.effects().is_none() && self.call.pointers.iter().any(is_table);
+        let mut writes_elsewhere = self.writes_in_place || kernel.may_have_variables || may_follow;
         for word in self.plain_words() {
             writes_elsewhere = writes_elsewhere || self.on.current.is_allocated(word)?;
         }

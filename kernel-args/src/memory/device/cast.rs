@@ -28,7 +28,7 @@ impl<'a, T> DeviceView<'a, T> {
     pub fn cast<U: Element>(self) -> Result<DeviceView<'a, U>> {
         let region = checked::<U>(self.region())?;
         // SAFETY: any bytes are `U`s.
-        Ok(unsafe { DeviceView::new(region, Elements::of::<DeviceView<'_, U>, U>()) })
+        Ok(unsafe { DeviceView::new(region, self.elements().cast::<DeviceView<'_, U>, U>()) })
     }
 
     /// The same bytes with no element type, as a `void*` has them. A
@@ -58,7 +58,7 @@ impl<'a, T: Element> DeviceViewMut<'a, T> {
         require_any_bytes::<T>()?;
         let region = checked::<U>(self.region())?;
         // SAFETY: any bytes are `U`s, and `T`s again.
-        Ok(unsafe { DeviceViewMut::new(region, Elements::of::<DeviceViewMut<'_, U>, U>()) })
+        Ok(unsafe { DeviceViewMut::new(region, self.elements().cast::<DeviceViewMut<'_, U>, U>()) })
     }
 }
 

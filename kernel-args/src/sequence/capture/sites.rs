@@ -48,6 +48,7 @@ pub(crate) struct Sites {
 }
 
 impl Sites {
+    #[inline]
     pub fn standing(&self, call: &LibraryCall<'_>) -> Standing {
         self.known.get(&call.site).map_or(Standing::New, |known| known.standing)
     }

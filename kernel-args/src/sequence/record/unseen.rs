@@ -43,7 +43,7 @@ pub(super) fn unseen_memory(call: &Call<'_>, on: UserStream<'_>) -> Result<Optio
             kernel.ptx.as_ref().map(|ptx| follows_any(ptx) || words.lists.iter().any(is_own_table))
         }
         Callee::Library(library) => {
-            for param in library.layout.params() {
+            for param in library.layout.params().iter().filter(|it| it.may_be_bare_address()) {
                 Typed::field((param, &param.offset())).suspects(&mut look_at);
             }
             None
