@@ -1,7 +1,7 @@
 //! What a scope sends to the driver.
 
-use kernel_args::{DeviceBuffer, ErrorKind, Launch, Result, Sequence};
-use support::kernels::{Mix, Nothing};
+use kernel_args::{DeviceBuffer, Error, ErrorKind, Launch, Result, Sequence};
+use support::kernels::{BASICS, Mix, Nothing};
 
 use crate::harness::*;
 use crate::scenarios::library::{Library, LibraryMix};
@@ -181,7 +181,7 @@ fn a_programmatic_launch_overlaps_no_kernel_but_the_one_before_it() {
     on_current_driver(|driver| {
         let rig = driver.rig();
         let [x, mut y, mut z, mut other] = [1, 0, 0, 0].map(|it| rig.upload(&[it]));
-        let mut sequence = unsafe { Sequence::new(&rig.runtime, &rig.stream).parallel() };
+        let [_, mut sequence] = both_kinds(&rig.runtime, &rig.stream);
         let config = Launch::linear(1).programmatic_dependency();
         let all = sequence.scope(|_| {
             rig.mix(1, 0, &x, &mut y)?;
@@ -223,6 +223,33 @@ fn parts_with_the_same_kernels_keep_a_graph_each() {
         };
         (0..3).for_each(|_| run());
         assert_eq!(fake::calls(run).graph_work(), [GRAPH; 40]);
+    });
+}
+
+#[test]
+fn short_lists_that_keep_changing_are_seldom_recorded_until_they_settle_or_grow() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let load = |_| rig.runtime.load(BASICS).unwrap().kernel::<Nothing>("nothing").unwrap();
+        let kernels = Vec::from_iter((0..7).map(load));
+        let mut sequence = Sequence::new(&rig.runtime, &rig.stream);
+        // Whether the launches were still to come when the closure ended, and the stats.
+        let mut run = |kernel: usize, launches| {
+            let each =
+                |_| launch(&kernels[kernel], &rig.stream, Launch::linear(1), Nothing).unwrap();
+            let calls =
+                sequence.scope(|_| Ok::<_, Error>(fake::calls(|| (0..launches).for_each(each))));
+            (calls.unwrap().graph_work().is_empty(), sequence.stats())
+        };
+        assert_eq!((0..288).filter(|at| run(at % 7, 1).0).count(), 96);
+        let (is_recorded, stats) = run(0, 20);
+        assert_eq!((is_recorded, stats.graphs_launched + stats.plain_launches), (false, 308));
+        assert!(run(0, 20).0);
+
+        (0..40).for_each(|at| _ = run(at % 7, 1));
+        let before = (0..100).map(|_| run(0, 1).1).last().unwrap();
+        assert!((0..200).all(|_| run(0, 1).0));
+        assert_eq!(run(0, 1).1.graphs_launched, before.graphs_launched + 201);
     });
 }
 

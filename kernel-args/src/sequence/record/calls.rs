@@ -26,6 +26,7 @@ pub(super) type Joined<T = ()> = Result<Result<T, &'static str>>;
 impl Scope for Recorder {
     fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, otherwise: Otherwise) -> Result<Went> {
         let joined = match otherwise {
+            Otherwise::Stream if self.passes(call) => return Ok(Went::Stream),
             Otherwise::Stream => self.record(call, on)?,
             Otherwise::Guard => Err(GUARDED),
             Otherwise::Values => Err(LOGGED),

@@ -11,6 +11,7 @@ mod cutting;
 mod drawing;
 mod library;
 mod part;
+mod pause;
 mod recorder;
 mod state;
 mod unseen;

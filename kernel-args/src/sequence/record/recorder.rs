@@ -1,13 +1,14 @@
 //! What a sequence shares with the buffers and threads that can flush it.
 
 use std::panic::Location;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use cudarc::driver::CudaStream;
 
 use super::state::State;
 use crate::call::scope::Why;
+use crate::call::{Call, Callee};
 use crate::driver::{ContextId, Deferred, StreamKey, UserStream, lock};
 use crate::memory::{ARENA_BYTES, Flush, Memory, Reuse, Waiter};
 use crate::{ErrorKind, Result};
@@ -21,6 +22,10 @@ pub(crate) struct Recorder {
     id: usize,
     /// In a parallel run, the pool's count of drops when it began. Otherwise `u64::MAX`.
     rotation: AtomicU64,
+    /// Whether the run is [paused](super::pause) and has no step yet, and its launches meanwhile.
+    /// Only its own thread uses them.
+    is_paused: AtomicBool,
+    unrecorded: AtomicU64,
     pub memory: Arc<Memory>,
 }
 
@@ -35,6 +40,8 @@ impl Recorder {
                 id: Arc::as_ptr(&scope).addr(),
                 state: Mutex::new(State::new(scope, memory)),
                 rotation: AtomicU64::new(u64::MAX),
+                is_paused: AtomicBool::new(false),
+                unrecorded: AtomicU64::new(0),
                 memory: memory.clone(),
             }
         })
@@ -56,12 +63,29 @@ impl Recorder {
         (state.stream, state.caller, state.is_parallel) = (on.key(), caller, !is_chain);
         let rotation = if is_chain { u64::MAX } else { self.memory.pool.drops() };
         self.rotation.store(rotation, Ordering::Relaxed);
+        let is_paused = state.pause.covers(state.run, &state.stats) && state.picture.is_none();
+        self.is_paused.store(is_paused, Ordering::Relaxed);
+        self.unrecorded.store(0, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// Whether the call is a launch that goes to the stream unrecorded. Any other ends the pause
+    /// for this run.
+    #[inline]
+    pub(super) fn passes(&self, call: &Call<'_>) -> bool {
+        let order = Ordering::Relaxed;
+        let passes = self.is_paused.load(order) && matches!(call.callee, Callee::Kernel(..));
+        self.is_paused.store(passes, order);
+        if passes {
+            self.unrecorded.store(self.unrecorded.load(order) + 1, order);
+        }
+        passes
     }
 
     /// Queues the last steps, and ends the run whether that works or not.
     pub fn end_run(&self) -> Result<()> {
         let state = &mut *self.state();
+        state.stats.plain_launches += self.unrecorded.load(Ordering::Relaxed);
         let queued = self.flush_state(state).and_then(|()| {
             let on = self.enter()?;
             state.trial.as_mut().map_or(Ok(()), |trial| trial.end_run(state.run, *on))?;

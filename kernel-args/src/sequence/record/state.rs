@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::cutting::Cutting;
 use super::part::PartMemory;
+use super::pause::Pause;
 use crate::call::scope::Why;
 use crate::driver::{Event, Executable, OwnedStream, Relaxed, Stream, StreamKey, UserStream};
 use crate::memory::{Access, Block, Flush, Memory, Timeline};
@@ -49,6 +50,7 @@ pub(crate) struct State {
     pub failure: Option<Error>,
     pub(super) build: Build,
     pub(super) cutting: Cutting,
+    pub(super) pause: Pause,
 }
 
 impl State {
@@ -74,6 +76,7 @@ impl State {
             failure: None,
             build: Build::AtOnce,
             cutting: Cutting::default(),
+            pause: Pause::default(),
         }
     }
 
