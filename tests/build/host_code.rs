@@ -99,7 +99,14 @@ mod nvcc {
             struct Pair { int a, b; };
             __device__ int counter;
             __global__ void bump() { counter++; }
+            struct Boxed { int4 all; };
+            struct Raised { alignas(16) long first; long second; };
+            using Hidden = const struct Unseen&;
             extern "C" {
+            void boxed(Boxed boxed) {}
+            void raised(Raised raised) {}
+            void hidden(Hidden it) {}
+            void indirect(const cudaStream_t& stream) {}
             void owner(Owner owner) {}
             void holder(Holder holder) {}
             void word(Word word) {}
@@ -118,6 +125,10 @@ mod nvcc {
             ("wide", "`x` has the type `long double`"),
             ("any", "it takes any number of arguments"),
             ("unseen", "`it` is a `const Unseen&`, and the compiler recorded no definition"),
+            ("hidden", "`it` is a `Hidden`, and the compiler recorded no definition"),
+            ("boxed", "`boxed` is a `Boxed` by value, but its member that is aligned to 16"),
+            ("raised", "`raised` is a `Raised` by value, but its member that is aligned to 16"),
+            ("indirect", "`stream` points or refers to a stream: take the stream by value"),
             ("pair", "it returns `Pair`"),
             ("streams", "both `a` and `b` are streams"),
         ] {
@@ -126,6 +137,7 @@ mod nvcc {
         assert_refused(&with("stream"), &["no launcher is named `stream`", "are `streams`"]);
         let chosen = || with("streams").stream("streams", "b").clone();
         assert_refused(chosen().stream("*", "n"), &["`n` of `streams` is not a launcher's"]);
+        assert_refused(chosen().stream("*", "x"), &["`x` of `streams` is not a launcher's"]);
         assert_refused(chosen().host("*", "n"), &["`n` of `streams` is not a launcher's pointer"]);
         assert_refused(
             chosen().host("*", "x").output("*", "x"),

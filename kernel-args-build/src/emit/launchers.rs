@@ -8,7 +8,7 @@ use super::rust_type::RustType;
 use super::text::{self, Field, code};
 use super::{contracts, names};
 use crate::error::{Result, bail, printable};
-use crate::model::{Launcher, Param, Type};
+use crate::model::{Definitions, Launcher, Param, Shape, Type};
 
 /// What every call of a module shares.
 pub(super) const CUDA_RUNTIME: &str = "\
@@ -91,8 +91,8 @@ impl<'a> Lowering<'a, '_> {
         owner: &Names,
         labels: &[&str],
     ) -> Result<Option<usize>> {
-        let (all, fits) =
-            (0..labels.len(), |index: usize| is_word(launcher.params[index].ty.without_aliases()));
+        let (all, definitions) = (0..labels.len(), self.definitions);
+        let fits = |index: usize| can_be_stream(&launcher.params[index], definitions);
         let mut is_chosen =
             |&index: &usize| self.usage.has_role(owner, labels[index], &Role::Stream, fits(index));
         let mut streams: Vec<_> = all.clone().filter(&mut is_chosen).collect();
@@ -102,6 +102,10 @@ impl<'a> Lowering<'a, '_> {
         if let [first, second, ..] = streams[..] {
             let (first, second) = (labels[first], labels[second]);
             bail!("both `{first}` and `{second}` are streams: choose the caller's with `stream`");
+        }
+        let is_indirect = |&index: &usize| matches!(launcher.params[index].ty.without_aliases(), Type::Pointer { to, .. } if to.is_stream());
+        if let Some(index) = all.clone().find(is_indirect).filter(|_| streams.is_empty()) {
+            bail!("`{}` points or refers to a stream: take the stream by value", labels[index]);
         }
         let mut missed = all.filter(|&index| fits(index) && labels[index].ends_with("stream"));
         if let Some(index) = missed.next().filter(|_| streams.is_empty()) {
@@ -128,7 +132,7 @@ impl<'a> Lowering<'a, '_> {
             _ => None,
         };
         let is_chosen = self.usage.has_role(owner, label, &Role::Host, pointer.is_some());
-        let (to, constant) = pointer.filter(|_| is_chosen || is_reference(param))?;
+        let (to, constant) = pointer.filter(|_| is_chosen || param.is_reference)?;
         let is_void = *to.without_aliases() == Type::Void;
         let roles = self.usage.roles(owner, label, |role| match role {
             Role::Host | Role::Nullable | Role::Input => None,
@@ -191,7 +195,7 @@ impl Call {
     /// Adds a parameter whose value is in the bytes that the runtime packs.
     fn pack(&mut self, param: &Param, label: &str, lowering: &Lowering) -> Result<()> {
         let ty = param.spelling.as_deref().unwrap_or_default();
-        if is_reference(param) {
+        if param.is_reference {
             bail!("`{label}` is a `{ty}`, and the compiler recorded no definition of that type");
         }
         let (definitions, name) = (lowering.definitions, format!("__Passed{}", self.packed));
@@ -233,13 +237,14 @@ impl Call {
     /// # Safety
     ///
     /// It queues its work {stream}, stays inside its arguments, and keeps none of them.
+    /// A sequence may drop the work of any call but the first, and call it again.
     #[track_caller]
     pub unsafe fn call(
         self,
         runtime: &::kernel_args::Runtime,
         stream: &::std::sync::Arc<::kernel_args::cudarc::driver::CudaStream>,
     ) -> ::kernel_args::Result<{result}> {{
-{twins}        unsafe extern \"C\" {{
+{twins}        unsafe extern \"C-unwind\" {{
             #[link_name = {symbol:?}]
             fn launcher({types}){returned};
         }}
@@ -252,13 +257,20 @@ impl Call {
     }
 }
 
-/// Whether it can hold an address or a stream.
-fn is_word(ty: &Type) -> bool {
-    matches!(ty, Type::Pointer { .. } | Type::Int { bytes: 8, .. })
+/// An integer of 8 bytes can, and so can a pointer that C++ cannot follow.
+fn can_be_stream(param: &Param, definitions: &Definitions) -> bool {
+    match param.ty.without_aliases() {
+        Type::Pointer { to, .. } if !param.is_reference => match to.without_aliases() {
+            Type::Defined(name) => definitions[name].shape == Shape::Incomplete,
+            to => *to == Type::Void,
+        },
+        ty => matches!(ty, Type::Int { bytes: 8, .. }),
+    }
 }
 
-fn is_reference(param: &Param) -> bool {
-    param.spelling.as_ref().is_some_and(|it| it.trim_end_matches(" __restrict__").ends_with('&'))
+/// Whether it can hold an address.
+fn is_word(ty: &Type) -> bool {
+    matches!(ty, Type::Pointer { .. } | Type::Int { bytes: 8, .. })
 }
 
 fn docs(launcher: &Launcher) -> [String; 2] {

@@ -82,7 +82,7 @@ fn params(signatures: &[Signature], definitions: &mut Definitions) -> Result<Vec
         let (ty, unknown) =
             translate(known, slot.size(), align, slot.align().is_some(), definitions);
         let spelling = matches!(known, Known::Is(_)).then(|| slot.type_name()).flatten();
-        params.push(Param { name: None, spelling, ty, unknown });
+        params.push(Param { name: None, spelling, ty, is_reference: false, unknown });
     }
     Ok(params)
 }

@@ -71,6 +71,8 @@ pub(crate) struct Param {
     /// The type as the source spells it, where that is known.
     pub spelling: Option<String>,
     pub ty: Type,
+    /// Known only of a launcher's.
+    pub is_reference: bool,
     /// What an image does not tell about the type, or why Rust cannot hand it to a launcher.
     pub unknown: Option<&'static str>,
 }

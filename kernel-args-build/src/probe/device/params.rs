@@ -59,7 +59,13 @@ impl Report {
                 ty = bytes("it is passed with another size or alignment than its type has");
             }
             let spelling = Some(param.listed.spelling.clone());
-            params.push(Param { name: param.listed.name.clone(), spelling, ty, unknown: None });
+            params.push(Param {
+                name: param.listed.name.clone(),
+                spelling,
+                ty,
+                is_reference: false,
+                unknown: None,
+            });
         }
         Ok(Some(params))
     }

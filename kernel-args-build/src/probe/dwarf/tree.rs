@@ -191,6 +191,10 @@ impl Entry {
         )
     }
 
+    pub fn is_reference(&self) -> bool {
+        self.is_pointer() && self.tag != gimli::DW_TAG_pointer_type
+    }
+
     /// Whether it is a pointer or a reference.
     pub fn is_pointer(&self) -> bool {
         use gimli::{DW_TAG_pointer_type, DW_TAG_reference_type, DW_TAG_rvalue_reference_type};

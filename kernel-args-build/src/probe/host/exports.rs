@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::facts::{facts, is_plain_data};
+use super::facts::{facts, is_aligned_pair, is_plain_data};
 use super::sections::{self, Contents};
 use super::spelling::spell;
 use crate::error::{Error, Result, bail};
@@ -12,6 +12,7 @@ use crate::probe::dwarf::{Id, Reader, Tree};
 
 const BY_REFERENCE: &str = "C++ passes it by a hidden reference, since it has a copy constructor, \
                             a destructor or virtual functions";
+const ALIGNED_PAIR: &str = "its member that is aligned to 16 moves it to other registers on ARM";
 
 pub(crate) struct Exports {
     tree: Tree,
@@ -75,8 +76,19 @@ impl Exports {
             if read.find(&reader.definitions, is_unknown).is_some() {
                 bail!("`{context}` has the type `{spelling}`, which Rust cannot mirror");
             }
-            let unknown = ty.filter(|&ty| !is_plain_data(tree, ty)).map(|_| BY_REFERENCE);
-            Ok(Param { name: label.cloned(), spelling: Some(spelling), ty: read, unknown })
+            let unknown = match ty {
+                Some(ty) if !is_plain_data(tree, ty) => Some(BY_REFERENCE),
+                Some(ty) if is_aligned_pair(tree, ty) => Some(ALIGNED_PAIR),
+                _ => None,
+            };
+            let is_reference = ty.is_some_and(|ty| tree[tree.bare(ty)].is_reference());
+            Ok(Param {
+                name: label.cloned(),
+                spelling: Some(spelling),
+                ty: read,
+                is_reference,
+                unknown,
+            })
         };
         let params = tree.children(id, gimli::DW_TAG_formal_parameter).enumerate();
         let params = params.map(|(index, param)| {

@@ -63,7 +63,7 @@ fn alignment(tree: &Tree, id: Id) -> usize {
     }
     let (mut largest, mut limit) = (1, 1 << entry.size.max(1).trailing_zeros());
     for member in tree.all_children(id).filter(|it| it.is_member()) {
-        let align = member.align.or_else(|| Some(alignment(tree, member.ty?))).unwrap_or(1);
+        let align = member_alignment(tree, member);
         let offset = member.number.unwrap_or(0) as usize;
         largest = largest.max(align);
         if !offset.is_multiple_of(align) {
@@ -71,6 +71,17 @@ fn alignment(tree: &Tree, id: Id) -> usize {
         }
     }
     largest.min(limit)
+}
+
+/// Whether it fills two registers, and has its alignment from a member.
+pub(super) fn is_aligned_pair(tree: &Tree, id: Id) -> bool {
+    let id = tree.bare(id);
+    let mut members = tree.all_children(id).filter(|it| it.is_member());
+    tree[id].size == 16 && members.any(|it| member_alignment(tree, it) == 16)
+}
+
+fn member_alignment(tree: &Tree, member: &Entry) -> usize {
+    member.align.or_else(|| Some(alignment(tree, member.ty?))).unwrap_or(1)
 }
 
 /// Whether C++ passes a value of this type as C would.
@@ -86,11 +97,7 @@ pub(super) fn is_plain_data(tree: &Tree, id: Id) -> bool {
     let own_name = entry.name.as_deref().and_then(|name| name.split('<').next());
     let is_copy = |function: &Entry| {
         let params = tree.children(function.id, gimli::DW_TAG_formal_parameter);
-        let is_own = |ty: &Entry| {
-            ty.is_pointer()
-                && ty.tag != gimli::DW_TAG_pointer_type
-                && ty.ty.is_some_and(|to| tree.bare(to) == id)
-        };
+        let is_own = |ty: &Entry| ty.is_reference() && ty.ty.is_some_and(|to| tree.bare(to) == id);
         function.name.as_deref() == own_name
             && params.filter_map(|it| it.ty).nth(1).is_some_and(|ty| is_own(&tree[tree.bare(ty)]))
     };

@@ -12,7 +12,7 @@ pub(super) fn spell(tree: &Tree, id: Option<Id>) -> String {
     };
     match entry.tag {
         gimli::DW_TAG_pointer_type => inner() + "*",
-        _ if entry.is_pointer() => inner() + "&",
+        _ if entry.is_reference() => inner() + "&",
         gimli::DW_TAG_const_type => qualify("const"),
         gimli::DW_TAG_volatile_type => qualify("volatile"),
         gimli::DW_TAG_restrict_type => inner() + " __restrict__",
