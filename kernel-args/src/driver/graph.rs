@@ -3,7 +3,7 @@
 use std::ptr::null;
 
 use super::api::call;
-use super::captured::CapturedKernel;
+use super::captured_kernel::CapturedKernel;
 use super::context::Current;
 use super::copy_kernel::CopyKernel;
 use super::function::Function;

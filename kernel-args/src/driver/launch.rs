@@ -6,10 +6,9 @@ use std::ptr::{null, without_provenance};
 use smallvec::SmallVec;
 
 use super::api::call;
-use super::captured::CapturedKernel;
 use super::function::Function;
 use super::stream::Stream;
-use super::sys::{Attribute, Geometry, KernelNodeParams, LaunchConfig, Pointers};
+use super::sys::{Attribute, Geometry, LaunchConfig, Pointers};
 use crate::Result;
 
 // From `CUlaunchAttributeID`.
@@ -151,28 +150,5 @@ impl Function {
         } else {
             with_extra(params, |extra| launch(null(), extra))
         }
-    }
-}
-
-impl CapturedKernel<'_> {
-    /// # Safety
-    ///
-    /// Running it is sound.
-    pub(super) unsafe fn launch(self, on: Stream<'_>) -> Result<()> {
-        self.with_node(on.current.context(), |node| {
-            let KernelNodeParams { function, geometry, pointers, extra } = *node;
-            let Geometry { grid: [gx, gy, gz], block: [bx, by, bz], shared_memory } = geometry;
-            let (attributes, count) = (self.attributes.as_ptr(), self.attributes.len() as u32);
-            let config = LaunchConfig { geometry, stream: on.handle, attributes, count };
-            // SAFETY: the driver copies the lists during the call, and running it is sound.
-            unsafe {
-                match count {
-                    0 => call! { on, cuLaunchKernel(
-                        function, gx, gy, gz, bx, by, bz, shared_memory, on.handle, pointers, extra
-                    ) },
-                    _ => call!(on, cuLaunchKernelEx(&config, function, pointers, extra)),
-                }
-            }
-        })
     }
 }

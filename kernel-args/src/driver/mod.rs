@@ -9,6 +9,7 @@
 mod api;
 mod capture;
 mod captured;
+mod captured_kernel;
 mod context;
 mod copy_kernel;
 pub(crate) mod deferred;
@@ -38,7 +39,8 @@ mod virtual_memory;
 
 pub(crate) use api::ContextId;
 pub(crate) use capture::Capture;
-pub(crate) use captured::{Captured, CapturedKernel, CapturedNode};
+pub(crate) use captured::{Captured, CapturedNode};
+pub(crate) use captured_kernel::CapturedKernel;
 pub(crate) use context::{Context, Current, make_current};
 pub(crate) use copy_kernel::CopyKernel;
 pub(crate) use deferred_value::Deferred;

@@ -11,7 +11,8 @@ use foldhash::fast::FixedState;
 use smallvec::{SmallVec, smallvec};
 
 use super::api::call;
-use super::captured::{Captured, CapturedNode, KernelNode, Params};
+use super::captured::{Captured, CapturedNode};
+use super::captured_kernel::{KernelNode, Params};
 use super::context::Current;
 use super::function::params_of;
 use super::launch::bytes_in_extra;

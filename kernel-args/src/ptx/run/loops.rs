@@ -5,7 +5,7 @@
 //! started with has grown by just its stride at the end, then by induction that holds for all those
 //! trips. A first pass guesses the strides. A value that breaks its guess is unknown in the next.
 
-use super::thread::Run;
+use super::machine::Machine;
 use super::value::{Value, typed};
 use crate::ptx::body::{Class, Register, Type};
 use crate::ptx::compile::{Op, Step};
@@ -72,17 +72,17 @@ pub(super) struct Trip {
 }
 
 impl Trip {
-    /// Moves a run at the `start` of a loop on to the last trip that is like the next.
-    pub fn skip(&mut self, run: &mut Run, start: usize) -> bool {
-        self.guesses.resize(run.registers.len(), None);
-        self.values.resize(run.registers.len(), None);
-        self.visits.resize(run.program.blocks.len(), 0);
+    /// Moves a machine at the `start` of a loop on to the last trip that is like the next.
+    pub fn skip(&mut self, machine: &mut Machine, start: usize) -> bool {
+        self.guesses.resize(machine.registers.len(), None);
+        self.values.resize(machine.registers.len(), None);
+        self.visits.resize(machine.program.blocks.len(), 0);
         let skipped =
-            self.settle(run, start).filter(|&least| (least..u64::MAX).contains(&self.trips));
+            self.settle(machine, start).filter(|&least| (least..u64::MAX).contains(&self.trips));
         if skipped.is_some() {
             for &register in &self.assigned {
                 let value = self.values[register as usize].unwrap_or(Progression::UNKNOWN);
-                run.registers[register as usize] = value.after(self.trips - 2);
+                machine.registers[register as usize] = value.after(self.trips - 2);
             }
         }
         self.read.drain(..).for_each(|register| self.guesses[register as usize] = None);
@@ -90,10 +90,10 @@ impl Trip {
     }
 
     /// Finds guesses that a trip confirms, and returns the fewest trips that are worth skipping.
-    fn settle(&mut self, run: &mut Run, start: usize) -> Option<u64> {
+    fn settle(&mut self, machine: &mut Machine, start: usize) -> Option<u64> {
         let mut least = 2;
         for pass in 0..MOST_PASSES {
-            self.pass(run, start)?;
+            self.pass(machine, start)?;
             let mut is_confirmed = true;
             for &register in &self.read {
                 let guess = self.guesses[register as usize].as_mut()?;
@@ -119,29 +119,29 @@ impl Trip {
         None
     }
 
-    /// Runs one trip, with no effect on the run. `None` if it leaves the loop.
-    fn pass(&mut self, run: &mut Run, start: usize) -> Option<()> {
+    /// Runs one trip, with no effect on the machine. `None` if it leaves the loop.
+    fn pass(&mut self, machine: &mut Machine, start: usize) -> Option<()> {
         self.assigned.drain(..).for_each(|register| self.values[register as usize] = None);
         (self.pass, self.trips) = (self.pass + 1, u64::MAX);
-        let (program, mut at) = (run.program, start);
+        let (program, mut at) = (machine.program, start);
         loop {
-            let block = program.blocks.get(at).filter(|_| at >= start && !run.is_spent())?;
-            run.footprint.cost += 2 * (1 + block.steps.len());
+            let block = program.blocks.get(at).filter(|_| at >= start && !machine.is_spent())?;
+            machine.footprint.cost += 2 * (1 + block.steps.len());
             for step in &program.steps[block.steps.clone()] {
                 if !matches!(step.op, Op::Access(_)) {
-                    let from = step.from.map(|register| self.get(run, register));
-                    let result = self.result(run, step, from).unwrap_or(Progression::UNKNOWN);
+                    let from = step.from.map(|register| self.get(machine, register));
+                    let result = self.result(machine, step, from).unwrap_or(Progression::UNKNOWN);
                     self.set(step.to, result);
                 }
             }
             // An inner loop is left as if its branch were unknown.
             let is_new = std::mem::replace(&mut self.visits[at], self.pass) != self.pass;
-            let predicate = self.get(run, block.predicate);
+            let predicate = self.get(machine, block.predicate);
             at = match predicate.first.truth().filter(|_| is_new && predicate.stride == 0) {
                 Some(truth) => block.next[usize::from(truth)],
                 None => {
                     block.forgotten.iter().for_each(|&it| self.set(it, Progression::UNKNOWN));
-                    run.footprint.cost += block.forgotten.len() / 4;
+                    machine.footprint.cost += block.forgotten.len() / 4;
                     block.join
                 }
             };
@@ -151,11 +151,11 @@ impl Trip {
         }
     }
 
-    fn get(&mut self, run: &Run, register: Register) -> Progression {
+    fn get(&mut self, machine: &Machine, register: Register) -> Progression {
         self.values[register as usize].unwrap_or_else(|| {
             *self.guesses[register as usize].get_or_insert_with(|| {
                 self.read.push(register);
-                Progression::fixed(run.registers[register as usize])
+                Progression::fixed(machine.registers[register as usize])
             })
         })
     }
@@ -166,8 +166,13 @@ impl Trip {
         }
     }
 
-    fn result(&mut self, run: &Run, step: &Step, from: [Progression; 3]) -> Option<Progression> {
-        let (first, [a, b, c]) = (run.result(step, from.map(|it| it.first)), from);
+    fn result(
+        &mut self,
+        machine: &Machine,
+        step: &Step,
+        from: [Progression; 3],
+    ) -> Option<Progression> {
+        let (first, [a, b, c]) = (machine.result(step, from.map(|it| it.first)), from);
         if first == Value::Unknown || from.iter().all(|it| it.stride == 0) {
             return Some(Progression { first, stride: 0, width: step.width });
         }
@@ -204,6 +209,10 @@ impl Trip {
         if must_not_wrap {
             self.trips = self.trips.min(a.in_type(step.ty)?.2).min(b.in_type(step.ty)?.2);
         }
-        Some(Progression::through(first, run.result(step, from.map(|it| it.after(1))), step.width))
+        Some(Progression::through(
+            first,
+            machine.result(step, from.map(|it| it.after(1))),
+            step.width,
+        ))
     }
 }

@@ -6,6 +6,7 @@
 
 mod footprint;
 mod loops;
+mod machine;
 mod search;
 mod shape;
 mod thread;

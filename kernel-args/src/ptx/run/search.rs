@@ -22,13 +22,15 @@ impl Program {
             search.end(corner, 0);
         }
         let mut reach = 0;
-        while let Some(best) = search.run.footprint.reaches.get(reach).map(|it| it.highest.thread) {
+        while let Some(best) =
+            search.run.machine.footprint.reaches.get(reach).map(|it| it.highest.thread)
+        {
             // In a grid-stride loop, the last element falls to a thread between the first and the best.
             search.climb(best, reach);
             search.climb([0; 6], reach);
             reach += 1;
         }
-        search.run.footprint
+        search.run.machine.footprint
     }
 }
 
@@ -44,7 +46,7 @@ impl Search<'_> {
     fn end(&mut self, thread: Thread, reach: usize) -> i64 {
         let index = match self.ends.binary_search_by_key(&thread, |it| it.0) {
             Ok(index) => index,
-            Err(_) if self.run.is_spent() => return i64::MIN,
+            Err(_) if self.run.machine.is_spent() => return i64::MIN,
             Err(index) => {
                 self.ends.insert(index, (thread, self.run.thread(thread)));
                 index
