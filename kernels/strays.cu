@@ -27,4 +27,4 @@ KERNEL addresses(const uint32_t *a, const uint32_t *b, uint64_t *seen) {
     seen[1] = reinterpret_cast<uint64_t>(b);
 }
 
-KERNEL count_through(uint32_t *const *table, uint32_t *seen) { *seen = ++*table[0]; }
+KERNEL count_through(uint32_t *const *table, uint32_t *seen) { *seen += ++*table[0]; }

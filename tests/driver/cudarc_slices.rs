@@ -28,3 +28,22 @@ fn a_safe_launch_on_a_slices_own_stream_does_nothing_after_cudarcs_record() {
         assert_eq!(rig.download(&y), [4]);
     });
 }
+
+/// While one is parked, cudarc's libraries queue their work and record no event for it.
+#[test]
+fn an_error_that_cudarc_has_parked_fails_the_next_launch_on_its_slices() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let (x, mut y) = (rig.stream.clone_htod(&[1]).unwrap(), rig.upload(&[0]));
+        rig.mix(1, 0, &x, &mut y).unwrap();
+        let error =
+            cudarc::driver::DriverError(cudarc::driver::sys::CUresult::CUDA_ERROR_INVALID_VALUE);
+        rig.stream.context().record_err::<()>(Err(error));
+        assert_error(
+            rig.mix(1, 0, &x, &mut y),
+            kernel_args::ErrorKind::Driver,
+            &["made by cudarc"],
+        );
+        assert_eq!(rig.download(&y), [1]);
+    });
+}

@@ -72,7 +72,7 @@ fn an_argument_with_no_room_for_its_copy_stays_in_place() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn a_kernel_that_writes_through_a_table_of_addresses_runs_once() {
+fn a_kernel_that_writes_through_a_table_of_addresses_runs_once_and_from_zeros() {
     let rig = Rig::with(Runtime::builder().guard(true));
     let (on, one) = (&rig.stream, Launch::linear(1).block_size(1));
     for image in

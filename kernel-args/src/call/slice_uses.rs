@@ -125,7 +125,7 @@ impl<'a> SliceUses<'a> {
             self.afterwards.awaited_at = Some(*lock(&READS));
         }
         let Some((address, [read, write])) = slice.parts(self.on.cudarc) else {
-            return self.wait_through_cudarc(slice, writes);
+            return Ok(self.wait_through_cudarc(slice, writes));
         };
         self.on.wait_event(&write)?;
         if writes {
@@ -139,14 +139,14 @@ impl<'a> SliceUses<'a> {
     }
 
     #[cold]
-    fn wait_through_cudarc(&mut self, slice: &CudarcSlice<'a>, writes: bool) -> Result<u64> {
+    fn wait_through_cudarc(&mut self, slice: &CudarcSlice<'a>, writes: bool) -> u64 {
         let (address, mut guard) = slice.device_ptr(self.on.cudarc, writes);
         if let SyncOnDrop::Record(parts) = &mut guard {
             let Afterwards { reads, writes: written, .. } = &mut self.afterwards;
             let events = if writes { written } else { reads };
             events.extend(parts.take().map(|(event, _)| RawEvent::of(event)));
         }
-        self.on.current.parked_error(self.on.cudarc).map(|()| address)
+        address
     }
 
     /// cudarc waits for events from before the capture, which would spoil it. So a stream outside
@@ -172,7 +172,7 @@ impl<'a> SliceUses<'a> {
     /// Completes the waits for the slices' earlier uses.
     #[inline]
     fn wait(&mut self) -> Result<()> {
-        let (on, Afterwards { writes, homes, .. }) = (*self.on, &mut self.afterwards);
+        let (on, Afterwards { reads, writes, homes, .. }) = (*self.on, &mut self.afterwards);
         // A capture cannot wait for outside work, so the host does.
         let wait = |event: &RawEvent| match self.capturing {
             true => event.synchronize(&Relaxed::enter()?),
@@ -184,6 +184,10 @@ impl<'a> SliceUses<'a> {
             if recorded { wait(&event) } else { Err(home_is_capturing()) }?;
         }
         self.chained.iter().try_for_each(wait)?;
+        // After an error that it has parked, cudarc may have left out an event.
+        if !reads.is_empty() || !writes.is_empty() {
+            on.current.parked_error(self.on.cudarc)?;
+        }
         if !self.chained.is_empty() {
             writes.append(&mut self.chained);
         }

@@ -18,7 +18,7 @@ use crate::{Error, Runtime};
 ///
 /// The closure supplies every argument anew on each run, so no pointer is ever stale. Only nodes
 /// whose arguments or geometry changed are updated. A different list of kernels is launched plainly
-/// until it repeats, and then gets a graph of its own.
+/// until it is seen to repeat, and then gets a graph of its own.
 ///
 /// ```no_run
 /// # use kernel_args::*;

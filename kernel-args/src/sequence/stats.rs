@@ -26,8 +26,8 @@ pub struct SequenceStats {
     pub nodes_updated: u64,
     /// Launches that could not join a graph.
     pub direct_launches: u64,
-    /// Steps that could have joined a graph, and were queued one by one because their list had not
-    /// repeated yet.
+    /// Steps that were queued one by one because their list had not repeated yet. While short lists
+    /// keep changing, most runs are not recorded, and all their launches count here.
     pub plain_launches: u64,
     /// Library calls that were captured: each plain one, and a cached one with new arguments. The
     /// first call from each place is not captured, and counts neither here nor as direct.

@@ -20,6 +20,9 @@ const POINTED_AT: (&str, &str) = ("a bare address among the parameters points in
 const NO_ROOM: (&str, &str) =
     ("the device has no room for a copy of it", "the device has no room for its copies");
 
+const ONE_RUN: &str =
+    "only a second run could tell, and it may write memory that the guard cannot restore";
+
 /// A group in its mapping.
 struct Moved {
     group: Group,
@@ -191,6 +194,12 @@ impl Guarded<'_, '_> {
     /// until the stream has run what this queues, which it has if this succeeds.
     unsafe fn run(&mut self) -> Result<()> {
         let mut outputs = self.host_outputs();
+        let can_run_again = !outputs.is_empty() && self.can_run_again()?;
+        // The only run must start from zeros if the kernel may add to them.
+        for output in outputs.extract_if(.., |it| !can_run_again && self.may_read(it.index)) {
+            let field = self.call.argument(&self.call.pointers[output.index]);
+            self.warn(format!("{field} is not checked for unwritten elements: {ONE_RUN}"));
+        }
         loop {
             // SAFETY: all of them need what this function does.
             let (mut findings, verdicts) = unsafe {
@@ -212,7 +221,7 @@ impl Guarded<'_, '_> {
             if !findings.is_empty() {
                 return Err(report::findings(&findings));
             }
-            if !outputs.is_empty() && self.can_run_again()? {
+            if !outputs.is_empty() && can_run_again {
                 // The result that counts starts from zeros, as it does without the guard.
                 if suspects.is_empty() {
                     outputs.clear();
@@ -221,10 +230,7 @@ impl Guarded<'_, '_> {
             }
             for index in suspects {
                 let field = self.call.argument(&self.call.pointers[index]);
-                self.warn(format!(
-                    "{field} may have unwritten elements. Only a second run could tell, \
-                     and the kernel may write memory that the guard cannot restore"
-                ));
+                self.warn(format!("{field} may have unwritten elements: {ONE_RUN}"));
             }
             // SAFETY: it needs what this function does.
             return unsafe { self.copy_back() };
@@ -245,6 +251,14 @@ impl Guarded<'_, '_> {
             })
         };
         self.members().filter_map(output).collect()
+    }
+
+    /// Whether it may read through the pointer with this index, for all that its PTX tells.
+    fn may_read(&self, index: usize) -> bool {
+        let Callee::Kernel(kernel, _) = self.call.callee else { return true };
+        let offset = self.call.pointers[index].offset;
+        let param = kernel.offsets.partition_point(|&start| start <= offset) - 1;
+        kernel.effects().is_none_or(|it| it.word(param, offset - kernel.offsets[param]).access.read)
     }
 
     /// Whether the kernel writes nothing but the copies, as far as can be told.

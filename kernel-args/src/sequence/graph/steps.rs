@@ -153,7 +153,8 @@ impl Plan {
         self.steps.list.push(Step::Fill { to, value, bytes });
     }
 
-    /// A kernel may make the copy if it `is_ordinary`: within this GPU, and not to a variable.
+    /// A kernel may make the copy if it `is_ordinary`: on memory of our pools, which any kernel
+    /// can reach, and which no constant cache holds.
     pub fn push_copy(&mut self, to: u64, from: u64, bytes: usize, is_ordinary: bool) {
         let by_kernel =
             is_ordinary && bytes <= LARGEST_KERNEL_COPY && self.steps.copy_kernel.is_some();
