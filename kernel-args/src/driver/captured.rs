@@ -51,10 +51,12 @@ impl Current<'_> {
 }
 
 impl Captured {
-    /// Replaces the last capture, whose launches have ended: the driver destroys the graph of one
-    /// that is spoiled. Says `false` if `queue` has done that. The capture is thread-local, so
-    /// `cuMemAlloc` and `cuMemFree` do it too: a relaxed one would let them run ahead of the work.
-    /// `queue` does not unwind.
+    /// Captures `queue`, which does not unwind, and says `false` if that has spoiled the capture. It
+    /// is thread-local, so `cuMemAlloc` and `cuMemFree` spoil it: a relaxed one would let them run
+    /// ahead of the work.
+    ///
+    /// The driver destroys the graph of a spoiled capture, with the user objects of earlier ones. So
+    /// call this only once their launches have ended.
     pub fn record(&mut self, on: Stream<'_>, queue: impl FnOnce()) -> Result<bool> {
         const THREAD_LOCAL: c_int = 1;
         self.nodes.clear();
