@@ -267,5 +267,6 @@ fn a_cooperative_kernel_of_a_library_joins_the_graph() {
         Mix::model(k, &[0], &mut expected);
     }
     assert_eq!(y.to_vec(on).unwrap(), expected);
-    assert!(under_guard() || sequence.stats().nodes_updated == 4);
+    let SequenceStats { direct_library_calls, graphs_launched, .. } = sequence.stats();
+    assert!(under_guard() || direct_library_calls == 0 && graphs_launched > 0);
 }
