@@ -1,7 +1,7 @@
 //! Which launches are checked against PTX, and what that costs.
 
-use kernel_args::{ErrorKind, Runtime};
-use support::kernels::BASICS;
+use kernel_args::{ErrorKind, Launch, Runtime};
+use support::kernels::{BASICS, Mix};
 
 use crate::harness::*;
 
@@ -18,6 +18,24 @@ fn a_warm_launch_allocates_nothing_and_a_refused_one_calls_nothing() {
         let calls =
             fake::calls(|| assert_error(rig.mix(3, 0, &x, &mut y), ErrorKind::Footprint, &[]));
         assert_eq!(calls.0, [""; 0]);
+    });
+}
+
+#[test]
+fn a_launch_that_has_passed_vouches_for_none_that_differs() {
+    on_current_driver(|driver| {
+        let rig = Rig::new(Runtime::new(driver.ordinal()).unwrap(), PTX);
+        let (x, mut y) = (rig.upload(&[1; 8]), rig.upload(&[0; 8]));
+        let mut mix = |n, [blocks, threads]: [usize; 2], len| {
+            let args = Mix::new(n, 0, x.slice(..len).unwrap(), &mut y);
+            launch(&rig.mix, &rig.stream, Launch::new([blocks], [threads]), args)
+        };
+        for (n, geometry, len) in [(4, [2, 2], 3), (5, [3, 2], 4), (5, [2, 3], 4)] {
+            for _ in 0..3 {
+                mix(4, geometry, 4).and(mix(n, [2, 2], 4)).unwrap();
+            }
+            assert_error(mix(n, geometry, len), ErrorKind::Footprint, &["field `x`"]);
+        }
     });
 }
 

@@ -99,28 +99,37 @@ impl<'a> CudarcSlice<'a> {
         if !self.is_tracked() {
             return self.untracked_address();
         }
-        if let Ok(Some(layout)) = ViewLayout::get(self.context()) {
-            return match self {
-                Self::Shared(view) => layout.address(view),
-                Self::Exclusive(view) => layout.address(&view.as_view()),
-            };
-        }
         // Without the layout there is only cudarc's way, which makes the slice's own stream wait
         // for its last write.
-        self.untracked_address()
+        self.known_address().unwrap_or_else(|| self.untracked_address())
+    }
+
+    /// The address, if the layout tells it.
+    #[inline(always)]
+    pub fn known_address(&self) -> Option<u64> {
+        let layout = ViewLayout::get(self.context()).ok()??;
+        Some(self.with_view(|view| layout.address(view)))
+    }
+
+    #[inline(always)]
+    fn with_view<R>(&self, read: impl FnOnce(&CudaView<'_, u8>) -> R) -> R {
+        let of_exclusive;
+        read(match self {
+            Self::Shared(view) => view,
+            Self::Exclusive(view) => {
+                of_exclusive = view.as_view();
+                &of_exclusive
+            }
+        })
     }
 
     /// The address, and the slice's [events](ViewLayout::events), if the layout tells them.
     #[inline(always)]
     pub fn parts(&self, stream: &CudaStream) -> Option<(u64, [RawEvent; 2])> {
         let layout = ViewLayout::get(self.context()).ok()??;
-        let of = |view: &CudaView<'_, u8>| {
+        self.with_view(|view| {
             Some((layout.address(view), layout.events(view, stream)?.map(RawEvent::of)))
-        };
-        match self {
-            Self::Shared(view) => of(view),
-            Self::Exclusive(view) => of(&view.as_view()),
-        }
+        })
     }
 
     /// The address, at no cost unless cudarc [tracks](Self::is_tracked) the slice.

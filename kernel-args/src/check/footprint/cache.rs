@@ -26,12 +26,21 @@ pub(super) fn mix(hash: u64, word: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
-#[derive(Default)]
+/// How many launches that have passed are remembered, each in the place that its hash picks.
+const PASSED: usize = 1024;
+
 pub(super) struct Cache {
+    passed: Box<[u64; PASSED]>,
     footprints: HashMap<u64, Footprint>,
     bytes: usize,
     /// The steps that may be spent. The last dry run may have overdrawn them.
     credit: isize,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self { passed: Box::new([0; PASSED]), footprints: HashMap::default(), bytes: 0, credit: 0 }
+    }
 }
 
 thread_local! {
@@ -45,10 +54,21 @@ impl Cache {
         CACHE.try_with(|cache| run(&mut *cache.try_borrow_mut().ok()?)).ok()?
     }
 
-    /// Counts a launch, and looks up the hash of its kernel and its shape.
+    /// Counts a launch, and says whether one with this hash of all its arguments has passed.
     #[inline(always)]
-    pub fn get(&mut self, hash: u64) -> Option<&Footprint> {
+    pub fn has_passed(&mut self, launch: Option<u64>) -> bool {
         self.credit = MOST_SAVED_STEPS.min(self.credit + STEPS_PER_LAUNCH);
+        launch.is_some_and(|hash| self.passed[hash as usize % PASSED] == hash)
+    }
+
+    #[inline(always)]
+    pub fn note_passed(&mut self, launch: u64) {
+        self.passed[launch as usize % PASSED] = launch;
+    }
+
+    /// Looks up the hash of a kernel and a shape.
+    #[inline(always)]
+    pub fn get(&self, hash: u64) -> Option<&Footprint> {
         self.footprints.get(&hash)
     }
 
@@ -86,7 +106,7 @@ mod tests {
     fn dry_runs(cache: &mut Cache, is_free: bool) -> usize {
         let launches = (0..200_000).map(|shape| mix(mix(1, shape >> 8), shape & 255));
         let checked = launches.filter(|&hash| {
-            assert!(cache.get(hash).is_none());
+            assert!(!cache.has_passed(None) && cache.get(hash).is_none());
             cache.add(hash, is_free, || Footprint { cost: 600, ..Footprint::default() }).is_some()
         });
         checked.count()

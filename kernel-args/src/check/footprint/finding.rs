@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
+use super::cache::mix;
 use crate::call::Pointer;
-use crate::call::args::{Encoding, Place, Source, ViewLayout};
+use crate::call::args::{Encoding, Place, Source};
 use crate::check::limits::LaunchLimits;
 use crate::driver::{Config, Geometry};
 use crate::ptx::{self, ALIGNMENT, Base, Footprint, Program, Reach, Shape, Slots, Touch};
 
 /// The contents of a larger host input do not count, since every launch would have to hash them.
 const LARGEST_TABLE: usize = 4096;
+const MOST_HASHED: usize = 256;
 
 /// A launch that has passed its other checks.
 pub(crate) struct Launched<'a> {
@@ -81,6 +83,36 @@ impl Launched<'_> {
             offsets: self.offsets,
             slots: self,
         }
+    }
+
+    /// A hash of all that a [finding](Self::finding) depends on, which is quicker to make than that
+    /// of the shape. `None` for a launch with long parameters, a cluster, or a pointer
+    /// that is not to a device buffer.
+    #[inline(always)]
+    pub fn hash(&self, seed: u64) -> Option<u64> {
+        let Geometry { grid, block, shared_memory } = self.config.geometry;
+        if self.params.len() > MOST_HASHED || self.config.attributes.cluster.is_some() {
+            return None;
+        }
+        // A block's sides have 11 bits at most, and the last two of a grid 16.
+        let pack = |[x, y, z]: [u32; 3]| u64::from(x) | u64::from(y) << 32 | u64::from(z) << 48;
+        let mut hash = mix(mix(seed, pack(grid)), pack(block) ^ u64::from(shared_memory) << 11);
+        let (words, rest) = self.params.as_chunks();
+        hash = words.iter().fold(hash, |hash, &word| mix(hash, u64::from_ne_bytes(word)));
+        hash = mix(hash, rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+        for &Pointer { source, encoding, offset } in self.pointers {
+            let address = match &source.place {
+                _ if encoding.is_some() => return None,
+                Place::Ours(region) => region.address,
+                Place::Cudarc(slice) => slice.known_address()?,
+                _ => return None,
+            };
+            let low_bits = address % u64::from(ALIGNMENT);
+            let details =
+                (offset as u64) << 8 | low_bits << 1 | u64::from(source.direction.writes());
+            hash = mix(hash, source.bytes as u64 ^ details << 47);
+        }
+        Some(hash)
     }
 
     /// The first access that does not suit the arguments.
@@ -190,9 +222,7 @@ fn address_of(source: &Source<'_>, align: u8) -> Option<u64> {
         _ if align.trailing_zeros() <= source.align_log2.into() => Some(0),
         Place::Ours(region) => Some(region.address),
         Place::Address { address, .. } => Some(*address),
-        Place::Cudarc(slice) => {
-            matches!(ViewLayout::get(slice.context()), Ok(Some(_))).then(|| slice.address())
-        }
+        Place::Cudarc(slice) => slice.known_address(),
         // What gets its address at launch is aligned for any access.
         _ => Some(0),
     }

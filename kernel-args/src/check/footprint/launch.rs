@@ -36,17 +36,31 @@ fn check_with_ptx(
     params: &[u8],
     pointers: &[Pointer<'_>],
 ) -> Result<()> {
-    let Some(ptx) = &kernel.ptx else { return Ok(()) };
-    let Ok(program) = ptx.program() else { return Ok(()) };
     let launched =
         Launched { limits: &kernel.limits, config, offsets: &kernel.offsets, params, pointers };
+    let whole = launched.hash(kernel.watch.seed);
+    if Cache::with(|cache| Some(cache.has_passed(whole))) == Some(true) {
+        return Ok(());
+    }
+    check_shape(kernel, &launched, whole)
+}
+
+/// `whole` is the [hash](Launched::hash) of the launch.
+#[inline(never)]
+fn check_shape(kernel: &LoadedKernel, launched: &Launched, whole: Option<u64>) -> Result<()> {
+    let Some(ptx) = &kernel.ptx else { return Ok(()) };
+    let Ok(program) = ptx.program() else { return Ok(()) };
     let mut hash = kernel.watch.seed;
     launched.shape().key(program, |word| hash = mix(hash, word));
-    let suspect = Cache::with(|cache| match cache.get(hash) {
-        Some(footprint) => launched.finding(program, footprint).map(|finding| finding.base),
-        None => new_shape(kernel, cache, hash, program, &launched),
+    let suspect = Cache::with(|cache| {
+        let Some(footprint) = cache.get(hash) else {
+            return new_shape(kernel, cache, hash, program, launched);
+        };
+        let suspect = launched.finding(program, footprint).map(|finding| finding.base);
+        whole.filter(|_| suspect.is_none()).inspect(|&whole| cache.note_passed(whole));
+        suspect
     });
-    suspect.map_or(Ok(()), |base| report(kernel, ptx, program, &launched, base))
+    suspect.map_or(Ok(()), |base| report(kernel, ptx, program, launched, base))
 }
 
 /// Returns the base of a finding, if the shape gets a dry run.

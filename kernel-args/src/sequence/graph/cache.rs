@@ -18,7 +18,7 @@ pub(crate) const RUNS_KEPT: u64 = 32;
 // Steps earn credit and building a graph spends it, so that building cannot make a sequence much
 // slower than plain launches. The unit is a twentieth of a plain launch's time. A step that is
 // launched plainly earns 1, which allows 5% of overhead, and a replayed step earns the half launch
-// that it saved. Launching a graph takes as long as 2 launches. Building one, launching it for the
+// that it saved. A list too short to gain earns nothing. Launching a graph takes as long as 2 launches. Building one, launching it for the
 // first time and destroying it takes as long as 2.5 for each node, and 60 more.
 const EARNED_PLAINLY: i64 = 1;
 const EARNED_BY_REPLAY: i64 = 10;
@@ -171,7 +171,9 @@ impl GraphCache {
     ) -> Result<Option<&Executable>> {
         let count = plan.len() as i64;
         let gain = EARNED_BY_REPLAY * count - COST_OF_REPLAY;
-        self.credit = MOST_CREDIT.min(self.credit + EARNED_PLAINLY * count);
+        if gain > 0 {
+            self.credit = MOST_CREDIT.min(self.credit + EARNED_PLAINLY * count);
+        }
         if build == Build::Never {
             return Ok(None);
         }

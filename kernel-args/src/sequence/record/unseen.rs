@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::call::args::{Direction, Encoding, Place};
-use crate::call::{ADDRESSES, BARE, Call, Callee, Pointer};
+use crate::call::{ADDRESSES, BARE, Call, Callee, LibraryCall, Pointer};
 use crate::driver::{Current, UserStream};
 use crate::kernel::reach::Typed;
 use crate::ptx::Follows;
@@ -25,36 +25,47 @@ pub(super) fn unseen_memory(call: &Call<'_>, on: UserStream<'_>) -> Result<Optio
             _ => may_hold_addresses |= source.may_hold_addresses,
         }
     }
-    let mut is_bare = Ok(false);
-    let mut look_at = |suspect| {
-        if let Ok(false) = is_bare {
-            is_bare = call.is_bare_address(suspect, current);
-        }
-    };
     let follows = match call.callee {
         Callee::Kernel(kernel, _) if !kernel.reach.has_image => return Ok(Some(NO_IMAGE)),
         Callee::Kernel(kernel, _) => {
             let effects = kernel.effects();
             let words = kernel.reach.words(effects);
-            words.suspects.iter().copied().for_each(&mut look_at);
+            for &suspect in &words.suspects {
+                if call.is_bare_address(suspect, current)? {
+                    return Ok(Some(BARE));
+                }
+            }
             let is_own_table = |&offset: &usize| has_bytes(call, offset) && !is_list(call, offset);
             // PTX that cannot be read may do anything.
             let follows_any = |_| effects.is_none_or(|it| it.follows == Follows::Anything);
             kernel.ptx.as_ref().map(|ptx| follows_any(ptx) || words.lists.iter().any(is_own_table))
         }
-        Callee::Library(library) => {
-            for param in library.layout.params().iter().filter(|it| it.may_be_bare_address()) {
-                Typed::field((param, &param.offset())).suspects(&mut look_at);
-            }
-            None
+        Callee::Library(library) if library_has_bare_address(call, library, current)? => {
+            return Ok(Some(BARE));
         }
+        Callee::Library(_) => None,
         Callee::Zero | Callee::Copy => Some(false),
     };
     Ok(match follows {
-        _ if is_bare? => Some(BARE),
         Some(follows) => follows.then_some(FOLLOWS),
         None => (may_hold_addresses && holds_addresses(call, current)?).then_some(MAY_HOLD),
     })
+}
+
+fn library_has_bare_address(
+    call: &Call<'_>,
+    library: &LibraryCall<'_>,
+    current: Current<'_>,
+) -> Result<bool> {
+    let mut is_bare = Ok(false);
+    for param in library.layout.params().iter().filter(|it| it.may_be_bare_address()) {
+        Typed::field((param, &param.offset())).suspects(&mut |suspect| {
+            if let Ok(false) = is_bare {
+                is_bare = call.is_bare_address(suspect, current);
+            }
+        });
+    }
+    is_bare
 }
 
 fn has_bytes(call: &Call<'_>, offset: usize) -> bool {
