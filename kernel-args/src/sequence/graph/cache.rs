@@ -18,8 +18,9 @@ pub(crate) const RUNS_KEPT: u64 = 32;
 // Steps earn credit and building a graph spends it, so that building cannot make a sequence much
 // slower than plain launches. The unit is a twentieth of a plain launch's time. A step that is
 // launched plainly earns 1, which allows 5% of overhead, and a replayed step earns the half launch
-// that it saved. A list too short to gain earns nothing. Launching a graph takes as long as 2 launches. Building one, launching it for the
-// first time and destroying it takes as long as 2.5 for each node, and 60 more.
+// that it saved. A list too short to gain earns nothing. Launching a graph takes as long as 2
+// launches. Building one, launching it for the first time and destroying it takes as long as 2.5
+// for each node, and 60 more.
 const EARNED_PLAINLY: i64 = 1;
 const EARNED_BY_REPLAY: i64 = 10;
 const COST_OF_REPLAY: i64 = 40;
