@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::files::File;
 use crate::nvcc::{
     Capability, Compiler, Entry, Symbols, Toolchain, UNIT, fingerprint, host, in_parallel,
-    included_files, instances, read_output,
+    included_files, instances, read_output, read_text,
 };
 use crate::probe::{self, Probe, RealBuild, Report};
 
@@ -54,6 +54,7 @@ pub(crate) fn compile(
     })?;
 
     let (mut parts, mut reports) = (entry.into_iter().skip(1), reports.into_iter());
+    let text = |part: Vec<u8>| String::from_utf8_lossy(&part).into_owned();
     let instances = text(parts.next().unwrap_or_default());
     let image = parts.next().unwrap_or_default();
     let mut next = || text(parts.next().unwrap_or_default());
@@ -92,7 +93,7 @@ impl Source<'_> {
             instances,
             [&output[..], &self.tools.targets.starting_with(on)].concat(),
         )?;
-        read_output(&folder, "unit.ii").map(text)
+        read_text(&folder, "unit.ii")
     }
 
     /// Whether the source gives the text that the entry was compiled from. Unlike a list of the
@@ -127,8 +128,7 @@ impl Source<'_> {
                 1 => UNIT.to_owned(),
                 _ => format!("{UNIT}.compute_{capability}"),
             };
-            let read =
-                |extension| read_output(&image_folder, &format!("{stem}.{extension}")).map(text);
+            let read = |extension| read_text(&image_folder, &format!("{stem}.{extension}"));
             let real = RealBuild {
                 capability,
                 is_relocatable: *is_relocatable,
@@ -152,9 +152,4 @@ impl Source<'_> {
         entry.extend(texts.into_iter().map(Vec::from));
         Ok((entry, reports))
     }
-}
-
-fn text(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes)
-        .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into_owned())
 }

@@ -103,7 +103,10 @@ impl<'a> Lowering<'a, '_> {
             let (first, second) = (labels[first], labels[second]);
             bail!("both `{first}` and `{second}` are streams: choose the caller's with `stream`");
         }
-        let is_indirect = |&index: &usize| matches!(launcher.params[index].ty.without_aliases(), Type::Pointer { to, .. } if to.is_stream());
+        let is_indirect = |&index: &usize| match launcher.params[index].ty.without_aliases() {
+            Type::Pointer { to, .. } => to.is_stream(),
+            _ => false,
+        };
         if let Some(index) = all.clone().find(is_indirect).filter(|_| streams.is_empty()) {
             bail!("`{}` points or refers to a stream: take the stream by value", labels[index]);
         }

@@ -216,6 +216,11 @@ impl Type {
             if matches!(to.without_aliases(), Self::Defined(name) if name == "CUstream_st"))
     }
 
+    /// Whether no Rust type can stand for it, not even as bytes.
+    pub fn has_no_mirror(&self) -> bool {
+        matches!(self, Self::LongDouble | Self::Unknown)
+    }
+
     /// What is left of it without arrays and plain structs, each with its offset.
     pub fn leaves<'a>(&'a self, definitions: &'a Definitions) -> Vec<(usize, &'a Self)> {
         let of_item = |(start, item): (usize, &'a Self)| match item {

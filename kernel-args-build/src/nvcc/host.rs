@@ -8,7 +8,7 @@ use super::functions::c_functions;
 use super::jobs::in_parallel;
 use super::plan::values;
 use super::preprocessed::{fingerprint, included_files};
-use super::run::{Compiler, UNIT, path_text, read_output, words};
+use super::run::{Compiler, UNIT, path_text, read_output, read_text, words};
 use super::target::Targets;
 use super::toolchain::Toolchain;
 use crate::error::{Error, Result, bail};
@@ -72,7 +72,7 @@ impl HostPlan {
         let folder = folder.join(format!("preprocess-{}", output_of(pass)));
         let unit = (&*format!("{UNIT}.cu"), &*include(source)?.into_bytes());
         tools.compiler.run_step(&folder, &[unit], pass, &self.search_path)?;
-        text_of(&folder, output_of(pass))
+        read_text(&folder, output_of(pass))
     }
 
     /// The folders and the names of the libraries that nvcc would link, the user's among them.
@@ -103,10 +103,6 @@ pub(crate) fn include(source: &Path) -> Result<String> {
     Ok(format!("#include \"{}\"\n", path_text(source)?))
 }
 
-fn text_of(folder: &Path, name: &str) -> Result<String> {
-    read_output(folder, name).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-}
-
 pub(crate) fn object(
     tools: &Toolchain,
     plan: &HostPlan,
@@ -126,7 +122,7 @@ pub(crate) fn object(
         let warnings = compiler.run(folder, &[unit], &arguments)?.checked()?;
         let (mut hashes, mut inputs) = (Vec::new(), BTreeSet::new());
         for pass in &plan.passes {
-            let text = text_of(folder, output_of(pass))?;
+            let text = read_text(folder, output_of(pass))?;
             hashes.extend(fingerprint(&text));
             inputs.extend(included_files(&text));
         }
@@ -150,7 +146,7 @@ fn kernels(folder: &Path) -> Result<String> {
         else {
             continue;
         };
-        for text in text_of(folder, &name)?.split("__cudaRegisterEntry(").skip(1) {
+        for text in read_text(folder, &name)?.split("__cudaRegisterEntry(").skip(1) {
             let symbol = split_outside_brackets(text, ",").get(2).copied().unwrap_or_default();
             symbols.extend([symbol.trim(), "\n"]);
         }

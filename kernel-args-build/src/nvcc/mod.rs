@@ -21,7 +21,7 @@ pub(crate) use host::Object;
 pub(crate) use jobs::in_parallel;
 pub(crate) use link::{Linked, link};
 pub(crate) use preprocessed::{fingerprint, included_files};
-pub(crate) use run::{Compiler, Options, UNIT, UTF_16, path_text, read_output};
+pub(crate) use run::{Compiler, Options, UNIT, UTF_16, path_text, read_output, read_text};
 pub(crate) use symbols::{Symbols, why_unlinked};
 pub use target::Format;
 pub(crate) use target::{Capability, Targets};

@@ -258,6 +258,10 @@ pub(crate) fn read_output(folder: &Path, name: &str) -> Result<Vec<u8>> {
     fs::read(&path).map_err(Error::io(&path))
 }
 
+pub(crate) fn read_text(folder: &Path, name: &str) -> Result<String> {
+    read_output(folder, name).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
 /// Splits at the spaces outside double quotes, as nvcc does.
 pub(super) fn words(text: &str) -> Vec<String> {
     let (mut words, mut is_quoted) = (vec![String::new()], false);

@@ -74,7 +74,6 @@ impl Report {
     pub(in crate::probe) fn variable(&self, reader: &mut Reader, symbol: &str) -> Option<Type> {
         let name = declaration(symbol);
         let ty = reader.complete(*self.variables.get(symbol)?, &name, &name);
-        let is_unusable = |ty: &Type| matches!(ty, Type::LongDouble | Type::Unknown);
-        ty.find(&reader.definitions, is_unusable).is_none().then_some(ty)
+        ty.find(&reader.definitions, Type::has_no_mirror).is_none().then_some(ty)
     }
 }

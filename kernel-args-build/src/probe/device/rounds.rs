@@ -8,7 +8,7 @@ use super::questions::Questions;
 use super::report::{Probe, Report};
 use super::{listing, shorten};
 use crate::error::{Result, bail};
-use crate::nvcc::{Compiler, UNIT, kernels_with_defaults, read_output};
+use crate::nvcc::{Compiler, UNIT, kernels_with_defaults, read_text};
 
 /// Each round follows pointers to at least one more struct, and a template can go on for ever.
 const ROUNDS: usize = 8;
@@ -75,8 +75,7 @@ fn debug_build(
         // By this extension nvcc knows that it is preprocessed.
         let run = compiler.run(folder, &[(&format!("{UNIT}.cup"), text.as_bytes())], &arguments)?;
         if run.success {
-            let ptx = read_output(folder, &format!("{UNIT}.ptx"))?;
-            return Ok(String::from_utf8_lossy(&ptx).into_owned());
+            return read_text(folder, &format!("{UNIT}.ptx"));
         }
         if !questions.withdraw_blamed(&run.messages) {
             bail!("nvcc failed in the debug build that reads the types:\n{}", run.messages);

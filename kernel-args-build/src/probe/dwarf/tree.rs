@@ -163,6 +163,11 @@ impl Tree {
         self.aliases(id).last().unwrap_or(id)
     }
 
+    /// The entry that declares this one, which may be itself.
+    pub fn declaration(&self, id: Id) -> &Entry {
+        &self[self[id].declared_at.unwrap_or(id)]
+    }
+
     /// What the type holds or points to, under any arrays and pointers.
     pub fn target(&self, id: Id) -> Id {
         let id = self.bare(id);

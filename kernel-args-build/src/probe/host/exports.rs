@@ -29,7 +29,7 @@ impl Exports {
             ))
         })?;
         let definition = |&id: &Id| {
-            let (own, declared) = (&tree[id], &tree[tree[id].declared_at.unwrap_or(id)]);
+            let (own, declared) = (&tree[id], tree.declaration(id));
             let symbol = declared.symbol.as_deref().or(declared.name.as_deref())?;
             (declared.is_external && !own.is_declaration).then_some((symbol, id))
         };
@@ -68,12 +68,11 @@ impl Exports {
         if tree.children(id, gimli::DW_TAG_unspecified_parameters).next().is_some() {
             bail!("it takes any number of arguments");
         }
-        let (own, declared) = (&tree[id], &tree[tree[id].declared_at.unwrap_or(id)]);
+        let (own, declared) = (&tree[id], tree.declaration(id));
         let mut read = |label: Option<&String>, context: &str, ty: Option<Id>| {
             let read = ty.map_or(Type::Void, |ty| reader.complete(ty, name, context));
-            let is_unknown = |ty: &Type| matches!(ty, Type::LongDouble | Type::Unknown);
             let spelling = spell(tree, ty);
-            if read.find(&reader.definitions, is_unknown).is_some() {
+            if read.find(&reader.definitions, Type::has_no_mirror).is_some() {
                 bail!("`{context}` has the type `{spelling}`, which Rust cannot mirror");
             }
             let unknown = match ty {

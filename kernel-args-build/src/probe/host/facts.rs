@@ -33,8 +33,7 @@ pub(super) fn facts(tree: &Tree, functions: impl Iterator<Item = Id>) -> HashMap
 }
 
 pub(super) fn qualified(tree: &Tree, id: Id) -> String {
-    let scopes =
-        std::iter::successors(Some(id), |&id| tree[tree[id].declared_at.unwrap_or(id)].parent);
+    let scopes = std::iter::successors(Some(id), |&id| tree.declaration(id).parent);
     let mut names: Vec<_> = (scopes.map(|id| &tree[id]))
         .take_while(|entry| entry.tag != gimli::DW_TAG_compile_unit)
         .map(|entry| match &entry.name {
