@@ -1,10 +1,10 @@
 //! Tells an address among a call's plain values. Neither a scope nor the guard can follow one.
 
 use super::args::Encoding;
-use super::packed::Call;
-use crate::Result;
+use super::packed::{Call, Callee};
 use crate::driver::Current;
-use crate::kernel::reach::Suspect;
+use crate::kernel::reach::{Suspect, Typed};
+use crate::{Layout, Result};
 
 /// No memory is outside these addresses.
 pub(crate) const ADDRESSES: std::ops::Range<u64> = 1 << 26..1 << 57;
@@ -13,7 +13,35 @@ pub(crate) const BARE: &str = "it takes a bare address";
 
 impl Call<'_> {
     #[inline(always)]
-    pub fn is_bare_address(
+    pub fn has_bare_address(&self, current: Current<'_>) -> Result<bool> {
+        let suspects = match self.callee {
+            Callee::Kernel(kernel, _) => &kernel.words().suspects,
+            Callee::Library(library) => return self.has_bare_field(&library.layout, current),
+            Callee::Zero | Callee::Copy => return Ok(false),
+        };
+        for &suspect in suspects {
+            if self.is_bare_address(suspect, current)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    #[inline(never)]
+    fn has_bare_field(&self, layout: &Layout, current: Current<'_>) -> Result<bool> {
+        let mut is_bare = Ok(false);
+        for param in layout.params().iter().filter(|it| it.may_be_bare_address()) {
+            Typed::field((param, &param.offset())).suspects(&mut |suspect| {
+                if let Ok(false) = is_bare {
+                    is_bare = self.is_bare_address(suspect, current);
+                }
+            });
+        }
+        is_bare
+    }
+
+    #[inline(always)]
+    fn is_bare_address(
         &self,
         Suspect { offset, is_certain }: Suspect,
         current: Current<'_>,

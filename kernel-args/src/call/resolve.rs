@@ -27,7 +27,7 @@ pub(crate) fn set_address(call: &mut Call<'_>, pointer: &Pointer<'_>, address: u
 }
 
 /// The pointers that [`in_place`] has left.
-#[derive(Default, PartialEq, Eq)]
+#[derive(Default)]
 pub(crate) struct Rest {
     /// For [`slices`].
     pub has_slices: bool,
@@ -41,7 +41,7 @@ pub(crate) struct Rest {
 pub(crate) fn in_place(
     call: &mut Call<'_>,
     on: UserStream<'_>,
-    ready: impl Fn(&Region<'_>, bool) -> bool,
+    mut ready: impl FnMut(&Region<'_>, bool) -> bool,
 ) -> Result<Option<Rest>> {
     let mut rest = Rest::default();
     for pointer @ &Pointer { source, encoding, .. } in call.pointers {

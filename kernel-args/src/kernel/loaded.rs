@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::launch::Launch;
-use super::reach::{Reach, Typed};
+use super::reach::{Reach, Typed, Words};
 use crate::__private::Type;
 use crate::call::Variables;
 use crate::call::args::Direction;
@@ -132,6 +132,18 @@ impl LoadedKernel {
     /// What its PTX says that it may do. The first call reads that.
     pub fn effects(&self) -> Option<&Effects> {
         self.ptx.as_ref()?.effects()
+    }
+
+    /// Where its parameters may hold addresses.
+    #[inline]
+    pub fn words(&self) -> &Words {
+        self.reach.words(|| self.effects())
+    }
+
+    /// Whether it may read through the pointer at `offset`, for all that its PTX tells.
+    pub fn may_read(&self, offset: usize) -> bool {
+        let index = self.index_at(offset);
+        self.effects().is_none_or(|it| it.word(index, offset - self.offsets[index]).access.read)
     }
 
     /// Its module's variables, if it may use them, and how.

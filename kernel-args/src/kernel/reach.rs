@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use crate::__private::{Kind, Parts, Type};
 use crate::Param;
 use crate::image::Slot;
-use crate::ptx::Effects;
+use crate::ptx::{Effects, Follows};
 
 /// Eight bytes of the parameters that may be an address.
 #[derive(Clone, Copy)]
@@ -69,6 +69,8 @@ pub(crate) struct Words {
     pub suspects: Vec<Suspect>,
     /// The offsets of the pointers whose memory holds addresses that the kernel follows.
     pub lists: Vec<usize>,
+    /// It may follow other addresses too, for all that its PTX tells.
+    pub follows_anything: bool,
 }
 
 impl Reach {
@@ -78,9 +80,11 @@ impl Reach {
 
     /// By the kernel's `effects` where it has PTX, and else by its types.
     #[inline]
-    pub fn words(&self, effects: Option<&Effects>) -> &Words {
+    pub(super) fn words<'e>(&self, effects: impl FnOnce() -> Option<&'e Effects>) -> &Words {
         self.words.get_or_init(|| {
-            let mut words = Words::default();
+            let effects = effects();
+            let follows_anything = effects.is_none_or(|it| it.follows == Follows::Anything);
+            let mut words = Words { follows_anything, ..Words::default() };
             for (index, param) in self.params.iter().enumerate() {
                 let Some(effects) = effects else {
                     param.suspects(&mut |it| words.suspects.push(it));

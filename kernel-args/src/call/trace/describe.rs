@@ -163,10 +163,8 @@ impl<'d, 'c> Described<'d, 'c> {
     pub fn is_read(&self, pointer: &Pointer<'_>) -> bool {
         if let (Callee::Kernel(kernel, _), None) = (self.call.callee, pointer.encoding)
             && pointer.source.direction == Direction::InOut
-            && let Some(effects) = kernel.effects()
         {
-            let index = kernel.index_at(pointer.offset);
-            return effects.word(index, pointer.offset - kernel.offsets[index]).access.read;
+            return kernel.may_read(pointer.offset);
         }
         pointer.source.direction.reads()
     }

@@ -9,7 +9,6 @@ use std::sync::{Mutex, Once};
 use crate::Result;
 use crate::call::{BARE, Call, Callee};
 use crate::driver::{Current, at_exit, lock};
-use crate::kernel::reach::Typed;
 use crate::ptx::Follows;
 
 const MOST_NAMES: usize = 4;
@@ -41,24 +40,11 @@ pub(super) fn count(call: &Call<'_>, gap: Option<&'static str>) {
 
 /// How the call may reach memory that is none of its pointer arguments.
 pub(super) fn other_memory(call: &Call<'_>, current: Current<'_>) -> Result<Option<&'static str>> {
-    let (mut suspects, mut follows) = (Vec::new(), false);
-    match call.callee {
-        Callee::Kernel(kernel, _) => {
-            suspects.clone_from(&kernel.reach.words(kernel.effects()).suspects);
-            follows = kernel.effects().is_some_and(|it| it.follows != Follows::Nothing);
-        }
-        Callee::Library(library) => {
-            for param in library.layout.params() {
-                Typed::field((param, &param.offset())).suspects(&mut |it| suspects.push(it));
-            }
-        }
-        Callee::Zero | Callee::Copy => {}
+    if call.has_bare_address(current)? {
+        return Ok(Some(BARE));
     }
-    for suspect in suspects {
-        if call.is_bare_address(suspect, current)? {
-            return Ok(Some(BARE));
-        }
-    }
+    let Callee::Kernel(kernel, _) = call.callee else { return Ok(None) };
+    let follows = kernel.effects().is_some_and(|it| it.follows != Follows::Nothing);
     Ok(follows.then_some("it follows addresses that it loads"))
 }
 

@@ -256,9 +256,7 @@ impl Guarded<'_, '_> {
     /// Whether it may read through the pointer with this index, for all that its PTX tells.
     fn may_read(&self, index: usize) -> bool {
         let Callee::Kernel(kernel, _) = self.call.callee else { return true };
-        let offset = self.call.pointers[index].offset;
-        let param = kernel.offsets.partition_point(|&start| start <= offset) - 1;
-        kernel.effects().is_none_or(|it| it.word(param, offset - kernel.offsets[param]).access.read)
+        kernel.may_read(self.call.pointers[index].offset)
     }
 
     /// Whether the kernel writes nothing but the copies, as far as can be told.

@@ -195,14 +195,17 @@ impl Tracker {
     /// Call this before queueing a use.
     #[inline]
     pub fn wait(&self, waiter: Waiter<'_>, access: Access) -> Result<()> {
-        if self.is_ready_for(waiter) { Ok(()) } else { self.wait_for_others(waiter, access) }
+        let sole = Some(self.sole.load(Ordering::Acquire));
+        if sole == waiter.scope() || sole == waiter.key().map(|key| key.0) {
+            return Ok(());
+        }
+        self.wait_for_others(waiter, access)
     }
 
-    /// Whether `waiter` is known to have nothing to wait for.
+    /// Whether a step of the scope at this address is known to have nothing to wait for.
     #[inline]
-    pub fn is_ready_for(&self, waiter: Waiter<'_>) -> bool {
-        let sole = Some(self.sole.load(Ordering::Acquire));
-        sole == waiter.scope() || sole == waiter.key().map(|key| key.0)
+    pub fn is_ready_for_step(&self, stream: StreamKey, scope: usize) -> bool {
+        [scope, stream.0].contains(&self.sole.load(Ordering::Acquire))
     }
 
     #[inline(never)]

@@ -4,9 +4,9 @@ use std::sync::MutexGuard;
 
 use super::recorder::Recorder;
 use super::state::State;
-use super::unseen::unseen_memory;
+use super::unseen;
 use crate::call::args::Place;
-use crate::call::resolve::{self, Resolved, Rest};
+use crate::call::resolve::{self, Resolved};
 use crate::call::scope::{Otherwise, Scope, Went, Why};
 use crate::call::{Call, Callee, InArena, LibraryCall, Needs, Pointer};
 use crate::driver::UserStream;
@@ -79,7 +79,7 @@ impl Recorder {
 
     #[inline]
     fn record(&self, call: &mut Call<'_>, on: UserStream<'_>) -> Joined {
-        if let Some(reason) = unseen_memory(call, on)? {
+        if let Some(reason) = unseen::by_callee(call, on.current)? {
             return Ok(Err(reason));
         }
         match call.callee {
@@ -116,9 +116,13 @@ impl Recorder {
         call: &mut Call<'_>,
         on: UserStream<'_>,
     ) -> Joined<(MutexGuard<'_, State>, Option<DeviceAllocation>)> {
-        let waiter = self.waiter(on);
-        let rest = resolve::in_place(call, on, |it, _| it.allocation.tracker.is_ready_for(waiter))?;
-        if rest == Some(Rest::default()) && call.regions().count() == call.pointers.len() {
+        let (key, mut ours) = (on.key(), 0);
+        let rest = resolve::in_place(call, on, |region, _| {
+            ours += 1;
+            region.allocation.tracker.is_ready_for_step(key, self.id)
+                && unseen::in_region(region, key).is_none()
+        })?;
+        if rest.is_some() && ours == call.pointers.len() {
             return Ok(Ok((self.state(), None)));
         }
         self.resolve_all(call, on)
@@ -130,6 +134,9 @@ impl Recorder {
         call: &mut Call<'_>,
         on: UserStream<'_>,
     ) -> Joined<(MutexGuard<'_, State>, Option<DeviceAllocation>)> {
+        if let Some(reason) = unseen::by_others(call, on.key()) {
+            return Ok(Err(reason));
+        }
         let needs = Needs::of(call, InArena::Inputs)?;
         if needs.temporary_bytes > 0 && needs.copies(call) {
             return Ok(Err(ON_HOST));
@@ -179,9 +186,13 @@ impl State {
     /// Notes the memory of a call, for the step that is about to be pushed.
     #[inline(always)]
     pub(super) fn touch_all(&mut self, call: &Call<'_>, scratch: Option<&DeviceAllocation>) {
-        for (region, writes) in call.regions().filter(|(region, _)| region.bytes > 0) {
-            self.touch(region.allocation.block(), region.access(writes));
+        for Pointer { source, .. } in call.pointers {
+            if let Place::Ours(region @ Region { bytes: 1.., .. }) = &source.place {
+                self.touch(region.allocation.block(), region.access(source.direction.writes()));
+            }
         }
-        scratch.inspect(|scratch| self.touch(scratch.block(), scratch.tracker.all));
+        if let Some(scratch) = scratch {
+            self.touch(scratch.block(), scratch.tracker.all);
+        }
     }
 }

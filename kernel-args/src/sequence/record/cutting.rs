@@ -38,12 +38,16 @@ impl Cutting {
     /// Whether the part should be queued now, though the run goes on.
     #[inline]
     pub fn cuts(&mut self) -> bool {
+        self.is_long && self.part >= FIRST_PART && self.is_full()
+    }
+
+    fn is_full(&mut self) -> bool {
         let usual = USUAL_PART.min(FIRST_PART << self.full_parts.min(8));
         let limit = ((self.run - self.part) / SHARE).clamp(usual, LARGEST_PART);
         // The GPU runs the last part while the host has nothing to do, so the parts halve again.
         let left = self.expected.checked_sub(self.run - self.part).filter(|&it| it > FIRST_PART);
         let limit = left.map_or(limit, |left| limit.min(FIRST_PART.max(1 << left.ilog2() >> 1)));
-        let is_full = self.is_long && self.part >= limit;
+        let is_full = self.part >= limit;
         self.full_parts += u32::from(is_full);
         is_full
     }

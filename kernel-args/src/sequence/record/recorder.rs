@@ -19,7 +19,7 @@ pub(crate) struct Recorder {
     pub stream: Deferred<Arc<CudaStream>>,
     state: Mutex<State>,
     /// The address that stands for this scope in the marks on buffers.
-    id: usize,
+    pub(super) id: usize,
     /// In a parallel run, the pool's count of drops when it began. Otherwise `u64::MAX`.
     rotation: AtomicU64,
     /// Whether the run is [paused](super::pause) and has no step yet, and its launches meanwhile.

@@ -2,10 +2,10 @@
 
 use crate::Result;
 use crate::call::args::{Direction, Encoding, Place};
-use crate::call::{ADDRESSES, BARE, Call, Callee, LibraryCall, Pointer};
-use crate::driver::{Current, UserStream};
-use crate::kernel::reach::Typed;
-use crate::ptx::Follows;
+use crate::call::{ADDRESSES, BARE, Call, Callee, Pointer};
+use crate::driver::{Current, StreamKey};
+use crate::kernel::reach::Words;
+use crate::memory::Region;
 
 const EXPOSED: &str = "`addr` has given out the address of one of its buffers";
 const HELD: &str = "a run on another stream holds one of its slices, and gives that back first";
@@ -13,59 +13,41 @@ const NO_IMAGE: &str = "cudarc has loaded its kernel, and can reach that module'
 const FOLLOWS: &str = "its kernel follows addresses that it loads, and not from a `PointerList`";
 const MAY_HOLD: &str = "one of its buffers may hold addresses, and there is no PTX to tell";
 
-/// Says why, if so.
-#[inline]
-pub(super) fn unseen_memory(call: &Call<'_>, on: UserStream<'_>) -> Result<Option<&'static str>> {
-    let (current, mut may_hold_addresses) = (on.current, false);
-    for Pointer { source, .. } in call.pointers {
-        match source.place {
-            Place::Address { .. } => return Ok(Some(BARE)),
-            Place::Ours(region) if region.is_exposed() => return Ok(Some(EXPOSED)),
-            Place::Ours(region) if region.is_held_elsewhere(on.key()) => return Ok(Some(HELD)),
-            _ => may_hold_addresses |= source.may_hold_addresses,
-        }
+/// Says why, if the callee may find an address in a plain value, in memory or in its module.
+#[inline(always)]
+pub(super) fn by_callee(call: &Call<'_>, current: Current<'_>) -> Result<Option<&'static str>> {
+    if matches!(call.callee, Callee::Kernel(kernel, _) if !kernel.reach.has_image) {
+        return Ok(Some(NO_IMAGE));
     }
-    let follows = match call.callee {
-        Callee::Kernel(kernel, _) if !kernel.reach.has_image => return Ok(Some(NO_IMAGE)),
-        Callee::Kernel(kernel, _) => {
-            let effects = kernel.effects();
-            let words = kernel.reach.words(effects);
-            for &suspect in &words.suspects {
-                if call.is_bare_address(suspect, current)? {
-                    return Ok(Some(BARE));
-                }
-            }
+    if call.has_bare_address(current)? {
+        return Ok(Some(BARE));
+    }
+    Ok(match call.callee {
+        Callee::Kernel(kernel, _) if kernel.ptx.is_some() => {
+            let Words { follows_anything, lists, .. } = kernel.words();
             let is_own_table = |&offset: &usize| has_bytes(call, offset) && !is_list(call, offset);
-            // PTX that cannot be read may do anything.
-            let follows_any = |_| effects.is_none_or(|it| it.follows == Follows::Anything);
-            kernel.ptx.as_ref().map(|ptx| follows_any(ptx) || words.lists.iter().any(is_own_table))
+            (*follows_anything || lists.iter().any(is_own_table)).then_some(FOLLOWS)
         }
-        Callee::Library(library) if library_has_bare_address(call, library, current)? => {
-            return Ok(Some(BARE));
+        Callee::Kernel(..) | Callee::Library(_) => {
+            let may_hold = call.pointers.iter().any(|it| it.source.may_hold_addresses);
+            (may_hold && holds_addresses(call, current)?).then_some(MAY_HOLD)
         }
-        Callee::Library(_) => None,
-        Callee::Zero | Callee::Copy => Some(false),
-    };
-    Ok(match follows {
-        Some(follows) => follows.then_some(FOLLOWS),
-        None => (may_hold_addresses && holds_addresses(call, current)?).then_some(MAY_HOLD),
+        Callee::Zero | Callee::Copy => None,
     })
 }
 
-fn library_has_bare_address(
-    call: &Call<'_>,
-    library: &LibraryCall<'_>,
-    current: Current<'_>,
-) -> Result<bool> {
-    let mut is_bare = Ok(false);
-    for param in library.layout.params().iter().filter(|it| it.may_be_bare_address()) {
-        Typed::field((param, &param.offset())).suspects(&mut |suspect| {
-            if let Ok(false) = is_bare {
-                is_bare = call.is_bare_address(suspect, current);
-            }
-        });
-    }
-    is_bare
+/// Says why, if others may reach the memory of one of its pointers.
+pub(super) fn by_others(call: &Call<'_>, on: StreamKey) -> Option<&'static str> {
+    call.pointers.iter().find_map(|pointer| match &pointer.source.place {
+        Place::Address { .. } => Some(BARE),
+        Place::Ours(region) => in_region(region, on),
+        _ => None,
+    })
+}
+
+#[inline(always)]
+pub(super) fn in_region(region: &Region<'_>, on: StreamKey) -> Option<&'static str> {
+    if region.is_exposed() { Some(EXPOSED) } else { region.is_held_elsewhere(on).then_some(HELD) }
 }
 
 fn has_bytes(call: &Call<'_>, offset: usize) -> bool {
