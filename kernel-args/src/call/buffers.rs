@@ -197,7 +197,7 @@ impl Region<'_> {
         // SAFETY: it touches only the sources.
         let mut call =
             unsafe { Call::new(self.memory, (callee, Location::caller()), params, &pointers) };
-        if self.bytes == 0 { Ok(()) } else { route::choose(&mut call, on, on.is_capturing()?) }
+        if self.bytes == 0 { Ok(()) } else { route::choose(&mut call, &on, on.is_capturing()?) }
     }
 
     fn require_len<T>(self, what: &str, len: usize) -> Result<()> {

@@ -17,12 +17,12 @@ impl Call<'_> {
     #[inline(always)]
     pub(super) fn expanded<R>(
         &mut self,
-        on: UserStream<'_>,
+        on: &UserStream<'_>,
         mut consume: impl FnMut(&mut Call<'_>) -> Result<R>,
     ) -> Result<R> {
         let is_list = |pointer: &Pointer<'_>| matches!(pointer.source.place, Place::List(_));
         if self.may_use_variables() || self.pointers.iter().any(is_list) {
-            return self.expand(on, &mut consume);
+            return self.expand(*on, &mut consume);
         }
         consume(self)
     }

@@ -25,13 +25,13 @@ pub(crate) fn send_entered(call: &mut Call<'_>, on: UserStream<'_>) -> Result<()
         return Ok(());
     }
     seldom();
-    choose(call, on, is_capturing)
+    choose(call, &on, is_capturing)
 }
 
 #[inline(never)]
-pub(super) fn choose(call: &mut Call<'_>, on: UserStream<'_>, is_capturing: bool) -> Result<()> {
+pub(super) fn choose(call: &mut Call<'_>, on: &UserStream<'_>, is_capturing: bool) -> Result<()> {
     if call.memory.is_watched && call.is_launch() {
-        return choose_watched(call, on, is_capturing);
+        return choose_watched(call, *on, is_capturing);
     }
     let otherwise = if is_capturing { Otherwise::Capture } else { Otherwise::Stream };
     offer(call, on, otherwise, |_, _| {})
@@ -46,35 +46,41 @@ fn choose_watched(call: &mut Call<'_>, on: UserStream<'_>, is_capturing: bool) -
         Some(log) if log.reducer.is_some() => (Otherwise::Values, Went::Stream),
         _ => (Otherwise::Stream, Went::Stream),
     };
-    offer(call, on, otherwise, |call, went| trace::line(call, on, went.unwrap_or(unscoped)))
+    offer(call, &on, otherwise, |call, went| trace::line(call, on, went.unwrap_or(unscoped)))
 }
 
 /// Offers the call to the stream's scope, tells `hear` what that did, and submits it if need be.
 #[inline(always)]
 fn offer(
     call: &mut Call<'_>,
-    on: UserStream<'_>,
+    on: &UserStream<'_>,
     otherwise: Otherwise,
     hear: impl Fn(&Call<'_>, Option<Went>),
 ) -> Result<()> {
-    call.expanded(on, |call| {
-        let went = scope::of(on, |scope| scope.take(call, on, otherwise)).transpose()?;
-        hear(call, went);
-        if matches!(went, Some(Went::Graph)) {
-            return Ok(());
+    call.expanded(
+        on,
+        #[inline(always)]
+        |call| {
+            let went = scope::of(*on, |scope| scope.take(call, on, otherwise)).transpose()?;
+            hear(call, went);
+            if matches!(went, Some(Went::Graph)) { Ok(()) } else { submit(call, *on, otherwise) }
+        },
+    )
+}
+
+#[inline(never)]
+fn submit(call: &mut Call<'_>, on: UserStream<'_>, otherwise: Otherwise) -> Result<()> {
+    // What a library's closure queues is the library's work, also where it comes through us.
+    scope::within(on, None, || match otherwise {
+        Otherwise::Capture if call.memory.pool.timelines.is_in_our_capture(on.key()) => {
+            Err(beside_library_call())
         }
-        // What a library's closure queues is the library's work, also where it comes through us.
-        scope::within(on, None, || match otherwise {
-            Otherwise::Capture if call.memory.pool.timelines.is_in_our_capture(on.key()) => {
-                Err(beside_library_call())
-            }
-            Otherwise::Capture => match on.capture()? {
-                Some(capture) => submit::to_capture(call, on, capture),
-                None => Err(beside_library_call()),
-            },
-            Otherwise::Stream if call.is_launch() && submit::at_once(call, on)? => Ok(()),
-            _ => submit::to_stream(call, on, true).map(drop),
-        })
+        Otherwise::Capture => match on.capture()? {
+            Some(capture) => submit::to_capture(call, on, capture),
+            None => Err(beside_library_call()),
+        },
+        Otherwise::Stream if call.is_launch() && submit::at_once(call, on)? => Ok(()),
+        _ => submit::to_stream(call, on, true).map(drop),
     })
 }
 
@@ -86,7 +92,7 @@ pub(crate) fn send_async(
     let on = call.memory.context().enter_stream(stream)?;
     on.refuse_capture("`launch_async`")?;
     scope::flush(on, Why(call.caller, "`launch_async` cannot wait for the graph"))?;
-    let outputs = call.expanded(on, |call| {
+    let outputs = call.expanded(&on, |call| {
         if call.memory.is_watched {
             trace::line(call, on, Went::Stream);
         }

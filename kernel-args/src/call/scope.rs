@@ -45,7 +45,7 @@ impl Why {
 /// What takes over the work on one stream.
 pub(crate) trait Scope {
     /// Records the call, or else flushes so that it can be queued now.
-    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, otherwise: Otherwise) -> Result<Went>;
+    fn take(&self, call: &mut Call<'_>, on: &UserStream<'_>, otherwise: Otherwise) -> Result<Went>;
 
     /// Hears that cudarc is about to use a range. Says whether the scope orders that by itself.
     fn lend(&self, region: Region<'_>, writes: bool, why: Why) -> bool;

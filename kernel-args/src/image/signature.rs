@@ -232,11 +232,13 @@ impl Slot {
     }
 
     /// The offset in bytes.
+    #[inline]
     pub const fn offset(&self) -> usize {
         self.offset
     }
 
     /// The size in bytes.
+    #[inline]
     pub const fn size(&self) -> usize {
         self.size
     }

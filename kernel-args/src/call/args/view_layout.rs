@@ -73,7 +73,8 @@ impl ViewLayout {
     /// The slice's address, with nothing ordered.
     #[inline]
     pub fn address(self, view: &CudaView<'_, u8>) -> u64 {
-        words(view)[self.address_word]
+        // SAFETY: `self` shows that this word of a view is its address.
+        unsafe { ptr::from_ref(view).cast::<u64>().add(self.address_word).read() }
     }
 
     /// The slice's events for reads and for writes, if it has any. The first call makes `stream`
@@ -115,7 +116,6 @@ impl ViewLayout {
 
 /// A view of another size gives zeros, which prove no layout. That is no compile error, since a
 /// patch release of cudarc may add a private field, and only the builder depends on the layout.
-#[inline]
 fn words<V>(view: &V) -> [u64; WORDS] {
     if size_of::<V>() != size_of::<[u64; WORDS]>() {
         return [0; WORDS];

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::call::resolve::{self, Rest};
 use crate::call::{Call, SliceUses};
 use crate::driver::{UserStream, seldom};
-use crate::memory::{SMALL_BYTES, now};
+use crate::memory::{Arena, SMALL_BYTES, now};
 
 /// Launches, if each pointer is to a buffer that needs no ordering on this stream, but for cudarc's
 /// slices or else small host inputs. Says whether it did.
@@ -15,38 +15,41 @@ pub(crate) fn at_once(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
     let Some(Rest { has_slices, table_bytes: room }) = rest else { return Ok(false) };
     let queued = if room == 0 && !has_slices {
         // SAFETY: every pointer has its address, and is ordered by being on this stream.
-        unsafe { call.launch(*on) }.map(|()| true)
+        unsafe { call.launch(*on) }
     } else {
         seldom();
+        let arenas = &call.memory.arenas;
         match (room, has_slices) {
-            (0, _) => with_slices(call, on).map(|()| true),
-            (_, false) => with_tables(call, on, room),
+            (0, _) => with_slices(call, &on),
+            (..=SMALL_BYTES, false) => match arenas.take(on, room)? {
+                Some(mut arena) => with_tables(call, on, &mut arena),
+                None => return Ok(false),
+            },
             _ => return Ok(false),
         }
     };
     // The early stamps hold unless the clock has ticked meanwhile.
     if now() != stamp || call.memory.pool.timelines.records(key) {
-        return stamp_and_record(call, on, queued);
+        return queued.and(stamp_and_record(call, on)).map(|()| true);
     }
-    queued
+    queued.map(|()| true)
 }
 
 /// A library that fails may have queued some of its work, so that is stamped too.
 #[cold]
 #[inline(never)]
-fn stamp_and_record(call: &Call<'_>, on: UserStream<'_>, queued: Result<bool>) -> Result<bool> {
+fn stamp_and_record(call: &Call<'_>, on: UserStream<'_>) -> Result<()> {
     for (region, writes) in call.regions() {
         // Another stream may have begun to use it meanwhile.
         if !region.try_stamp(on.key(), writes, now()) {
             region.stamp(on, None, writes);
         }
     }
-    let recorded = call.memory.pool.timelines.after_launch(on);
-    queued.and_then(|launched| recorded.map(|()| launched))
+    call.memory.pool.timelines.after_launch(on)
 }
 
 #[inline(never)]
-fn with_slices(call: &mut Call<'_>, on: UserStream<'_>) -> Result<()> {
+fn with_slices(call: &mut Call<'_>, &on: &UserStream<'_>) -> Result<()> {
     let mut slices = SliceUses::new(on, None, &call.memory.pool);
     resolve::slices(call, &mut slices)?;
     // SAFETY: as above, and the slices are ordered around it.
@@ -54,12 +57,9 @@ fn with_slices(call: &mut Call<'_>, on: UserStream<'_>) -> Result<()> {
 }
 
 #[inline(never)]
-fn with_tables(call: &mut Call<'_>, on: UserStream<'_>, room: usize) -> Result<bool> {
-    let arenas = &call.memory.arenas;
-    let arena = if room <= SMALL_BYTES { arenas.take(on, room)? } else { None };
-    let Some(mut arena) = arena else { return Ok(false) };
-    resolve::tables(call, &mut arena)?;
+fn with_tables(call: &mut Call<'_>, on: UserStream<'_>, arena: &mut Arena) -> Result<()> {
+    resolve::tables(call, arena)?;
     arena.send(*on)?;
     // SAFETY: as above, and the arena is ours until the launch is queued behind its copy.
-    unsafe { call.launch(*on) }.map(|()| true)
+    unsafe { call.launch(*on) }
 }

@@ -26,6 +26,13 @@ pub(super) fn mix(hash: u64, word: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
+/// One word from two, in a way that the compiler cannot turn into one load. A load of what was just
+/// stored in two parts would stall too.
+#[inline(always)]
+pub(super) fn join(first: u32, second: u32) -> u64 {
+    u64::from(first) << 32 | u64::from(first ^ second)
+}
+
 /// How many launches that have passed are remembered, each in the place that its hash picks.
 const PASSED: usize = 1024;
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::cache::mix;
+use super::cache::{join, mix};
 use crate::call::Pointer;
 use crate::call::args::{Encoding, Place, Source};
 use crate::check::limits::LaunchLimits;
@@ -94,11 +94,14 @@ impl Launched<'_> {
         if self.params.len() > MOST_HASHED || self.config.attributes.cluster.is_some() {
             return None;
         }
-        // A block's sides have 11 bits at most, and the last two of a grid 16.
-        let pack = |[x, y, z]: [u32; 3]| u64::from(x) | u64::from(y) << 32 | u64::from(z) << 48;
-        let mut hash = mix(mix(seed, pack(grid)), pack(block) ^ u64::from(shared_memory) << 11);
+        // A block's sides have 11, 11 and 7 bits at most, and the last two of a grid 16.
+        let mut hash = mix(seed, join(grid[0], grid[1] << 16 ^ grid[2]));
+        hash = mix(hash, join(shared_memory, block[0] << 20 ^ block[1] << 9 ^ block[2]));
         let (words, rest) = self.params.as_chunks();
-        hash = words.iter().fold(hash, |hash, &word| mix(hash, u64::from_ne_bytes(word)));
+        for &[a, b, c, d, e, f, g, h] in words {
+            let [low, high] = [[a, b, c, d], [e, f, g, h]].map(u32::from_ne_bytes);
+            hash = mix(hash, join(low, high));
+        }
         hash = mix(hash, rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)));
         for &Pointer { source, encoding, offset } in self.pointers {
             let address = match &source.place {

@@ -75,7 +75,7 @@ impl<'a> LaunchBuilder<'a> {
         if let Some(error) = self.failure {
             return Err(self.kernel.loaded.blame(error.clone()));
         }
-        self.kernel.check(&self.list.0, Location::caller())?;
+        self.kernel.check(&self.list, Location::caller())?;
         // SAFETY: the list is checked, and the rest is this function's own contract.
         unsafe { self.submit(&launch.into()) }.map_err(|error| self.kernel.loaded.blame(error))
     }
@@ -107,7 +107,7 @@ impl<'a> LaunchBuilder<'a> {
             scope::flush_all(Why::here("it may write one of cudarc's slices through a `&`"))?;
         }
         // An argument past the last parameter has no offset, and is left out.
-        let Contents { params, sources, maps, .. } = &mut self.list.0;
+        let Contents { params, sources, maps, .. } = &mut *self.list;
         let mut pointers = SmallVec::<[Pointer<'_>; 32]>::new();
         for (index, source) in sources {
             if let Some(&at) = kernel.offsets.get(*index) {
@@ -135,8 +135,8 @@ impl<'a> LaunchBuilder<'a> {
     /// Notes the next argument's type, and returns its position.
     #[inline]
     pub(super) fn push_type(&mut self, ty: ArgType) -> usize {
-        self.list.0.types.push(ty);
-        self.list.0.types.len() - 1
+        self.list.types.push(ty);
+        self.list.types.len() - 1
     }
 
     /// A value of the wrong size is cut, as the driver would cut it, or filled up with zeros.
@@ -144,7 +144,7 @@ impl<'a> LaunchBuilder<'a> {
     pub(super) fn push_value<T>(&mut self, value: &T) -> &mut Self {
         let index = self.push_type(arg_type::value::<T>);
         let Some(slot) = self.kernel.slots.get(index) else { return self };
-        let to = self.list.0.params[slot.offset()..][..slot.size()].as_mut_ptr();
+        let to = self.list.params[slot.offset()..][..slot.size()].as_mut_ptr();
         // SAFETY: both ranges are that long. The copy may bring uninitialised padding, but the
         // compiler must assume that the assembly has written every byte, so all are plain after it.
         unsafe {
@@ -163,7 +163,7 @@ impl<'a> LaunchBuilder<'a> {
     pub(super) fn push_source(&mut self, ty: ArgType, source: Source<'a>) -> &mut Self {
         let index = self.push_type(ty);
         // SAFETY: only a launch uses the source, and the builder can launch only during `'a`.
-        self.list.0.sources.push((index, unsafe { source.erase() }));
+        self.list.sources.push((index, unsafe { source.erase() }));
         self
     }
 
@@ -176,7 +176,7 @@ impl<'a> LaunchBuilder<'a> {
     /// `map` is borrowed for `'a`.
     pub(super) fn push_map(&mut self, ty: ArgType, map: MapSource) -> &mut Self {
         let index = self.push_type(ty);
-        self.list.0.maps.push((index, map));
+        self.list.maps.push((index, map));
         self
     }
 
@@ -189,13 +189,13 @@ impl<'a> LaunchBuilder<'a> {
     /// pass their outputs that way too.
     #[inline]
     pub(super) fn direction_of_next(&self) -> Direction {
-        self.kernel.directions.get(self.list.0.types.len()).copied().unwrap_or(Direction::InOut)
+        self.kernel.directions.get(self.list.types.len()).copied().unwrap_or(Direction::InOut)
     }
 }
 
 impl fmt::Debug for LaunchBuilder<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let arguments = Vec::from_iter(self.list.0.types.iter().map(|ty| ty().type_name()));
+        let arguments = Vec::from_iter(self.list.types.iter().map(|ty| ty().type_name()));
         f.debug_struct("LaunchBuilder")
             .field("kernel", &self.kernel.loaded.name)
             .field("arguments", &arguments)

@@ -1,7 +1,7 @@
 //! The arguments that a builder has collected.
 
 use std::cell::RefCell;
-use std::mem;
+use std::ops::{Deref, DerefMut};
 
 use super::arg_type::ArgType;
 use crate::call::args::{MapSource, Source};
@@ -16,12 +16,15 @@ pub(super) struct Contents {
     pub maps: Vec<(usize, MapSource)>,
 }
 
-/// Its vectors go back to the thread when it drops, so a warm list of any length allocates nothing.
+/// Its contents go back to the thread when it drops, so a warm list of any length allocates nothing.
 ///
 /// It has no lifetime, so that a builder's borrows end at its last use, and not when it drops.
-pub(super) struct List(pub Contents);
+pub(super) struct List(Option<Box<Contents>>);
 
-thread_local!(static SPARE: RefCell<Vec<Contents>> = const { RefCell::new(Vec::new()) });
+thread_local! {
+    #[allow(clippy::vec_box, reason = "they move in and out on every launch")]
+    static SPARE: RefCell<Vec<Box<Contents>>> = const { RefCell::new(Vec::new()) };
+}
 
 impl List {
     /// An empty list, with `size` bytes of zeroed parameters.
@@ -30,19 +33,35 @@ impl List {
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
         let mut contents = spare.ok().flatten().unwrap_or_default();
         contents.params.resize(size, 0);
-        Self(contents)
+        Self(Some(contents))
+    }
+}
+
+impl Deref for List {
+    type Target = Contents;
+
+    #[inline]
+    fn deref(&self) -> &Contents {
+        self.0.as_ref().expect("taken only at the end")
+    }
+}
+
+impl DerefMut for List {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Contents {
+        self.0.as_mut().expect("taken only at the end")
     }
 }
 
 impl Drop for List {
     #[inline]
     fn drop(&mut self) {
-        let Contents { types, params, sources, maps } = &mut self.0;
+        let Contents { types, params, sources, maps } = &mut **self;
         types.clear();
         params.clear();
         sources.clear();
         maps.clear();
         // A thread that is exiting has no use for them.
-        _ = SPARE.try_with(|spare| spare.borrow_mut().push(mem::take(&mut self.0)));
+        _ = SPARE.try_with(|spare| spare.borrow_mut().extend(self.0.take()));
     }
 }

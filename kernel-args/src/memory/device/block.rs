@@ -16,11 +16,16 @@ pub(crate) enum Owner {
     Module(#[expect(dead_code, reason = "it keeps the module loaded")] Arc<LoadedModule>),
 }
 
-/// All that a warm launch reads is in the first cache line: the address, the size, and the start of
-/// the tracker.
+/// All that a warm launch reads is in the first cache line, and a step reads little more.
 #[repr(C, align(64))]
 pub(crate) struct Block {
     pub address: u64,
+    /// Its address was given out, so it has uses that the tracker does not see.
+    pub exposed: AtomicBool,
+    /// The number of its latest mark, which mostly spares a scope the tracker's lock.
+    pub last_number: AtomicUsize,
+    pub owner: Option<Owner>,
+    pub tracker: Tracker,
     pub bytes: usize,
     /// Counts up. Reusing the oldest block first gives a repeating pattern the same addresses.
     pub(super) serial: u64,
@@ -28,12 +33,6 @@ pub(crate) struct Block {
     pub home: Arc<Timeline>,
     /// How many allocations share it. It stays 1 in the cache.
     pub(super) holders: AtomicUsize,
-    pub tracker: Tracker,
-    /// Its address was given out, so it has uses that the tracker does not see.
-    pub exposed: AtomicBool,
-    /// The number of its latest mark, which mostly spares a scope the tracker's lock.
-    pub last_number: AtomicUsize,
-    pub owner: Option<Owner>,
     pub textures: Textures,
 }
 

@@ -30,13 +30,13 @@ pub(crate) struct Tracker {
     /// The stamps of the owner's uses from such times, which count for the whole allocation.
     last_write: AtomicU64,
     last_use: AtomicU64,
+    /// A write to the whole allocation.
+    pub all: Access,
     /// Never held across a driver call.
     state: Mutex<State>,
     readers: Readers,
     events: StreamEvents,
     pub timelines: Arc<Timelines>,
-    /// A write to the whole allocation.
-    pub all: Access,
 }
 
 struct State {

@@ -41,7 +41,7 @@ impl InClosure {
 
 impl Scope for InClosure {
     /// Calls on device memory go into the capture. Others have the closure run again without one.
-    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, _: Otherwise) -> Result<Went> {
+    fn take(&self, call: &mut Call<'_>, &on: &UserStream<'_>, _: Otherwise) -> Result<Went> {
         let is_in_place =
             |place: &Place<'_>| matches!(place, Place::Ours(_) | Place::Address { .. });
         if !call.pointers.iter().all(|it| is_in_place(&it.source.place)) {

@@ -133,11 +133,13 @@ impl Plan {
         }
         let start = bytes.len();
         bytes.extend_from_slice(params);
-        list.push(Step::Kernel {
+        // Unlike `push`, this builds the step in its place.
+        let step = || Step::Kernel {
             kernel: kernels.len() - 1,
             config: *config,
             params: start..bytes.len(),
-        });
+        };
+        list.resize_with(list.len() + 1, step);
         // The parameters have 32 KiB at most, and a cluster 16 blocks.
         let [x, y, z] = config.attributes.cluster.unwrap_or_default().map(|side| side as usize);
         let details = params.len() << 24

@@ -24,7 +24,7 @@ const NO_ROOM: &str = "memory or staging ran out";
 pub(super) type Joined<T = ()> = Result<Result<T, &'static str>>;
 
 impl Scope for Recorder {
-    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, otherwise: Otherwise) -> Result<Went> {
+    fn take(&self, call: &mut Call<'_>, on: &UserStream<'_>, otherwise: Otherwise) -> Result<Went> {
         let joined = match otherwise {
             Otherwise::Stream if self.passes(call) => return Ok(Went::Stream),
             Otherwise::Stream => self.record(call, on)?,
@@ -78,12 +78,12 @@ impl Recorder {
     }
 
     #[inline]
-    fn record(&self, call: &mut Call<'_>, on: UserStream<'_>) -> Joined {
+    fn record(&self, call: &mut Call<'_>, on: &UserStream<'_>) -> Joined {
         if let Some(reason) = unseen::by_callee(call, on.current)? {
             return Ok(Err(reason));
         }
         match call.callee {
-            Callee::Library(library) => return self.record_library(call, library, on),
+            Callee::Library(library) => return self.record_library(call, library, *on),
             Callee::Kernel(_, config)
                 if config.attributes.priority.is_some() || config.attributes.cooperative =>
             {
@@ -114,10 +114,10 @@ impl Recorder {
     pub(super) fn resolve(
         &self,
         call: &mut Call<'_>,
-        on: UserStream<'_>,
+        on: &UserStream<'_>,
     ) -> Joined<(MutexGuard<'_, State>, Option<DeviceAllocation>)> {
         let (key, mut ours) = (on.key(), 0);
-        let rest = resolve::in_place(call, on, |region, _| {
+        let rest = resolve::in_place(call, *on, |region, _| {
             ours += 1;
             region.allocation.tracker.is_ready_for_step(key, self.id)
                 && unseen::in_region(region, key).is_none()
@@ -125,7 +125,7 @@ impl Recorder {
         if rest.is_some() && ours == call.pointers.len() {
             return Ok(Ok((self.state(), None)));
         }
-        self.resolve_all(call, on)
+        self.resolve_all(call, *on)
     }
 
     #[inline(never)]

@@ -20,7 +20,7 @@ impl<'r> Drawing<'r> {
 }
 
 impl Scope for Drawing<'_> {
-    fn take(&self, call: &mut Call<'_>, on: UserStream<'_>, otherwise: Otherwise) -> Result<Went> {
+    fn take(&self, call: &mut Call<'_>, on: &UserStream<'_>, otherwise: Otherwise) -> Result<Went> {
         let (node, went) = (Node::of(call), self.0.take(call, on, otherwise)?);
         let mut state = self.0.state();
         let is_queued = state.is_empty();

@@ -32,7 +32,7 @@ impl Recorder {
         if on.key() == StreamKey::LEGACY || on.key().is_per_thread() {
             return Ok(Err(DEFAULT_STREAM));
         }
-        let (mut state, scratch) = match self.resolve(call, on)? {
+        let (mut state, scratch) = match self.resolve(call, &on)? {
             Ok(resolved) => resolved,
             Err(reason) => return Ok(Err(reason)),
         };
