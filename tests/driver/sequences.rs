@@ -41,6 +41,36 @@ fn a_warm_run_allocates_nothing_and_updates_only_the_nodes_that_changed() {
 }
 
 #[test]
+fn once_the_device_updates_a_graph_the_host_sets_one_node_for_128_changes() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let mut sequence = Sequence::new(&rig.runtime, &rig.stream);
+        let (x, mut y, mut expected) = (rig.upload(&[1]), rig.upload(&[0]), vec![0]);
+        let mut run = |k, launch: Launch| {
+            let mut work = || {
+                let each =
+                    |_| self::launch(&rig.mix, &rig.stream, launch, Mix::new(1, k, &x, &mut y));
+                sequence.scope(|_| (0..100).try_for_each(each)).unwrap()
+            };
+            let mut allocations = 0;
+            let calls = fake::calls(|| allocations = heap_allocations(&mut work));
+            (0..100).for_each(|_| Mix::model(k, &[1], &mut expected));
+            (calls.count("SetParams"), calls.count("Upload"), allocations == 0)
+        };
+        let shape = |blocks: u32, threads| Launch::new([blocks as usize], [threads]);
+        let counts = Vec::from_iter((0..20).map(|k| run(k, shape(1, 1))));
+        assert_eq!(counts[17..], [(100, 0, true), (100, 1, false), (1, 0, true)]);
+        assert_eq!(run(19, shape(1, 1)), (0, 0, true));
+        // Only the host can change a block.
+        assert_eq!(run(20, shape(1, 2)), (101, 1, true));
+        // The first 28 grids find room. The others cost the host as much as another build.
+        let counts = Vec::from_iter((0..30).map(|k| run(k, shape(2 + k, 2))));
+        assert_eq!((counts[0], counts[29]), ((73, 1, true), (2, 0, true)));
+        assert_eq!((rig.download(&y), sequence.stats().graphs_built), (expected, 3));
+    });
+}
+
+#[test]
 fn host_inputs_scratch_and_held_slices_join_the_graph_and_allocate_nothing() {
     on_every_driver(|driver| {
         let rig = driver.rig();

@@ -102,7 +102,7 @@ fn compare(rig: &Rig, handle: &CudaBlas) -> [[SequenceStats; 2]; 2] {
     })
 }
 
-fn with_a_workspace(rig: &Rig) -> (CudaBlas, DeviceBuffer<u8>) {
+pub fn with_a_workspace(rig: &Rig) -> (CudaBlas, DeviceBuffer<u8>) {
     let workspace = rig.zeros::<u8>(&rig.stream, 32 * MIB).unwrap();
     let (handle, address) = (CudaBlas::new(rig.stream.clone()).unwrap(), workspace.addr().get());
     unsafe { blas::cublasSetWorkspace_v2(*handle.handle(), address as _, workspace.len()) }

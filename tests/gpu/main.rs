@@ -32,6 +32,7 @@ mod attributes;
 mod builder;
 mod contracts;
 mod cublas;
+mod device_updates;
 mod drops;
 mod faults;
 mod footprints;

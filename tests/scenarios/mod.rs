@@ -14,6 +14,7 @@ mod capture;
 mod captured_memory;
 mod chunks;
 mod contracts;
+mod device_updates;
 mod footprints;
 mod growth;
 mod launch_log;

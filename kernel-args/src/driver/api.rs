@@ -136,6 +136,9 @@ entry_points! {
         cuGraphExecDestroy(Handle);
         cuGraphLaunch(Handle, Handle);
     }
+    "11.1" {
+        cuGraphUpload(Handle, Handle);
+    }
     "11.2" {
         cuMemPoolCreate(*mut Handle, *const PoolProperties);
         cuMemPoolDestroy(Handle);

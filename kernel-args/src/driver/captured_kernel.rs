@@ -69,6 +69,14 @@ impl CapturedKernel<'_> {
             && self.bytes[ours.clone()] == other.bytes[theirs.clone()]
     }
 
+    /// Its geometry and parameters, unless the launch is cooperative or the driver has those.
+    #[inline]
+    pub(super) fn arguments(&self) -> Option<(&Geometry, &[u8])> {
+        let Params::Copied(range) = &self.node.params else { return None };
+        let is_plain = self.attributes.iter().all(|it| it.id != COOPERATIVE);
+        is_plain.then(|| (&self.node.geometry, &self.bytes[range.clone()]))
+    }
+
     /// Readies the kernel, and calls `queue` with the driver's description of it.
     #[inline]
     pub(super) fn with_node(

@@ -12,7 +12,6 @@ use super::launch::{Attributes, Config};
 use super::memory::HostPtr;
 use super::module::LoadedModule;
 use super::relaxed::Relaxed;
-use super::status;
 use super::stream::Stream;
 use super::sys::{Geometry, KernelNodeParams};
 use crate::Result;
@@ -25,14 +24,8 @@ pub(crate) struct CopyKernel(Function);
 impl CopyKernel {
     /// `None` if the driver cannot compile PTX. A copy engine then does the same job.
     pub fn load(current: Current<'_>, relaxed: &Relaxed) -> Result<Option<Arc<Self>>> {
-        let module = LoadedModule::of_ptx(current, relaxed, PTX);
-        match module.and_then(|module| module.function(relaxed, "kernel_args_copy")) {
-            Err(error) if error.driver_code().is_some_and(status::is_about_ptx) => {
-                log::info!("small copies go through a copy engine: {error}");
-                Ok(None)
-            }
-            function => function.map(|function| Some(Arc::new(Self(function)))),
-        }
+        let function = LoadedModule::optional_kernel(current, relaxed, PTX, "kernel_args_copy")?;
+        Ok(function.map(|function| Arc::new(Self(function))))
     }
 
     /// # Safety
@@ -65,7 +58,7 @@ impl CopyKernel {
     }
 }
 
-fn launch(to: u64, from: u64, bytes: usize) -> (Geometry, [[u8; 8]; 3]) {
+pub(super) fn launch(to: u64, from: u64, bytes: usize) -> (Geometry, [[u8; 8]; 3]) {
     let blocks = bytes.div_ceil(16 * THREADS as usize) as u32;
     let geometry = Geometry { grid: [blocks, 1, 1], block: [THREADS, 1, 1], shared_memory: 0 };
     (geometry, [to, from, bytes as u64].map(u64::to_ne_bytes))

@@ -1,13 +1,14 @@
 //! Graphs: built node by node, and updated in place between launches.
 
+use std::ffi::c_void;
 use std::ptr::null;
 
 use super::api::call;
 use super::captured_kernel::CapturedKernel;
 use super::context::Current;
-use super::copy_kernel::CopyKernel;
+use super::copy_kernel::{self, CopyKernel};
 use super::function::Function;
-use super::launch::{Config, with_extra};
+use super::launch::{Config, DEVICE_UPDATABLE, with_extra};
 use super::relaxed::Relaxed;
 use super::release::Release;
 use super::stream::Stream;
@@ -40,6 +41,22 @@ pub(crate) enum Work<'a> {
 }
 
 impl Work<'_> {
+    /// Hands `read` the geometry and parameters of a kernel that the device could update.
+    #[inline(always)]
+    pub fn with_arguments<R>(&self, read: impl FnOnce(&Geometry, &[u8]) -> R) -> Option<R> {
+        let of_copy;
+        let (geometry, params) = match *self {
+            Self::Kernel { config, params, .. } => (&config.geometry, params),
+            Self::Captured(ref kernel) => kernel.arguments()?,
+            Self::Copy { to, from, bytes, kernel: Some(_) } => {
+                of_copy = copy_kernel::launch(to, from, bytes);
+                (&of_copy.0, of_copy.1.as_flattened())
+            }
+            Self::Copy { .. } | Self::Fill { .. } => return None,
+        };
+        Some(read(geometry, params))
+    }
+
     /// Queues it with no graph around it.
     ///
     /// # Safety
@@ -77,6 +94,10 @@ impl Function {
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(crate) struct Node(Handle);
+
+/// What the device calls a node.
+#[derive(Clone, Copy)]
+pub(crate) struct DeviceNode(pub(super) u64);
 
 /// A `CUgraph`.
 pub(crate) struct Graph {
@@ -158,6 +179,20 @@ impl Graph {
         Ok(node)
     }
 
+    /// Lets the device update a kernel's node. The graph must then be [uploaded](Executable::upload)
+    /// before its first launch, and after each update of that node from the host.
+    pub fn make_updatable(&mut self, Node(node): Node) -> Result<DeviceNode> {
+        // The value is a flag, and then the node's other handle.
+        let (context, mut value) = (&self.release.context, [1u64, 0, 0, 0, 0, 0, 0, 0]);
+        let (id, at) = (DEVICE_UPDATABLE, value.as_mut_ptr().cast::<c_void>());
+        // SAFETY: the node is alive, and the value has the size of any attribute's.
+        unsafe {
+            call!(context, cuGraphKernelNodeSetAttribute(node, id, at))?;
+            call!(context, cuGraphKernelNodeGetAttribute(node, id, at))?;
+        }
+        Ok(DeviceNode(value[1]))
+    }
+
     pub fn instantiate(&self, current: Current<'_>, _: &Relaxed) -> Result<Executable> {
         let mut handle = Handle::default();
         // SAFETY: the graph is alive and the out-pointer is valid.
@@ -205,6 +240,11 @@ impl Executable {
                 }
             }
         }
+    }
+
+    pub fn upload(&self, on: Stream<'_>) -> Result<()> {
+        // SAFETY: both handles are alive, and nothing runs.
+        unsafe { call!(on, cuGraphUpload(self.handle, on.handle)) }
     }
 
     /// # Safety

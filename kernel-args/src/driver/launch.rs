@@ -16,6 +16,7 @@ pub(super) const COOPERATIVE: c_int = 2;
 const CLUSTER_DIMENSION: c_int = 4;
 const PROGRAMMATIC_STREAM_SERIALIZATION: c_int = 6;
 const PRIORITY: c_int = 8;
+pub(super) const DEVICE_UPDATABLE: c_int = 13;
 
 // The keys of an `extra` list.
 const BUFFER_POINTER: *const c_void = without_provenance(1);

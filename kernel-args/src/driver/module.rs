@@ -8,6 +8,7 @@ use super::context::Current;
 use super::function::Function;
 use super::relaxed::Relaxed;
 use super::release::Release;
+use super::status;
 use super::sys::Handle;
 use crate::image::nul_ended;
 use crate::{Error, ErrorKind, Result};
@@ -53,6 +54,22 @@ impl LoadedModule {
     ) -> Result<Arc<Self>> {
         // SAFETY: PTX has no tables, and the NUL ends it.
         unsafe { Self::new(current, relaxed, nul_ended(text.as_bytes())) }
+    }
+
+    /// One of this crate's own kernels that only saves time. `None` if the driver cannot compile it.
+    pub(super) fn optional_kernel(
+        current: Current<'_>,
+        relaxed: &Relaxed,
+        text: &'static str,
+        name: &str,
+    ) -> Result<Option<Function>> {
+        match Self::of_ptx(current, relaxed, text).and_then(|it| it.function(relaxed, name)) {
+            Err(error) if error.driver_code().is_some_and(status::is_about_ptx) => {
+                log::info!("the driver does the work of `{name}`, which is slower: {error}");
+                Ok(None)
+            }
+            function => function.map(Some),
+        }
     }
 
     pub fn function(self: &Arc<Self>, relaxed: &Relaxed, symbol: &str) -> Result<Function> {

@@ -15,7 +15,7 @@ use super::captured::{Captured, CapturedNode};
 use super::captured_kernel::{KernelNode, Params};
 use super::context::Current;
 use super::function::params_of;
-use super::launch::bytes_in_extra;
+use super::launch::{DEVICE_UPDATABLE, bytes_in_extra};
 use super::status::INVALID_VALUE;
 use super::sys::*;
 use crate::{ErrorKind, Result};
@@ -30,7 +30,6 @@ const MEM_FREE: c_int = 11;
 
 /// The `CUlaunchAttributeID`s that a kernel node can have. No update of a node carries them.
 const ATTRIBUTES: [c_int; 13] = [1, 2, 4, 5, 8, 9, 10, 11, 13, 14, 16, 17, 18];
-const DEVICE_UPDATABLE: c_int = 13;
 /// From here on they are hints that only some GPUs know. A refusal is slow, so it is remembered.
 const FIRST_HINT: c_int = 11;
 

@@ -8,12 +8,13 @@ use super::host::Copies;
 use super::logged::LaunchLog;
 use super::transfer::{Arenas, SMALL_BYTES, Span, Transfers, Way, copy_directly};
 use crate::Result;
-use crate::driver::{Context, LastDrop, Relaxed, UserStream};
+use crate::driver::{Context, LastDrop, Relaxed, UpdateKernel, UserStream};
 
 pub(crate) struct Memory {
     pub pool: Arc<Pool>,
     pub transfers: Transfers,
     pub arenas: Arenas,
+    pub update_kernel: Option<Arc<UpdateKernel>>,
     /// Only in guard mode.
     pub guard: Option<Box<Guard>>,
     pub log: Option<Box<LaunchLog>>,

@@ -7,7 +7,7 @@ use cudarc::driver::CudaContext;
 
 use super::handle::Runtime;
 use crate::driver::deferred::PINNED_RELEASES;
-use crate::driver::{Context, LastDrop, Relaxed};
+use crate::driver::{Context, LastDrop, Relaxed, UpdateKernel};
 use crate::memory::{
     Arenas, DEVICE_ALIGN, Guard, LaunchLog, LogSetting, Memory, Pool, Staging, Transfers,
 };
@@ -221,6 +221,7 @@ impl RuntimeBuilder {
             guard: guard.transpose().map_err(|error| error.about("guard mode"))?,
             logs_findings: self.log_mismatches,
             arenas: Arenas::new(&pool, &staging),
+            update_kernel: UpdateKernel::load(current, &relaxed)?,
             transfers: Transfers { staging, threads },
             pool,
             _last_drop: LastDrop::of(context.id()),

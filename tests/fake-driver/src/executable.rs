@@ -32,14 +32,15 @@ impl Graph {
     }
 
     /// Appends the work of one launch.
-    fn flatten(&self, all: &mut Vec<Work>) {
+    fn flatten(mut self, all: &mut Vec<Work>) {
         for node in self.order() {
+            self.update_from(node, self.source.unwrap_or_default());
             match &self.nodes[node].task {
                 Task::Work(work) => all.push(work.clone()),
-                Task::Child(child) => child.flatten(all),
+                Task::Child(child) => child.clone().flatten(all),
             }
         }
-        all.push(Work::Release(self.objects.clone()));
+        all.push(Work::Release(self.objects));
     }
 
     fn shape(&self) -> GraphShape {
@@ -95,7 +96,10 @@ impl Driver {
         // The node must still be in its source graph.
         let source = self.executable(device, executable).1;
         self.graph(device, source);
-        self.executable(device, executable).0.nodes[index_in(source, node)].task.update(new)
+        let graph = self.executable(device, executable).0;
+        let node = &mut graph.nodes[index_in(source, node)];
+        graph.needs_upload |= node.is_updatable;
+        node.task.update(new)
     }
 }
 
@@ -107,7 +111,8 @@ in_context!(
         graph: Handle,
         _flags: u64,
     ) {
-        let copy = Graph { source: Some(graph), ..driver.graph(device, graph).clone() };
+        let mut copy = Graph { source: Some(graph), ..driver.graph(device, graph).clone() };
+        copy.needs_upload = copy.nodes.iter().any(|node| node.is_updatable);
         let mut others = driver.graphs.0.values();
         if copy.allocates() && others.any(|(_, other)| other.source == copy.source) {
             return Err(NOT_SUPPORTED);
@@ -164,11 +169,17 @@ in_context!(
         driver.update(device, executable, node, Task::Child(child))?;
     }
 
+    fn cuGraphUpload(driver: _, device: _, executable: Handle, stream: Handle) {
+        driver.use_stream(device, stream)?;
+        driver.executable(device, executable).0.needs_upload = false;
+    }
+
     fn cuGraphLaunch(driver: _, device: _, executable: Handle, stream: Handle) {
         let queue = driver.use_stream(device, stream)?;
         driver.refuse_captured(queue, CAPTURE_UNSUPPORTED)?;
         let (graph, mut all) = (&*driver.executable(device, executable).0, Vec::new());
-        graph.flatten(&mut all);
+        assert!(!graph.needs_upload, "a graph with updatable nodes was not uploaded");
+        graph.clone().flatten(&mut all);
         driver.last_graph = graph.shape();
         for work in all {
             if let Work::Kernel(run) = &work {

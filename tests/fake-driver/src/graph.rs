@@ -3,6 +3,7 @@
 use std::slice;
 use std::sync::Arc;
 
+use crate::device_updates::DEVICE_UPDATABLE;
 use crate::launch::Call;
 use crate::node_params::{Memcpy, Memset};
 use crate::report::NOT_SUPPORTED;
@@ -17,6 +18,8 @@ pub struct Graph {
     /// An executable graph is a copy of this one.
     pub source: Option<Handle>,
     pub programmatic_edges: Vec<(usize, usize)>,
+    /// It has updatable nodes, and has not been uploaded since the host has set one.
+    pub needs_upload: bool,
 }
 
 #[derive(Clone)]
@@ -26,6 +29,8 @@ pub struct Node {
     pub after: Vec<usize>,
     /// The pointers to its parameters, once they were read back.
     pub pointers: Vec<usize>,
+    /// By the device.
+    pub is_updatable: bool,
 }
 
 #[derive(Clone)]
@@ -109,7 +114,7 @@ impl Driver {
             return Err(INVALID_VALUE);
         }
         let nodes = &mut self.graph(device, graph).nodes;
-        nodes.push(Node { task, after, pointers: Vec::new() });
+        nodes.push(Node { task, after, pointers: Vec::new(), is_updatable: false });
         Ok(node_handle(graph, nodes.len() - 1))
     }
 }
@@ -202,11 +207,15 @@ in_context!(
         id: i32,
         value: &[u32; 3],
     ) {
-        let Task::Work(Work::Kernel(run)) = &mut driver.node(device, node).task else {
-            return Err(INVALID_VALUE);
-        };
-        if id == 4 {
-            run.cluster = *value;
+        let node = driver.node(device, node);
+        match (&mut node.task, id) {
+            // A copy may stand for the copy kernel.
+            (Task::Work(Work::Kernel(_) | Work::Copy { .. }), DEVICE_UPDATABLE) => {
+                node.is_updatable = value[0] == 1
+            }
+            (Task::Work(Work::Kernel(run)), 4) => run.cluster = *value,
+            (Task::Work(Work::Kernel(_)), _) => {}
+            _ => return Err(INVALID_VALUE),
         }
     }
 

@@ -6,6 +6,7 @@ use std::ffi::{CStr, c_char};
 use std::sync::atomic::AtomicU32;
 use std::time::Instant;
 
+use crate::device_updates::UPDATE_KERNEL;
 use crate::reach;
 use crate::report::SHARED_MEMORY;
 use crate::state::{Driver, Handle, INVALID_VALUE, NOT_FOUND};
@@ -62,6 +63,7 @@ static KERNELS: &[Kernel] = &[
     }),
     Kernel { step: Some(|y, x, _| y.set(x.get())), ..kernel(c"copy", &[(0, 8), (8, 8), (16, 8)]) },
     kernel(COPY_KERNEL, &[(0, 8), (8, 8), (16, 8)]),
+    kernel(UPDATE_KERNEL, &[(0, 6144)]),
     Kernel { whole: Some(reach::add_offset), ..kernel(c"add_offset", &[(0, 8), (8, 8)]) },
     Kernel {
         whole: Some(reach::add_rows),

@@ -3,6 +3,7 @@
 use std::slice;
 use std::time::Instant;
 
+use crate::device_updates::UPDATE_KERNEL;
 use crate::kernels::Run;
 use crate::report::{Geometry, Launched};
 use crate::state::{Driver, Handle, INVALID_VALUE, Status};
@@ -43,12 +44,18 @@ impl Call {
     }
 }
 
+impl Geometry {
+    pub fn threads(self) -> usize {
+        let sides = self.grid.into_iter().chain(self.block);
+        sides.fold(1, |threads, side| threads.saturating_mul(side as usize))
+    }
+}
+
 impl Driver {
     /// Checks and records a call, and copies its parameters.
     pub fn prepare(&mut self, device: usize, call: &Call) -> Status<Work> {
         let (function, geometry) = (*self.function(device, call.function), call.geometry);
-        let sides = geometry.grid.into_iter().chain(geometry.block);
-        let threads = sides.fold(1, |threads: usize, side| threads.saturating_mul(side as usize));
+        let threads = geometry.threads();
         if threads == 0 || geometry.shared_memory > function.shared_memory {
             return Err(INVALID_VALUE);
         }
@@ -60,6 +67,9 @@ impl Driver {
             let is_within = self.is_device_range(to, bytes);
             let direction = if is_within { Direction::Within } else { Direction::Down };
             return Ok(Work::Copy { to, from, bytes, direction });
+        }
+        if kernel.name == UPDATE_KERNEL {
+            return Ok(Work::Kernel(run));
         }
         self.last_launch = Launched { geometry, by_pointers, size, ..Launched::default() };
         self.last_launch.bytes.as_flattened_mut()[..size].copy_from_slice(&run.params);

@@ -17,6 +17,7 @@ mod entry;
 mod capture;
 mod control;
 mod device;
+mod device_updates;
 mod executable;
 mod gate;
 mod graph;

@@ -1,6 +1,7 @@
 //! The calls that tell what the nodes and edges of a graph are.
 
-use crate::graph::{Task, node_handle};
+use crate::device_updates::DEVICE_UPDATABLE;
+use crate::graph::{Node, Task, node_handle};
 use crate::launch::Call;
 use crate::node_params::{Memcpy, Memset};
 use crate::state::{Driver, Handle, INVALID_VALUE, Status};
@@ -67,11 +68,15 @@ in_context!(
         device: _,
         node: Handle,
         id: i32,
-        value: &mut [u32; 3],
+        value: &mut [u32; 4],
     ) {
-        match (&driver.node(device, node).task, id) {
-            (Task::Work(Work::Kernel(run)), 4) => *value = run.cluster,
-            (Task::Work(Work::Kernel(_)), ..=14) => *value = [0; 3],
+        let Node { task, is_updatable, .. } = driver.node(device, node);
+        match (task, id) {
+            (_, DEVICE_UPDATABLE) if *is_updatable => {
+                *value = [1, 0, node as u32, (node >> 32) as u32]
+            }
+            (Task::Work(Work::Kernel(run)), 4) => value[..3].copy_from_slice(&run.cluster),
+            (Task::Work(Work::Kernel(_)), ..=14) => *value = [0; 4],
             _ => return Err(INVALID_VALUE),
         }
     }

@@ -9,9 +9,9 @@ use foldhash::fast::FixedState;
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::driver::deferred::Progress;
+use crate::driver::deferred::{Progress, RELEASES};
 use crate::driver::{
-    ContextId, Current, Deferred, Event, Relaxed, Stream, StreamKey, UserStream, lock,
+    Context, ContextId, Current, Deferred, Event, Relaxed, Stream, StreamKey, UserStream, lock,
 };
 
 /// How many launches record an event after the last sign that streams share buffers.
@@ -175,6 +175,16 @@ impl Timeline {
             Ok(None) => Progress::Later,
             Err(error) => Progress::of(Err(error)),
         }
+    }
+
+    /// Keeps `value` until the work that is queued by now has finished. Makes no driver call.
+    pub fn keep(self: Arc<Self>, context: Arc<Context>, value: impl Send + 'static) {
+        let stamp = now();
+        RELEASES.post(context.id(), move |relaxed, _| {
+            let _kept = &value;
+            let failed = |error| Progress::of(Err(error));
+            context.enter().map_or_else(failed, |current| self.progress(current, relaxed, stamp))
+        });
     }
 
     pub(super) fn has_waited_for(&self, other: &Self, stamp: u64) -> bool {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crate::Result;
-use crate::driver::deferred::{Progress, RELEASES};
+use crate::driver::deferred::Progress;
 use crate::driver::{Captured, Context, Current, Relaxed};
 use crate::memory::{Timeline, now};
 
@@ -69,12 +69,6 @@ impl Kept {
 impl Drop for Kept {
     fn drop(&mut self) {
         let Some((context, stream)) = self.stream.take() else { return };
-        let (all, stamp) =
-            ((std::mem::take(&mut self.live), std::mem::take(&mut self.spent)), now());
-        RELEASES.post(context.id(), move |relaxed, _| {
-            let _kept = &all;
-            let failed = |error| Progress::of(Err(error));
-            context.enter().map_or_else(failed, |current| stream.progress(current, relaxed, stamp))
-        });
+        stream.keep(context, (std::mem::take(&mut self.live), std::mem::take(&mut self.spent)));
     }
 }

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
 
+use super::built::{Built, Missed, OnDevice};
 use super::order::Follows;
 use super::steps::{EDGES, Plan, Steps};
 use crate::Result;
-use crate::driver::{Current, Executable, Graph, Node, Relaxed, Work};
+use crate::driver::{Batch, Relaxed, UserStream};
+use crate::memory::Memory;
 use crate::sequence::stats::SequenceStats;
 
 /// What has not been used for this many runs is forgotten, once there are more entries than so
@@ -26,66 +28,18 @@ const EARNED_BY_REPLAY: i64 = 10;
 const COST_OF_REPLAY: i64 = 40;
 const COST_OF_NODE: i64 = 50;
 const COST_OF_GRAPH: i64 = 1200;
+// A graph is built again for updates from the device, once those would have paid for that.
+const COST_OF_UPDATE: i64 = 4;
+const COST_OF_BATCH: i64 = 40;
 const MOST_CREDIT: i64 = 50_000;
 /// So many can be built at once, and for no credit.
 const FREE_GRAPHS: u64 = 64;
 
-struct Cached {
-    executable: Executable,
-    nodes: Vec<Node>,
-    /// Updates name the nodes of the source graph.
-    _source: Graph,
-    /// What the nodes hold now. Its kernels keep the graph's modules loaded.
-    last: Steps,
-}
-
-impl Cached {
-    #[cold]
-    fn build(
-        current: Current<'_>,
-        relaxed: &Relaxed,
-        steps: &Steps,
-        follows: Option<&Follows>,
-    ) -> Result<Self> {
-        let (mut graph, mut nodes) = (Graph::new(current)?, Vec::<Node>::new());
-        for index in 0..steps.list.len() {
-            let (previous, work) = (index.checked_sub(1), steps.work(index));
-            let is_kernel = |at| matches!(steps.work(at), Work::Kernel { .. } | Work::Captured(_));
-            let is_programmatic = match work {
-                Work::Kernel { config, .. } => config.attributes.programmatic,
-                Work::Captured(kernel) => kernel.is_programmatic(),
-                _ => false,
-            };
-            let node = match *follows.map_or(previous.as_slice(), |it| it.of(index)) {
-                // As on a stream, it may overlap only the kernel just before it.
-                [only] if is_programmatic && Some(only) == previous && is_kernel(only) => {
-                    graph.add_programmatic(work, nodes[only])
-                }
-                ref all => graph.add(work, &Vec::from_iter(all.iter().map(|&it| nodes[it]))),
-            };
-            nodes.push(node?);
-        }
-        let executable = graph.instantiate(current, relaxed)?;
-        Ok(Self { executable, nodes, _source: graph, last: steps.clone() })
-    }
-
-    /// After a failure the graph is of no more use.
-    fn update(&mut self, steps: &Steps, stats: &mut SequenceStats) -> Result<()> {
-        for (index, &node) in self.nodes.iter().enumerate() {
-            if self.last.adopt(steps, index) {
-                // SAFETY: the node is this graph's, and equal shapes have equal kinds of step.
-                unsafe { self.executable.set(node, steps.work(index)) }?;
-                stats.nodes_updated += 1;
-            }
-        }
-        Ok(())
-    }
-}
-
 /// The graphs of one shape: one for each part of a run that has it, so that none overwrites
 /// another.
 struct Family {
-    graphs: Vec<Cached>,
+    /// Each with what updates from the device would have saved it.
+    graphs: Vec<(Built, i64)>,
     /// The run before the last that had the shape, if there was one.
     earlier_run: Option<u64>,
     last_run: u64,
@@ -104,29 +58,24 @@ impl Family {
         }
     }
 
-    /// Brings the run's next graph up to date, and says if there is one.
-    fn update(&mut self, steps: &Steps, stats: &mut SequenceStats) -> bool {
-        let Some(cached) = self.graphs.get_mut(self.used) else { return false };
+    /// Brings the run's next graph up to date, if there is one.
+    fn update(&mut self, steps: &Steps, stats: &mut SequenceStats) -> Option<Missed> {
         // The driver may refuse an update, as of a memset that grows a lot.
-        if cached.update(steps, stats).is_err() {
-            self.graphs.remove(self.used);
-            return false;
+        let updated = self.graphs.get_mut(self.used)?.0.update(steps, stats).ok();
+        match updated {
+            Some(_) => self.used += 1,
+            None => _ = self.graphs.remove(self.used),
         }
-        self.used += 1;
-        true
+        updated
     }
 
-    fn add(&mut self, built: Result<Cached>, stats: &mut SequenceStats) -> Option<&Executable> {
+    fn add(&mut self, built: Result<Built>, stats: &mut SequenceStats) -> Option<&mut Built> {
         let warn =
             |error| log::warn!("a sequence launches one by one, as its graph failed: {error}");
-        self.graphs.insert(self.used, built.map_err(warn).ok()?);
+        self.graphs.insert(self.used, (built.map_err(warn).ok()?, 0));
         self.used += 1;
         stats.graphs_built += 1;
-        Some(self.last_used())
-    }
-
-    fn last_used(&self) -> &Executable {
-        &self.graphs[self.used - 1].executable
+        Some(&mut self.graphs[self.used - 1].0)
     }
 }
 
@@ -165,11 +114,11 @@ impl GraphCache {
     /// `follows` they make a chain.
     pub fn prepare(
         &mut self,
-        (current, relaxed): (Current<'_>, &Relaxed),
+        (memory, on, relaxed): (&Memory, UserStream<'_>, &Relaxed),
         (plan, follows): (&mut Plan, Option<&Follows>),
         (run, build): (u64, Build),
         stats: &mut SequenceStats,
-    ) -> Result<Option<&Executable>> {
+    ) -> Result<Option<&mut Built>> {
         let count = plan.len() as i64;
         let gain = EARNED_BY_REPLAY * count - COST_OF_REPLAY;
         if gain > 0 {
@@ -192,18 +141,35 @@ impl GraphCache {
         if gain <= 0 && !is_steady && build != Build::AtOnce {
             return Ok(None);
         }
-        if family.update(&plan.steps, stats) {
+        let cost = COST_OF_GRAPH + COST_OF_NODE * count;
+        let new = |on_device| Built::new((on.current, relaxed), (&plan.steps, follows), on_device);
+        if let Some(Missed { nodes, pieces }) = family.update(&plan.steps, stats) {
             self.credit += gain.max(0);
-            return Ok(Some(family.last_used()));
+            let (graph, saved) = &mut family.graphs[family.used - 1];
+            let batches = pieces.div_ceil(Batch::UPDATES) as i64;
+            *saved += (COST_OF_UPDATE * nodes as i64 - COST_OF_BATCH * batches).max(0);
+            if let Some(kernel) = memory.update_kernel.as_ref().filter(|_| *saved >= cost) {
+                let (timeline, room) = (memory.pool.timelines.of(on), graph.pieces() + pieces);
+                match new(Some(OnDevice { kernel, room: room + room / 4, timeline })) {
+                    Ok(new) => {
+                        (*graph, *saved, stats.graphs_built) = (new, 0, stats.graphs_built + 1)
+                    }
+                    Err(error) => {
+                        log::info!("the host goes on updating a sequence's graph: {error}");
+                        *saved = i64::MIN;
+                    }
+                }
+            }
+            return Ok(Some(graph));
         }
         // A graph may have refused its update because of a fault.
-        current.context().enter()?;
+        on.current.context().enter()?;
         if build != Build::AtOnce || stats.graphs_built >= FREE_GRAPHS {
             if family.earlier_run.is_none() || self.credit < 0 {
                 return Ok(None);
             }
-            self.credit -= COST_OF_GRAPH + COST_OF_NODE * count;
+            self.credit -= cost;
         }
-        Ok(family.add(Cached::build(current, relaxed, &plan.steps, follows), stats))
+        Ok(family.add(new(None), stats))
     }
 }

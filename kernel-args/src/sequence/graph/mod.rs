@@ -5,12 +5,15 @@
 //! nodes that differ. In a *chain* each step follows the one before. A parallel run has an *order*
 //! instead, whose edges come from the memory that the steps touch.
 
+mod built;
 mod cache;
+mod device_updates;
 mod edges;
 mod order;
 mod steps;
 mod trial;
 
+pub(super) use built::Built;
 pub(super) use cache::{Build, GraphCache, RUNS_KEPT};
 pub(super) use edges::Touch;
 pub(super) use order::Order;

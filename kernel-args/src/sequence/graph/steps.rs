@@ -68,36 +68,39 @@ impl Steps {
         }
     }
 
-    /// Takes a step's arguments from `new`, which has the same shape, and says if they differed.
+    /// Whether a step has the same arguments in `other`, which has the same shape.
     #[inline]
-    pub fn adopt(&mut self, new: &Self, index: usize) -> bool {
-        let same = match (&mut self.list[index], &new.list[index]) {
+    pub fn is_like(&self, other: &Self, index: usize) -> bool {
+        match (&self.list[index], &other.list[index]) {
             (Step::Kernel { config, params, .. }, Step::Kernel { config: theirs, .. }) => {
-                let (ours, bytes) = (&mut self.bytes[params.clone()], &new.bytes[params.clone()]);
-                if config.geometry == theirs.geometry && ours == bytes {
-                    return false;
-                }
-                config.geometry = theirs.geometry;
-                ours.copy_from_slice(bytes);
-                return true;
+                config.geometry == theirs.geometry
+                    && self.bytes[params.clone()] == other.bytes[params.clone()]
             }
             (Step::Fill { to, value, bytes }, Step::Fill { to: at, value: with, bytes: len }) => {
-                (*to, *value, *bytes) == (*at, *with, *len)
+                (to, value, bytes) == (at, with, len)
             }
             (
                 Step::Copy { to, from, bytes, .. },
                 Step::Copy { to: at, from: of, bytes: len, .. },
-            ) => (*to, *from, *bytes) == (*at, *of, *len),
+            ) => (to, from, bytes) == (at, of, len),
             (Step::Captured(ours, node), Step::Captured(theirs, at)) => {
                 Arc::ptr_eq(ours, theirs) && node == at
                     || kernel_of(ours, *node).is_like(kernel_of(theirs, *at))
             }
             _ => false,
-        };
-        if !same {
-            self.list[index] = new.list[index].clone();
         }
-        !same
+    }
+
+    /// Takes a step's arguments from `new`, which has the same shape.
+    #[inline]
+    pub fn adopt(&mut self, new: &Self, index: usize) {
+        match (&mut self.list[index], &new.list[index]) {
+            (Step::Kernel { config, params, .. }, Step::Kernel { config: theirs, .. }) => {
+                config.geometry = theirs.geometry;
+                self.bytes[params.clone()].copy_from_slice(&new.bytes[params.clone()]);
+            }
+            (ours, theirs) => *ours = theirs.clone(),
+        }
     }
 }
 

@@ -7,10 +7,10 @@ use super::cutting::Cutting;
 use super::part::PartMemory;
 use super::pause::Pause;
 use crate::call::scope::Why;
-use crate::driver::{Event, Executable, OwnedStream, Relaxed, Stream, StreamKey, UserStream};
+use crate::driver::{Event, OwnedStream, Relaxed, Stream, StreamKey, UserStream};
 use crate::memory::{Access, Block, Flush, Memory, Timeline};
 use crate::sequence::capture::{Capturer, Sites};
-use crate::sequence::graph::{Build, GraphCache, Order, Plan, RUNS_KEPT, Touch, Trial};
+use crate::sequence::graph::{Build, Built, GraphCache, Order, Plan, RUNS_KEPT, Touch, Trial};
 use crate::sequence::picture::Picture;
 use crate::sequence::stats::{Cut, SequenceStats};
 use crate::{Error, Result};
@@ -134,8 +134,8 @@ impl State {
         let (relaxed, count) = (Relaxed::enter()?, plan.len());
         let follows = self.is_parallel.then(|| order.finish(count, |number| part.all(number)));
         let build = (self.run, if count == 0 { Build::Never } else { self.build });
-        let graph = graphs.prepare((on.current, &relaxed), (plan, follows), build, stats)?;
-        let mut launch = |stream: Stream<'_>, graph: Option<&Executable>| {
+        let graph = graphs.prepare((memory, on, &relaxed), (plan, follows), build, stats)?;
+        let mut launch = |stream: Stream<'_>, graph: Option<&mut Built>| {
             part.arenas.iter_mut().try_for_each(|arena| arena.send(stream))?;
             // SAFETY: each step came from a `Call`, none is cooperative, and its memory is alive and
             // ordered. Whoever made the sequence parallel vouched for the edges.
