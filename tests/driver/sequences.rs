@@ -33,7 +33,10 @@ fn a_warm_run_allocates_nothing_and_updates_only_the_nodes_that_changed() {
         run([1, 2, 3, 4, 5], 1);
         assert_eq!(run([1, 2, 3, 4, 5], 1), (0, vec![graph]));
         assert_eq!(run([1, 9, 3, 9, 5], 1), (0, vec![update, update, graph]));
-        assert_eq!(run([1, 9, 3, 9, 5], 1000), (0, [vec![update; 5], vec![graph]].concat()));
+        // With no PTX the kernel may count its clusters, which takes more than an update.
+        let enable = "cuGraphNodeSetEnabled";
+        let each = if driver == Driver::Old { vec![update] } else { vec![enable, update, enable] };
+        assert_eq!(run([1, 9, 3, 9, 5], 1000), (0, [each.repeat(5), vec![graph]].concat()));
         assert_eq!(rig.download(&y), expected);
         let stats = sequence.stats();
         assert_eq!((stats.graphs_built, stats.graphs_launched, stats.nodes_updated), (1, 4, 7));
@@ -46,10 +49,12 @@ fn once_the_device_updates_a_graph_the_host_sets_one_node_for_128_changes() {
         let rig = driver.rig();
         let mut sequence = Sequence::new(&rig.runtime, &rig.stream);
         let (x, mut y, mut expected) = (rig.upload(&[1]), rig.upload(&[0]), vec![0]);
+        let module = rig.runtime.load(support::prebuilt!("basics.ptx")).unwrap();
+        let mix = module.kernel::<Mix>("mix").unwrap();
+        mix.skip_footprint_check();
         let mut run = |k, launch: Launch| {
             let mut work = || {
-                let each =
-                    |_| self::launch(&rig.mix, &rig.stream, launch, Mix::new(1, k, &x, &mut y));
+                let each = |_| self::launch(&mix, &rig.stream, launch, Mix::new(1, k, &x, &mut y));
                 sequence.scope(|_| (0..100).try_for_each(each)).unwrap()
             };
             let mut allocations = 0;
@@ -58,14 +63,14 @@ fn once_the_device_updates_a_graph_the_host_sets_one_node_for_128_changes() {
             (calls.count("SetParams"), calls.count("Upload"), allocations == 0)
         };
         let shape = |blocks: u32, threads| Launch::new([blocks as usize], [threads]);
-        let counts = Vec::from_iter((0..20).map(|k| run(k, shape(1, 1))));
-        assert_eq!(counts[17..], [(100, 0, true), (100, 1, false), (1, 0, true)]);
-        assert_eq!(run(19, shape(1, 1)), (0, 0, true));
+        let counts = Vec::from_iter((0..41).map(|k| run(k, shape(1, 1))));
+        assert_eq!(counts[38..], [(100, 0, true), (100, 1, false), (1, 0, true)]);
+        assert_eq!(run(40, shape(1, 1)), (0, 0, true));
         // Only the host can change a block.
-        assert_eq!(run(20, shape(1, 2)), (101, 1, true));
-        // The first 28 grids find room. The others cost the host as much as another build.
-        let counts = Vec::from_iter((0..30).map(|k| run(k, shape(2 + k, 2))));
-        assert_eq!((counts[0], counts[29]), ((73, 1, true), (2, 0, true)));
+        assert_eq!(run(41, shape(1, 2)), (101, 1, true));
+        // The first 28 grids find room. The others come to cost the host as much as another build.
+        let counts = Vec::from_iter((0..140).map(|k| run(k, shape(2 + k % 2, 2))));
+        assert_eq!((counts[0], counts[139]), ((73, 1, true), (2, 0, true)));
         assert_eq!((rig.download(&y), sequence.stats().graphs_built), (expected, 3));
     });
 }

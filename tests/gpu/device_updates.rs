@@ -7,8 +7,8 @@ use support::prebuilt;
 
 use crate::*;
 
-const RUNS: usize = 48;
-const STEPS: usize = 40;
+const RUNS: usize = 80;
+const STEPS: usize = 100;
 
 /// Calls `step` with each number below `RUNS * STEPS`, in runs that the GPU comes to update.
 fn in_runs(rig: &Rig, mut step: impl FnMut(usize) -> Result<()>) {
@@ -47,12 +47,13 @@ fn a_kernel_sees_its_new_grid_with_clusters_and_without() {
     #[derive(KernelArgs)]
     struct Counts<'a>(InOut<'a, u32>);
     let rig = Rig::new();
-    let blocks = |number: usize| 2 + number % 7 * 2;
-    for (directive, is_asked, size) in
-        [("", false, 1), ("", true, 2), (".reqnctapercluster 1, 2, 1", false, 2)]
+    let blocks = |number: usize| if number.is_multiple_of(10) { 2 + number % 7 * 2 } else { 2 };
+    let clusters = [("", false, 1), ("", true, 2), (".reqnctapercluster 1, 2, 1", false, 2)];
+    for ((directive, is_asked, size), register) in
+        clusters.into_iter().flat_map(|it| [(it, "nclusterid"), (it, "nctaid")])
     {
-        let module = rig.load(COUNTS.replace("CLUSTER", directive).as_bytes()).unwrap();
-        let counts = module.kernel::<Counts>("counts").unwrap();
+        let ptx = COUNTS.replace("CLUSTER", directive).replace("nclusterid", register);
+        let counts = rig.load(ptx.as_bytes()).unwrap().kernel::<Counts>("counts").unwrap();
         let mut out = rig.zeros(&rig.stream, 3 * RUNS * STEPS).unwrap();
         in_runs(&rig, |number| {
             let launch = Launch::new([1, blocks(number)], [1]);
@@ -61,8 +62,9 @@ fn a_kernel_sees_its_new_grid_with_clusters_and_without() {
                 counts.launch(&rig.stream, launch, Counts(out.slice_mut(3 * number..)?.into()))
             }
         });
+        let counted = if register == "nctaid" { 1 } else { size };
         let all = (0..RUNS * STEPS).map(|number| blocks(number) as u32);
-        let expected = Vec::from_iter(all.flat_map(|it| [it, it / size, it / size]));
+        let expected = Vec::from_iter(all.flat_map(|it| [it, it / counted, it / size]));
         assert_same(&out.to_vec(&rig.stream).unwrap(), &expected);
     }
 }
@@ -136,12 +138,17 @@ fn cublas_finds_each_new_matrix() {
             GemmConfig { transa, transb, m: n, n, k: n, alpha, lda: n, ldb: n, beta, ldc: n };
         unsafe { handle.gemm(config, x, x, y) }
     };
-    let values = words(len + 128 * RUNS * STEPS, 1).into_iter();
+    let values = words(len + 128 * RUNS * STEPS / 20, 1).into_iter();
     let x = rig.upload(on, &Vec::from_iter(values.map(|it| bf16::from_f32((it >> 29) as f32))));
     let x = x.unwrap();
     let [plain, replayed] = [false, true].map(|in_sequence| {
-        let mut y = rig.zeros::<bf16>(on, len * RUNS * STEPS).unwrap();
+        let mut y = rig.zeros::<bf16>(on, len * RUNS * STEPS / 20).unwrap();
+        let mut sums = rig.zeros(on, 1).unwrap();
         let step = |number: usize| {
+            if !number.is_multiple_of(20) {
+                return rig.add(on, 1, number as u32, &mut sums);
+            }
+            let number = number / 20;
             let args = Square(x.slice(128 * number..)?.into(), y.slice_mut(len * number..)?.into());
             unsafe { rig.cached_library_call(on, &handle, args, square) }
         };

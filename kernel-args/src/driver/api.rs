@@ -161,6 +161,9 @@ entry_points! {
     "11.4" {
         cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
     }
+    "11.6" {
+        cuGraphNodeSetEnabled(Handle, Handle, c_uint);
+    }
     "11.8" {
         cuLaunchKernelEx(*const LaunchConfig, Handle, Pointers, Pointers);
     }

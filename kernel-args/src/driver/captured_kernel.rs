@@ -69,12 +69,15 @@ impl CapturedKernel<'_> {
             && self.bytes[ours.clone()] == other.bytes[theirs.clone()]
     }
 
-    /// Its geometry and parameters, unless the launch is cooperative or the driver has those.
+    pub(super) fn geometry(self) -> Geometry {
+        self.node.geometry
+    }
+
+    /// `None` if the launch is cooperative, or the driver has them.
     #[inline]
-    pub(super) fn arguments(&self) -> Option<(&Geometry, &[u8])> {
+    pub(super) fn params(&self) -> Option<&[u8]> {
         let Params::Copied(range) = &self.node.params else { return None };
-        let is_plain = self.attributes.iter().all(|it| it.id != COOPERATIVE);
-        is_plain.then(|| (&self.node.geometry, &self.bytes[range.clone()]))
+        self.attributes.iter().all(|it| it.id != COOPERATIVE).then(|| &self.bytes[range.clone()])
     }
 
     /// Readies the kernel, and calls `queue` with the driver's description of it.

@@ -41,20 +41,32 @@ pub(crate) enum Work<'a> {
 }
 
 impl Work<'_> {
-    /// Hands `read` the geometry and parameters of a kernel that the device could update.
+    /// That of a kernel.
     #[inline(always)]
-    pub fn with_arguments<R>(&self, read: impl FnOnce(&Geometry, &[u8]) -> R) -> Option<R> {
+    pub fn geometry(&self) -> Option<Geometry> {
+        match *self {
+            Self::Kernel { config, .. } => Some(config.geometry),
+            Self::Captured(kernel) => Some(kernel.geometry()),
+            Self::Copy { to, from, bytes, kernel } => {
+                kernel.map(|_| copy_kernel::launch(to, from, bytes).0)
+            }
+            Self::Fill { .. } => None,
+        }
+    }
+
+    /// Hands `read` the parameters of a kernel that the device could update.
+    #[inline(always)]
+    pub fn with_params<R>(&self, read: impl FnOnce(&[u8]) -> R) -> Option<R> {
         let of_copy;
-        let (geometry, params) = match *self {
-            Self::Kernel { config, params, .. } => (&config.geometry, params),
-            Self::Captured(ref kernel) => kernel.arguments()?,
+        Some(read(match *self {
+            Self::Kernel { params, .. } => params,
+            Self::Captured(ref kernel) => kernel.params()?,
             Self::Copy { to, from, bytes, kernel: Some(_) } => {
-                of_copy = copy_kernel::launch(to, from, bytes);
-                (&of_copy.0, of_copy.1.as_flattened())
+                of_copy = copy_kernel::launch(to, from, bytes).1;
+                of_copy.as_flattened()
             }
             Self::Copy { .. } | Self::Fill { .. } => return None,
-        };
-        Some(read(geometry, params))
+        }))
     }
 
     /// Queues it with no graph around it.
@@ -240,6 +252,29 @@ impl Executable {
                 }
             }
         }
+    }
+
+    /// [`set`](Self::set) for a kernel with a new grid, whose clusters it may count. Driver 580 leaves
+    /// `%nclusterid` as it was, unless the node is enabled afterwards. That takes 1.4 µs more.
+    ///
+    /// # Safety
+    ///
+    /// As for `set`. After a failure the graph is not launched again.
+    pub unsafe fn set_anew(&mut self, node: Node, work: Work<'_>) -> Result<()> {
+        let enable = |this: &Self, is_enabled| {
+            let context = &this.release.context;
+            let has_clusters = context.limits.is_hopper_or_later()
+                && context.api().cuGraphNodeSetEnabled.function.is_some();
+            // SAFETY: the node is alive.
+            let call = || unsafe {
+                call!(context, cuGraphNodeSetEnabled(this.handle, node.0, is_enabled))
+            };
+            if has_clusters { call() } else { Ok(()) }
+        };
+        enable(self, 0)?;
+        // SAFETY: it needs what this function does.
+        unsafe { self.set(node, work) }?;
+        enable(self, 1)
     }
 
     pub fn upload(&self, on: Stream<'_>) -> Result<()> {

@@ -10,17 +10,24 @@ use super::read::{self, Outline};
 
 /// The PTX of one module. Clones share it.
 #[derive(Clone)]
-pub(crate) struct Text(Arc<(Box<[u8]>, OnceLock<Outline>)>);
+pub(crate) struct Text(Arc<Module>);
+
+struct Module {
+    text: Box<[u8]>,
+    outline: OnceLock<Outline>,
+    counts_clusters: OnceLock<bool>,
+}
 
 impl Text {
     pub fn new(text: &[u8]) -> Self {
-        Self(Arc::new((text.into(), OnceLock::new())))
+        let (outline, counts_clusters) = Default::default();
+        Self(Arc::new(Module { text: text.into(), outline, counts_clusters }))
     }
 }
 
 impl fmt::Debug for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes of PTX", self.0.0.len())
+        write!(f, "{} bytes of PTX", self.0.text.len())
     }
 }
 
@@ -51,13 +58,21 @@ impl Kernel {
         })
     }
 
+    /// Whether any code of its module reads the grid's count of clusters.
+    #[inline]
+    pub fn counts_clusters(&self) -> bool {
+        let Module { text, counts_clusters, .. } = &*self.text.0;
+        let is_count = |register: &[u8]| register.starts_with(b"nclusterid");
+        *counts_clusters.get_or_init(|| text.split(|&byte| byte == b'%').any(is_count))
+    }
+
     /// Such as `saxpy.cu:3`.
     pub fn source(&self, (file, line): Line) -> Option<String> {
-        Some(format!("{}:{line}", self.text.0.1.get()?.files.get(&file)?))
+        Some(format!("{}:{line}", self.text.0.outline.get()?.files.get(&file)?))
     }
 
     fn body(&self) -> Result<Body<'_>, Unreadable> {
-        let (text, outline) = &*self.text.0;
+        let Module { text, outline, .. } = &*self.text.0;
         read::body(text, outline.get_or_init(|| Outline::of(text)), self.symbol.as_bytes())
     }
 }

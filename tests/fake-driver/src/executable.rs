@@ -36,6 +36,7 @@ impl Graph {
         for node in self.order() {
             self.update_from(node, self.source.unwrap_or_default());
             match &self.nodes[node].task {
+                _ if !self.nodes[node].is_enabled => {}
                 Task::Work(work) => all.push(work.clone()),
                 Task::Child(child) => child.clone().flatten(all),
             }
@@ -188,5 +189,13 @@ in_context!(
             driver.check_ranges(&work);
             driver.enqueue(queue, work);
         }
+    }
+);
+
+#[cfg(feature = "current")]
+in_context!(
+    fn cuGraphNodeSetEnabled(driver: _, device: _, executable: Handle, node: Handle, on: u32) {
+        let (graph, source) = driver.executable(device, executable);
+        graph.nodes[index_in(source, node)].is_enabled = on != 0;
     }
 );

@@ -31,6 +31,7 @@ pub struct Node {
     pub pointers: Vec<usize>,
     /// By the device.
     pub is_updatable: bool,
+    pub is_enabled: bool,
 }
 
 #[derive(Clone)]
@@ -114,7 +115,13 @@ impl Driver {
             return Err(INVALID_VALUE);
         }
         let nodes = &mut self.graph(device, graph).nodes;
-        nodes.push(Node { task, after, pointers: Vec::new(), is_updatable: false });
+        nodes.push(Node {
+            task,
+            after,
+            pointers: Vec::new(),
+            is_updatable: false,
+            is_enabled: true,
+        });
         Ok(node_handle(graph, nodes.len() - 1))
     }
 }

@@ -67,7 +67,7 @@ impl Built {
                 }
                 ref all => graph.add(work, &Vec::from_iter(all.iter().map(|&it| nodes[it]))),
             }?;
-            updates.add_step(&mut graph, work.with_arguments(|_, _| node))?;
+            updates.add_step(&mut graph, work.with_params(|_| node))?;
             nodes.push(node);
         }
         Ok(Self {
@@ -84,31 +84,47 @@ impl Built {
     /// Takes steps of the same shape. After a failure the graph is of no more use.
     pub(super) fn update(&mut self, steps: &Steps, stats: &mut SequenceStats) -> Result<Missed> {
         let mut missed = Missed::default();
-        for (index, &node) in self.nodes.iter().enumerate() {
-            if self.last.is_like(steps, index) {
-                continue;
+        for index in 0..self.nodes.len() {
+            if !self.last.is_like(steps, index) {
+                self.update_step(steps, index, &mut missed)?;
+                self.last.adopt(steps, index);
+                stats.nodes_updated += 1;
             }
-            let (old, new) = (self.last.work(index), steps.work(index));
-            let mut take = |old: (&Geometry, &[u8]), new: (&Geometry, &[u8])| {
-                let left = self.updates.take(index, old, new);
-                // Only the host can change the rest of the geometry.
-                (Geometry { grid: new.0.grid, ..*old.0 } == *new.0).then_some(left)
-            };
-            let left = old.with_arguments(|a, b| new.with_arguments(|c, d| take((a, b), (c, d))));
-            if let Some(left @ 1..) = left.flatten().flatten() {
-                missed = Missed { nodes: missed.nodes + 1, pieces: missed.pieces + left };
-            }
-            if left != Some(Some(Some(0))) {
-                // SAFETY: the node is this graph's, and equal shapes have equal kinds of step.
-                unsafe { self.executable.set(node, new) }?;
-                self.needs_upload |= self.stream.is_some() && left.is_some();
-            }
-            self.last.adopt(steps, index);
-            stats.nodes_updated += 1;
         }
         // SAFETY: both are of the source graph.
         unsafe { self.updates.send(&mut self.executable) }?;
         Ok(missed)
+    }
+
+    #[inline(always)]
+    fn update_step(&mut self, steps: &Steps, index: usize, missed: &mut Missed) -> Result<()> {
+        let (node, old, new) = (self.nodes[index], self.last.work(index), steps.work(index));
+        let (before, after) = (old.geometry(), new.geometry());
+        let grid = after.map(|it| it.grid).filter(|&grid| before.is_some_and(|it| it.grid != grid));
+        // The device takes a grid for a count of clusters, and cannot change a block at all.
+        let is_anew = grid.is_some() && !steps.ignores_clusters(index);
+        let block = |geometry: Option<Geometry>| geometry.map(|it| (it.block, it.shared_memory));
+        let needs_host = is_anew || block(before) != block(after);
+        let grid = grid.filter(|_| !is_anew);
+        let left = old
+            .with_params(|old| new.with_params(|new| self.updates.take(index, grid, [old, new])));
+        match left.flatten() {
+            Some(_) if needs_host => {}
+            Some(0) => return Ok(()),
+            Some(left) => {
+                *missed = Missed { nodes: missed.nodes + 1, pieces: missed.pieces + left }
+            }
+            None => {}
+        }
+        self.needs_upload |= self.stream.is_some() && left.is_some();
+        // SAFETY: the node is this graph's, and equal shapes have equal kinds of step.
+        unsafe {
+            if is_anew {
+                self.executable.set_anew(node, new)
+            } else {
+                self.executable.set(node, new)
+            }
+        }
     }
 
     /// How many pieces the device sets in each launch.

@@ -28,8 +28,10 @@ const EARNED_BY_REPLAY: i64 = 10;
 const COST_OF_REPLAY: i64 = 40;
 const COST_OF_NODE: i64 = 50;
 const COST_OF_GRAPH: i64 = 1200;
-// A graph is built again for updates from the device, once those would have paid for that.
+// A graph is built again for updates from the device, once those would have paid for that. They
+// cost the GPU time, so they count only beyond what the host can do while the GPU runs the nodes.
 const COST_OF_UPDATE: i64 = 4;
+const HIDDEN_BY_NODE: i64 = 2;
 const COST_OF_BATCH: i64 = 40;
 const MOST_CREDIT: i64 = 50_000;
 /// So many can be built at once, and for no credit.
@@ -147,7 +149,8 @@ impl GraphCache {
             self.credit += gain.max(0);
             let (graph, saved) = &mut family.graphs[family.used - 1];
             let batches = pieces.div_ceil(Batch::UPDATES) as i64;
-            *saved += (COST_OF_UPDATE * nodes as i64 - COST_OF_BATCH * batches).max(0);
+            let hidden = HIDDEN_BY_NODE * count + COST_OF_BATCH * batches;
+            *saved += (COST_OF_UPDATE * nodes as i64 - hidden).max(0);
             if let Some(kernel) = memory.update_kernel.as_ref().filter(|_| *saved >= cost) {
                 let (timeline, room) = (memory.pool.timelines.of(on), graph.pieces() + pieces);
                 match new(Some(OnDevice { kernel, room: room + room / 4, timeline })) {

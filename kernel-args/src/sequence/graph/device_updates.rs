@@ -9,7 +9,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::driver::{Batch, DeviceNode, Executable, Geometry, Graph, Node, Piece, UpdateKernel};
+use crate::driver::{Batch, DeviceNode, Executable, Graph, Node, Piece, UpdateKernel};
 
 /// By default it has no room for any update.
 #[derive(Default)]
@@ -55,20 +55,13 @@ impl DeviceUpdates {
         Ok(())
     }
 
-    /// Takes what has changed of a step's grid and parameters. Returns how many pieces found no
-    /// room, which the host has to set.
+    /// Takes a step's new grid, and what has changed of its parameters. Returns how many pieces
+    /// found no room, which the host has to set.
     #[inline]
-    pub fn take(
-        &mut self,
-        step: usize,
-        (old_geometry, old): (&Geometry, &[u8]),
-        (geometry, new): (&Geometry, &[u8]),
-    ) -> usize {
-        let mut left = 0;
-        if old_geometry.grid != geometry.grid {
-            let grid = geometry.grid.map(u32::to_ne_bytes);
-            left += usize::from(!self.set(step, Piece::Grid, grid.as_flattened()));
-        }
+    pub fn take(&mut self, step: usize, grid: Option<[u32; 3]>, [old, new]: [&[u8]; 2]) -> usize {
+        let grid = grid.map(|sides| sides.map(u32::to_ne_bytes));
+        let mut left =
+            usize::from(grid.is_some_and(|it| !self.set(step, Piece::Grid, it.as_flattened())));
         let pieces = old.chunks(Piece::BYTES).zip(new.chunks(Piece::BYTES));
         for ((old, new), offset) in pieces.zip((0..).step_by(Piece::BYTES)) {
             left += usize::from(old != new && !self.set(step, Piece::Params(offset), new));

@@ -68,6 +68,22 @@ impl Steps {
         }
     }
 
+    /// Whether a step is known to have no clusters, and not to ask how many there are.
+    #[inline]
+    pub fn ignores_clusters(&self, index: usize) -> bool {
+        match &self.list[index] {
+            Step::Kernel { kernel, config, .. } => {
+                let LoadedKernel { ptx, limits, .. } = &*self.kernels[*kernel];
+                config.attributes.cluster.is_none()
+                    && limits.kernel.required_cluster.is_none()
+                    && !limits.grid_counts_clusters
+                    && ptx.as_ref().is_some_and(|it| !it.counts_clusters())
+            }
+            Step::Captured(..) => false,
+            Step::Fill { .. } | Step::Copy { .. } => true,
+        }
+    }
+
     /// Whether a step has the same arguments in `other`, which has the same shape.
     #[inline]
     pub fn is_like(&self, other: &Self, index: usize) -> bool {
