@@ -75,6 +75,54 @@ fn once_the_device_updates_a_graph_the_host_sets_one_node_for_128_changes() {
     });
 }
 
+/// The sequence may move to another thread, whose launches its graph would not be known to outlive.
+#[test]
+fn on_a_per_thread_stream_the_host_goes_on_updating() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let (x, mut y) = (rig.upload(&[1]), rig.upload(&[0]));
+        let on = rig.runtime.context().per_thread_stream();
+        let mut sequence = Sequence::new(&rig.runtime, &on);
+        let calls = fake::calls(|| {
+            for k in 0..50 {
+                let each = |_| launch(&rig.mix, &on, Launch::linear(1), Mix::new(1, k, &x, &mut y));
+                sequence.scope(|_| (0..100).try_for_each(each)).unwrap();
+            }
+        });
+        assert_eq!((calls.count("SetParams"), sequence.stats().graphs_built), (4900, 1));
+    });
+}
+
+#[test]
+fn a_refused_update_of_any_kind_changes_no_result() {
+    on_current_driver(|driver| {
+        let rig = driver.rig();
+        let x = rig.upload(&[1]);
+        for (call, skip) in [
+            ("cuGraphKernelNodeSetAttribute", 7),
+            ("cuGraphNodeSetEnabled", 0),
+            ("cuGraphNodeSetEnabled", 1),
+            ("cuGraphExecKernelNodeSetParams", 3905),
+        ] {
+            let mut sequence = Sequence::new(&rig.runtime, &rig.stream);
+            let (mut y, mut expected) = (rig.upload(&[0]), vec![0]);
+            let failure = fake::Failure { skip, times: 1, ..fake::Failure::of(call, 1) };
+            let ((), failed) = failure.during(|| {
+                for k in 0..50 {
+                    let each = |step| {
+                        let blocks = if step == 0 { 1 + k as usize % 2 } else { 1 };
+                        let args = Mix::new(1, k, &x, &mut y);
+                        launch(&rig.mix, &rig.stream, Launch::new([blocks], [1]), args)
+                    };
+                    sequence.scope(|_| (0..100).try_for_each(each)).unwrap();
+                    (0..100).for_each(|_| Mix::model(k, &[1], &mut expected));
+                }
+            });
+            assert_eq!((rig.download(&y), failed), (expected, Some(call)));
+        }
+    });
+}
+
 #[test]
 fn host_inputs_scratch_and_held_slices_join_the_graph_and_allocate_nothing() {
     on_every_driver(|driver| {

@@ -28,15 +28,15 @@ fn run_steps(
         let (x, mut y) = (x.slice(start..start + N / 2)?, y.slice_mut(..N / 2)?);
         match shape.u32(..12) {
             0 => y.zero(on),
-            1 => y.copy_from(on, &x),
-            2 => library.cached_mix(on, LibraryMix::new(n, k, &x, &mut y)),
+            1 => y.copy_from(on, x),
+            2 => library.cached_mix(on, LibraryMix::new(n, k, x, &mut y)),
             _ => {
                 // Only the host can change a block.
                 let threads = if values.u32(..30) == 0 { 16 } else { 8 };
                 let launch = Launch::new([n.div_ceil(threads)], [threads]);
                 // Without PTX, only the host can change a grid too.
                 let mix = if step % 8 == 0 { &rig.mix } else { from_ptx };
-                unsafe { mix.launch(on, launch, Mix::new(n, k, &x, &mut y)) }
+                unsafe { mix.launch(on, launch, Mix::new(n, k, x, &mut y)) }
             }
         }
     })

@@ -18,7 +18,8 @@ use std::panic::Location;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct SequenceStats {
-    /// Graphs built, for a list of kernels that was not among the cached ones.
+    /// Graphs built, for a list of kernels that was not among the cached ones, or whose updates the
+    /// GPU takes over.
     pub graphs_built: u64,
     /// Graphs launched.
     pub graphs_launched: u64,

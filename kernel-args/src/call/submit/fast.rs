@@ -10,7 +10,7 @@ use crate::memory::{Arena, SMALL_BYTES, now};
 /// slices or else small host inputs. Says whether it did.
 #[inline(always)]
 pub(crate) fn at_once(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
-    let (key, stamp) = (on.key(), now());
+    let (key, stamp, timelines) = (on.key(), now(), &*call.memory.pool.timelines);
     let rest = resolve::in_place(call, on, |region, writes| region.try_stamp(key, writes, stamp))?;
     let Some(Rest { has_slices, table_bytes: room }) = rest else { return Ok(false) };
     let queued = if room == 0 && !has_slices {
@@ -29,7 +29,7 @@ pub(crate) fn at_once(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
         }
     };
     // The early stamps hold unless the clock has ticked meanwhile.
-    if now() != stamp || call.memory.pool.timelines.records(key) {
+    if now() != stamp || timelines.records(key) {
         return queued.and(stamp_and_record(call, on)).map(|()| true);
     }
     queued.map(|()| true)

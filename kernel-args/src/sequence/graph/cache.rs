@@ -151,7 +151,9 @@ impl GraphCache {
             let batches = pieces.div_ceil(Batch::UPDATES) as i64;
             let hidden = HIDDEN_BY_NODE * count + COST_OF_BATCH * batches;
             *saved += (COST_OF_UPDATE * nodes as i64 - hidden).max(0);
-            if let Some(kernel) = memory.update_kernel.as_ref().filter(|_| *saved >= cost) {
+            // No one timeline follows the launches of a sequence that has each thread's own stream.
+            let pays = *saved >= cost && !on.key().is_per_thread();
+            if let Some(kernel) = memory.update_kernel.as_ref().filter(|_| pays) {
                 let (timeline, room) = (memory.pool.timelines.of(on), graph.pieces() + pieces);
                 match new(Some(OnDevice { kernel, room: room + room / 4, timeline })) {
                     Ok(new) => {

@@ -2,8 +2,9 @@
 //!
 //! A part's *shape* is all that a graph cannot change once it is built: the kinds of its nodes,
 //! their kernels and attributes, and their edges. A part whose shape is cached only updates the
-//! nodes that differ. In a *chain* each step follows the one before. A parallel run has an *order*
-//! instead, whose edges come from the memory that the steps touch.
+//! nodes that differ, from the host or in *pieces* from the device. In a *chain* each step follows
+//! the one before. A parallel run has an *order* instead, whose edges come from the memory that the
+//! steps touch.
 
 mod built;
 mod cache;
