@@ -122,7 +122,8 @@ fn the_end_of_the_longest_list_changes() {
     assert_same(&out.to_vec(&rig.stream).unwrap(), &Vec::from_iter(0..(RUNS * STEPS) as u32));
 }
 
-/// On Hopper such a product has tensor maps among its parameters.
+/// On Hopper such a product has tensor maps among its parameters. Each run has one, since the GPU
+/// does not take over where the updates are as large as a product's.
 #[test]
 #[ignore = "needs a GPU"]
 fn cublas_finds_each_new_matrix() {
@@ -138,17 +139,17 @@ fn cublas_finds_each_new_matrix() {
             GemmConfig { transa, transb, m: n, n, k: n, alpha, lda: n, ldb: n, beta, ldc: n };
         unsafe { handle.gemm(config, x, x, y) }
     };
-    let values = words(len + 128 * RUNS * STEPS / 20, 1).into_iter();
+    let values = words(len + 128 * RUNS, 1).into_iter();
     let x = rig.upload(on, &Vec::from_iter(values.map(|it| bf16::from_f32((it >> 29) as f32))));
     let x = x.unwrap();
     let [plain, replayed] = [false, true].map(|in_sequence| {
-        let mut y = rig.zeros::<bf16>(on, len * RUNS * STEPS / 20).unwrap();
+        let mut y = rig.zeros::<bf16>(on, len * RUNS).unwrap();
         let mut sums = rig.zeros(on, 1).unwrap();
         let step = |number: usize| {
-            if !number.is_multiple_of(20) {
+            if !number.is_multiple_of(STEPS) {
                 return rig.add(on, 1, number as u32, &mut sums);
             }
-            let number = number / 20;
+            let number = number / STEPS;
             let args = Square(x.slice(128 * number..)?.into(), y.slice_mut(len * number..)?.into());
             unsafe { rig.cached_library_call(on, &handle, args, square) }
         };
