@@ -127,8 +127,12 @@ impl<B> Cache<B> {
         is_full: bool,
     ) -> Option<B> {
         self.take_from(size, |list| {
-            let times = list.iter().take(turns).map(|it| (it.arrival + 1).saturating_sub(since));
-            let (time, index) = times.zip(0..).min()?;
+            let times = list
+                .range(..turns.min(list.len()))
+                .map(|it| (it.arrival + 1).saturating_sub(since));
+            let (time, index, _) = times.fold((u64::MAX, 0, 0), |(least, first, at), time| {
+                (least.min(time), if time < least { at } else { first }, at + 1)
+            });
             (time == 0 || list.len() >= turns || is_full).then(|| list.remove(index))?
         })
     }
