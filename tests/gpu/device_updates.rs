@@ -115,7 +115,7 @@ fn the_end_of_the_longest_list_changes() {
     let last = rig.load(LAST.as_bytes()).unwrap().kernel::<Last>("last").unwrap();
     let mut out = rig.zeros(&rig.stream, RUNS * STEPS).unwrap();
     in_runs(&rig, |number| {
-        let mut args = Last(out.slice_mut(number..)?.into(), Words([0; _]));
+        let mut args = Last(out.slice_mut(number..)?.into(), Words([0; 8189]));
         args.1.0[8188] = number as u32;
         unsafe { last.launch(&rig.stream, Launch::new([1], [1]), args) }
     });

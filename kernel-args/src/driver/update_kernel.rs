@@ -57,7 +57,7 @@ impl Batch {
     pub const UPDATES: usize = 128;
 
     pub fn new() -> Self {
-        Self(Box::new([[0; _]; _]))
+        Self(Box::new([[0; 16 + Piece::BYTES]; Self::UPDATES]))
     }
 
     #[inline]
