@@ -26,23 +26,16 @@ pub(crate) fn check(
     if kernel.ptx.is_none() || kernel.watch.is_off.load(Relaxed) {
         return Ok(());
     }
-    check_with_ptx(kernel, config, params, pointers)
+    let launched =
+        || Launched { limits: &kernel.limits, config, offsets: &kernel.offsets, params, pointers };
+    // Inlined where the argument struct is known, the hash has no loop and no branch on kinds.
+    let whole = launched().hash(kernel.watch.seed);
+    if has_passed(whole) { Ok(()) } else { check_shape(kernel, &launched(), whole) }
 }
 
 #[inline(never)]
-fn check_with_ptx(
-    kernel: &LoadedKernel,
-    config: &Config,
-    params: &[u8],
-    pointers: &[Pointer<'_>],
-) -> Result<()> {
-    let launched =
-        Launched { limits: &kernel.limits, config, offsets: &kernel.offsets, params, pointers };
-    let whole = launched.hash(kernel.watch.seed);
-    if Cache::with(|cache| Some(cache.has_passed(whole))) == Some(true) {
-        return Ok(());
-    }
-    check_shape(kernel, &launched, whole)
+fn has_passed(whole: Option<u64>) -> bool {
+    Cache::with(|cache| Some(cache.has_passed(whole))) == Some(true)
 }
 
 /// `whole` is the [hash](Launched::hash) of the launch.

@@ -8,13 +8,15 @@
 pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
     let streamed = if cfg!(target_arch = "x86_64") { bytes - bytes % 64 } else { 0 };
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: the first `streamed` bytes are in both ranges, and the stores are aligned. It is
-    // assembly because elements may have padding, which no Rust value may hold. The fence orders
-    // the stores before whatever tells the GPU of them.
+    // SAFETY: the first `streamed` bytes are in both ranges, the stores are aligned, and a prefetch
+    // may have any address. It is assembly because elements may have padding, which no Rust value
+    // may hold. The fence orders the stores before whatever tells the GPU of them.
     unsafe {
         std::arch::asm!(
             "jmp 3f",
             "2:",
+            // The CPU's own prefetching stops at the end of each page.
+            "prefetcht1 [{from} + {done} + 4096]",
             ".irp at, 0, 16, 32, 48",
             "movdqu {data}, [{from} + {done} + \\at]",
             "movntdq [{to} + {done} + \\at], {data}",
