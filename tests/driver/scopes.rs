@@ -139,8 +139,8 @@ fn the_first_part_of_a_long_run_is_launched_while_the_rest_is_recorded() {
         for _ in 0..4 {
             let mut launches = |count| (0..count).for_each(|_| rig.mix(1, 0, &x, &mut y).unwrap());
             let all = sequence.scope(|_| -> Result<()> {
-                early = fake::calls(|| launches(40)).graph_work();
-                launches(360);
+                early = fake::calls(|| launches(20)).graph_work();
+                launches(380);
                 Ok(())
             });
             all.unwrap();

@@ -6,13 +6,17 @@
 
 /// A run of this length is cut. For a shorter one, the further graphs cost more than they gain.
 const LONG_RUN: usize = 128;
-/// The parts double from the first size to the usual one. From then on, a part may be a share of
-/// the run so far, since the GPU is that much further behind. It also bounds what one changed
-/// kernel rebuilds.
+/// Each part adds a third to the size of the one before, up to the usual size. The GPU then never
+/// waits for a host that needs up to three quarters of its time.
 const FIRST_PART: usize = 16;
+const GROWTH: usize = 3;
 const USUAL_PART: usize = 64;
+/// Beyond that, a part may be a share of the run so far, since the GPU is that much further behind.
+/// It also bounds what one changed kernel rebuilds.
 const SHARE: usize = 8;
 const LARGEST_PART: usize = 1024;
+/// The GPU runs the last part while the host has nothing to do, so the parts halve again, to this.
+const LAST_PART: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Cutting {
@@ -20,8 +24,6 @@ pub(super) struct Cutting {
     /// The cost of the run so far, and of its current part.
     run: usize,
     part: usize,
-    /// How many parts of the run were full.
-    full_parts: u32,
     /// The cost of the last run, and that again unless the one before had another.
     last: usize,
     expected: usize,
@@ -37,19 +39,16 @@ impl Cutting {
 
     /// Whether the part should be queued now, though the run goes on.
     #[inline]
-    pub fn cuts(&mut self) -> bool {
-        self.is_long && self.part >= FIRST_PART && self.is_full()
+    pub fn cuts(&self) -> bool {
+        self.is_long && self.part >= FIRST_PART && self.part >= self.limit()
     }
 
-    fn is_full(&mut self) -> bool {
-        let usual = USUAL_PART.min(FIRST_PART << self.full_parts.min(8));
-        let limit = ((self.run - self.part) / SHARE).clamp(usual, LARGEST_PART);
-        // The GPU runs the last part while the host has nothing to do, so the parts halve again.
-        let left = self.expected.checked_sub(self.run - self.part).filter(|&it| it > FIRST_PART);
-        let limit = left.map_or(limit, |left| limit.min(FIRST_PART.max(1 << left.ilog2() >> 1)));
-        let is_full = self.part >= limit;
-        self.full_parts += u32::from(is_full);
-        is_full
+    fn limit(&self) -> usize {
+        let done = self.run - self.part;
+        let usual = USUAL_PART.min(FIRST_PART + done / GROWTH);
+        let limit = (done / SHARE).clamp(usual, LARGEST_PART);
+        let left = self.expected.checked_sub(done).filter(|&left| left > LAST_PART);
+        left.map_or(limit, |left| limit.min(LAST_PART.max(1 << left.ilog2() >> 1)))
     }
 
     pub fn end_part(&mut self) {
@@ -88,8 +87,11 @@ mod tests {
         let mut cutting = Cutting::default();
         assert_eq!(parts(&mut cutting, 127), [127]);
         parts(&mut cutting, 128);
-        assert_eq!(parts(&mut cutting, 720), [16, 32, 64, 64, 64, 64, 64, 64, 64, 64, 70, 78, 12]);
+        assert_eq!(
+            parts(&mut cutting, 720),
+            [16, 21, 28, 37, 50, 64, 64, 64, 64, 64, 64, 67, 75, 42]
+        );
         parts(&mut cutting, 720);
-        assert_eq!(parts(&mut cutting, 720)[10..], [64, 32, 32, 16, 16]);
+        assert_eq!(parts(&mut cutting, 720)[10..], [64, 64, 32, 32, 32, 24]);
     }
 }
