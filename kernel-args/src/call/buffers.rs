@@ -17,23 +17,28 @@ impl<T> DeviceBuffer<T> {
     /// # Safety
     ///
     /// As for [`new`](Self::new).
+    #[inline]
     #[track_caller]
     pub(crate) unsafe fn uninit(
         (memory, stream): (&Arc<Memory>, &Arc<CudaStream>),
         len: usize,
         elements: &'static Elements,
     ) -> Result<Self> {
-        let why = Why::here("memory ran out");
         let (bytes, on) = (bytes_of::<T>(len)?, memory.context().enter_stream(stream)?);
         let reuse = scope::of(on, |scope| scope.reuse());
-        let new = || DeviceAllocation::reusing(memory, on, bytes, reuse.unwrap_or(Reuse::Queued));
-        let allocation = new().or_else(|error| match error.kind() {
-            // Dropped memory cannot be freed before the steps that use it are queued.
-            ErrorKind::OutOfMemory if reuse.is_some() => scope::flush(on, why).and_then(|()| new()),
-            _ => Err(error),
-        })?;
-        // SAFETY: it needs what this function does.
-        Ok(unsafe { Self::new(allocation, elements) })
+        let mut can_flush = reuse.is_some();
+        loop {
+            match DeviceAllocation::reusing(memory, on, bytes, reuse.unwrap_or(Reuse::Queued)) {
+                // SAFETY: it needs what this function does.
+                Ok(allocation) => return Ok(unsafe { Self::new(allocation, elements) }),
+                // Dropped memory cannot be freed before the steps that use it are queued.
+                Err(error) if can_flush && error.kind() == ErrorKind::OutOfMemory => {
+                    scope::flush(on, Why::here("memory ran out"))?;
+                    can_flush = false;
+                }
+                Err(error) => return Err(error),
+            }
+        }
     }
 
     /// Fills a new buffer with zeros, or with a copy of `from`, in the order of `stream`. What is

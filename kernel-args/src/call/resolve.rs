@@ -40,7 +40,7 @@ pub(crate) struct Rest {
 #[inline(always)]
 pub(crate) fn in_place(
     call: &mut Call<'_>,
-    on: UserStream<'_>,
+    on: &UserStream<'_>,
     mut ready: impl FnMut(&Region<'_>, bool) -> bool,
 ) -> Result<Option<Rest>> {
     let mut rest = Rest::default();
@@ -58,7 +58,7 @@ pub(crate) fn in_place(
         }
         seldom();
         match (&source.place, source.table(LARGEST_CACHED)) {
-            (Place::Cudarc(slice), _) if slice.needs_no_order(on) => {
+            (Place::Cudarc(slice), _) if slice.needs_no_order(*on) => {
                 set_address(call, pointer, slice.untracked_address())?
             }
             (Place::Cudarc(slice), _) if on.current.is(slice.context()) => rest.has_slices = true,

@@ -21,7 +21,7 @@ pub(crate) fn send(call: &mut Call<'_>, stream: &Arc<CudaStream>) -> Result<()> 
 pub(crate) fn send_entered(call: &mut Call<'_>, on: UserStream<'_>) -> Result<()> {
     let is_capturing = on.is_capturing()?;
     let is_plain = !is_capturing && !scope::is_any_open() && !call.memory.is_watched;
-    if is_plain && !call.may_use_variables() && submit::at_once(call, on)? {
+    if is_plain && !call.may_use_variables() && submit::at_once(call, &on)? {
         return Ok(());
     }
     seldom();
@@ -79,7 +79,7 @@ fn submit(call: &mut Call<'_>, on: UserStream<'_>, otherwise: Otherwise) -> Resu
             Some(capture) => submit::to_capture(call, on, capture),
             None => Err(beside_library_call()),
         },
-        Otherwise::Stream if call.is_launch() && submit::at_once(call, on)? => Ok(()),
+        Otherwise::Stream if call.is_launch() && submit::at_once(call, &on)? => Ok(()),
         _ => submit::to_stream(call, on, true).map(drop),
     })
 }

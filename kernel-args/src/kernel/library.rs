@@ -22,6 +22,7 @@ use crate::{Error, ErrorKind, KernelArgs, Result};
 /// # Safety
 ///
 /// As for `Runtime::library_call`, or with a handle as for `Runtime::cached_library_call`.
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) unsafe fn library_call<A: KernelArgs>(
     memory: &Arc<Memory>,
     stream: &Arc<CudaStream>,

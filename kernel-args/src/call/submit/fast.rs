@@ -9,20 +9,20 @@ use crate::memory::{Arena, SMALL_BYTES, now};
 /// Launches, if each pointer is to a buffer that needs no ordering on this stream, but for cudarc's
 /// slices or else small host inputs. Says whether it did.
 #[inline(always)]
-pub(crate) fn at_once(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
+pub(crate) fn at_once(call: &mut Call<'_>, on: &UserStream<'_>) -> Result<bool> {
     let (key, stamp, timelines) = (on.key(), now(), &*call.memory.pool.timelines);
     let rest = resolve::in_place(call, on, |region, writes| region.try_stamp(key, writes, stamp))?;
     let Some(Rest { has_slices, table_bytes: room }) = rest else { return Ok(false) };
     let queued = if room == 0 && !has_slices {
         // SAFETY: every pointer has its address, and is ordered by being on this stream.
-        unsafe { call.launch(*on) }
+        unsafe { call.launch(**on) }
     } else {
         seldom();
         let arenas = &call.memory.arenas;
         match (room, has_slices) {
-            (0, _) => with_slices(call, &on),
-            (..=SMALL_BYTES, false) => match arenas.take(on, room)? {
-                Some(mut arena) => with_tables(call, on, &mut arena),
+            (0, _) => with_slices(call, on),
+            (..=SMALL_BYTES, false) => match arenas.take(*on, room)? {
+                Some(mut arena) => with_tables(call, *on, &mut arena),
                 None => return Ok(false),
             },
             _ => return Ok(false),
@@ -30,7 +30,7 @@ pub(crate) fn at_once(call: &mut Call<'_>, on: UserStream<'_>) -> Result<bool> {
     };
     // The early stamps hold unless the clock has ticked meanwhile.
     if now() != stamp || timelines.records(key) {
-        return queued.and(stamp_and_record(call, on)).map(|()| true);
+        return queued.and(stamp_and_record(call, *on)).map(|()| true);
     }
     queued.map(|()| true)
 }

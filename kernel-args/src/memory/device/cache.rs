@@ -52,11 +52,12 @@ impl<B> Cache<B> {
         self.ready.values().all(VecDeque::is_empty) && self.shared.is_empty()
     }
 
+    /// Counts a block in, and returns its arrival.
     #[inline]
-    fn admit(&mut self, label: Label, block: B) -> Entry<B> {
-        self.bytes += label.1;
+    fn admit(&mut self, bytes: usize) -> u64 {
+        self.bytes += bytes;
         self.arrivals += 1;
-        Entry { label, block, arrival: self.arrivals - 1 }
+        self.arrivals - 1
     }
 
     #[inline]
@@ -67,23 +68,24 @@ impl<B> Cache<B> {
 
     #[inline]
     pub fn put_ready(&mut self, label @ (key, bytes, serial): Label, block: B) {
-        let entry = self.admit(label, block);
-        let list = self.ready.entry((key, bytes)).or_default();
+        let arrival = self.admit(bytes);
+        let list = match self.ready.get_mut(&(key, bytes)) {
+            Some(list) => list,
+            None => self.ready.entry((key, bytes)).or_default(),
+        };
         match list.front() {
             Some(first) if first.label.2 < serial => {
-                list.insert(list.partition_point(|it| it.label.2 < serial), entry)
+                let place = list.partition_point(|it| it.label.2 < serial);
+                list.insert(place, Entry { label, block, arrival })
             }
-            _ => list.push_front(entry),
+            _ => list.push_front(Entry { label, block, arrival }),
         }
     }
 
     /// `oldest` puts back a block that was just taken.
     pub fn put_shared(&mut self, label @ (key, bytes, _): Label, block: B, oldest: bool) {
-        let (entry, new) = (self.admit(label, block), || Shared {
-            entries: VecDeque::new(),
-            bytes: 0,
-            largest: 0,
-        });
+        let entry = Entry { label, block, arrival: self.admit(bytes) };
+        let new = || Shared { entries: VecDeque::new(), bytes: 0, largest: 0 };
         let shared = self.shared.entry(key).or_insert_with(new);
         (shared.bytes, shared.largest) = (shared.bytes + bytes, shared.largest.max(bytes));
         self.shared_bytes += bytes;

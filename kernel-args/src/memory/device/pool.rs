@@ -144,6 +144,7 @@ impl Pool {
 
     /// The most bytes in the cache. Unlike what is idle in the driver's pool, they are of no use to
     /// anyone else.
+    #[inline]
     pub(super) fn cache_limit(&self) -> usize {
         self.retention.min(self.context.limits.memory / 4)
     }

@@ -187,9 +187,13 @@ impl Tracker {
     }
 
     /// Whether no other stream has a use that may still be running.
+    #[inline]
     pub fn is_only_on(&self, key: StreamKey) -> bool {
-        self.is_sole(key)
-            || self.has_only(&lock(&self.state), key)
+        self.is_sole(key) || self.others_are_done(key)
+    }
+
+    fn others_are_done(&self, key: StreamKey) -> bool {
+        self.has_only(&lock(&self.state), key)
             || (self.stamps(Some(key), self.all).is_empty() && self.events.is_only_on(key))
     }
 

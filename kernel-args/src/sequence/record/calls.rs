@@ -117,7 +117,7 @@ impl Recorder {
         on: &UserStream<'_>,
     ) -> Joined<(MutexGuard<'_, State>, Option<DeviceAllocation>)> {
         let (key, mut ours) = (on.key(), 0);
-        let rest = resolve::in_place(call, *on, |region, _| {
+        let rest = resolve::in_place(call, on, |region, _| {
             ours += 1;
             region.allocation.tracker.is_ready_for_step(key, self.id)
                 && unseen::in_region(region, key).is_none()
